@@ -1,0 +1,85 @@
+//! The error of anything that stops a command, as opposed to a [`Failure`](crate::Failure) of one task.
+
+use std::fmt;
+use std::path::Path;
+
+/// The result of an operation that can stop a command.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What happened, and what to do next.
+#[derive(Debug, Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    hint: Option<String>,
+}
+
+/// Who has to act on an [`Error`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The caller's options or input are wrong. Nothing was spent.
+    Usage,
+    /// The machine let us down: the store, a file or a download.
+    System,
+}
+
+impl Error {
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Usage, message: message.into(), hint: None }
+    }
+
+    pub(crate) fn system(message: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::System, message: message.into(), hint: None }
+    }
+
+    /// A file that the user named cannot be read.
+    pub(crate) fn unreadable(path: &Path, cause: &std::io::Error) -> Self {
+        let path = path.display();
+        match cause.kind() {
+            std::io::ErrorKind::NotFound => Self::usage(format!("there is no file {path}"))
+                .with_hint("check the spelling; a relative path starts from the working folder"),
+            _ => Self::usage(format!("cannot read {path}: {cause}"))
+                .with_hint("name a file that you are allowed to read"),
+        }
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.hint = Some(hint.into());
+        self
+    }
+
+    /// Puts where it happened in front of what happened.
+    pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// Who has to act.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The next step, where there is one.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The candidate that `word` is most likely a misspelling of.
+pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word.to_lowercase(), &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,83 @@
+//! Why a call or an attempt did not succeed. The kind decides what the engine does about it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The kinds of failure, each with its own treatment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// A rate limit or an overloaded provider. Everyone slows down, and no attempt is used up.
+    Pressure,
+    /// A server error, a reset or a time-out. Retried on a fresh worker.
+    Passing,
+    /// No connection could be made. The run pauses if that lasts.
+    Unreachable,
+    /// The replies never became a usable answer.
+    BadAnswer,
+    /// The request does not fit the model's window.
+    TooLong,
+    /// Only this task is at fault, and trying again would not help: refused content, say.
+    Refused,
+    /// The key is wrong or lacks a permission. The run pauses.
+    Auth,
+    /// The account's quota or credit is spent. The run pauses.
+    Quota,
+    /// No call to this provider can succeed: an unknown model, a wrong address, an outage. The run pauses.
+    Provider,
+    /// The run's own budget is reached. The run pauses.
+    Budget,
+}
+
+/// Why a call or an attempt did not succeed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub(crate) kind: FailureKind,
+    pub(crate) message: String,
+    /// How long the provider asked us to wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) retry_after: Option<Duration>,
+    /// What the provider said of its window, with [`FailureKind::TooLong`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) overflow: Option<Overflow>,
+    /// The request may have been served, and billed, although no reply arrived.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) unconfirmed: bool,
+}
+
+/// The size of a request that was too long, in the model's own tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Overflow {
+    pub limit: u64,
+    pub used: Option<u64>,
+}
+
+impl Failure {
+    /// A failure of the given kind. The message is shown to the user and stored, so it must hold no key.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, overflow: None, unconfirmed: false }
+    }
+
+    /// Marks a call that may have been billed although no reply arrived.
+    #[must_use]
+    pub fn unconfirmed(mut self) -> Self {
+        self.unconfirmed = true;
+        self
+    }
+
+    /// What the engine does about it.
+    pub fn kind(&self) -> FailureKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Failure {}

@@ -1,0 +1,56 @@
+//! Tokens and money, both counted in integers so that sums are exact.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+const NANOS_PER_DOLLAR: f64 = 1e9;
+
+/// An amount in billionths of a US dollar.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct Money(pub i64);
+
+impl Money {
+    pub fn from_dollars(dollars: f64) -> Self {
+        Self((dollars * NANOS_PER_DOLLAR).round() as i64)
+    }
+
+    pub fn dollars(self) -> f64 {
+        self.0 as f64 / NANOS_PER_DOLLAR
+    }
+}
+
+impl fmt::Display for Money {
+    /// Whole cents, or as many places as a small amount needs to show two digits.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let places = match self.0.checked_ilog10() {
+            Some(magnitude @ 0..8) => 10 - magnitude as usize,
+            _ => 2,
+        };
+        write!(f, "${:.places$}", self.dollars())
+    }
+}
+
+/// The tokens of one call.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Every token of the request, the cached ones included.
+    pub input: u64,
+    /// The part of `input` that was read from the provider's prompt cache.
+    pub cache_read: u64,
+    /// The part of `input` that was written to the provider's prompt cache.
+    pub cache_write: u64,
+    /// Every token of the reply, the reasoning included.
+    pub output: u64,
+    /// The part of `output` that was spent on reasoning.
+    pub reasoning: u64,
+}
+
+impl Usage {
+    /// The usage of a call with no caching and no reasoning.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, ..Self::default() }
+    }
+}

@@ -1,0 +1,3 @@
+//! The `ganger` command.
+
+fn main() {}

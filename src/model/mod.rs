@@ -1,0 +1,71 @@
+//! The [`Model`] trait, and the models behind it.
+
+mod message;
+
+use async_trait::async_trait;
+
+pub use message::{Finish, Message, Reply, Request};
+
+use crate::error::Result;
+use crate::graph::Failure;
+
+/// Something that answers requests: a provider's model or the embedded one.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// What the engine and the patterns may assume about this model.
+    fn profile(&self) -> &Profile;
+
+    /// Does the slow work that must come before the first call, such as a download.
+    async fn prepare(&self, _report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
+        Ok(())
+    }
+
+    /// Makes one call. The engine does all retrying and timing; dropping the future abandons the call.
+    async fn complete(&self, request: &Request) -> Result<Reply, Failure>;
+}
+
+/// What is known about a model before any call.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The name as the user would type it, such as `openai:gpt-5-mini`.
+    pub name: String,
+    /// Where it is served, without credentials. Answers are reused only for the same name and endpoint.
+    pub endpoint: String,
+    /// Its window in tokens, for the request and the reply together.
+    pub context_tokens: Option<u64>,
+    /// The most calls that it works on at once. Further calls wait, and their time-outs do not run.
+    pub parallel_calls: Option<usize>,
+    /// Set for a model that computes on this machine.
+    pub speed: Option<Speed>,
+}
+
+/// A rough figure for how fast a model computes on this machine, over all its calls together.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Speed {
+    /// Tokens of requests read in a second.
+    pub input_per_second: f64,
+    /// Tokens of replies written in a second.
+    pub output_per_second: f64,
+}
+
+/// Progress of [`Model::prepare`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Preparing {
+    /// A stage begins. The notice says what it will do and what that takes, before any of it is done.
+    Stage {
+        /// One sentence for the user.
+        notice: String,
+        /// The bytes that the stage works through.
+        bytes: u64,
+    },
+    /// The current stage has worked through this many of its bytes.
+    Done(u64),
+}
+
+/// A rough count of the tokens in text of this many bytes, for sizing and estimates; never for caps.
+pub(crate) fn estimate_tokens(bytes: usize) -> u64 {
+    bytes.div_ceil(4) as u64
+}
