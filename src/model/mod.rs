@@ -1,6 +1,9 @@
 //! The [`Model`] trait, and the models behind it.
 
+pub(crate) mod http;
 mod message;
+pub(crate) mod price;
+pub(crate) mod provider;
 
 use async_trait::async_trait;
 

@@ -1,0 +1,174 @@
+//! Works out from a model's name and the user's settings where calls go, in which format and with which key.
+
+use std::collections::BTreeMap;
+
+use reqwest::Url;
+
+use super::catalog::{self, Api, BuiltIn, ProviderConfig};
+use crate::error::{Error, Result, closest};
+
+const OLLAMA_PORT: u16 = 11434;
+
+/// What the user has said about providers.
+pub(crate) struct ProviderSetup<'a> {
+    /// Outranks the configuration and the environment.
+    pub base_url: Option<&'a str>,
+    pub providers: &'a BTreeMap<String, ProviderConfig>,
+    /// Reads an environment variable.
+    pub env: &'a dyn Fn(&str) -> Option<String>,
+    pub context_tokens: Option<u64>,
+}
+
+impl ProviderSetup<'_> {
+    fn variable(&self, name: &str) -> Option<String> {
+        (self.env)(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+}
+
+/// One model at one address. It is not `Debug`, because it holds the key.
+pub(super) struct Endpoint {
+    pub provider: String,
+    pub model: String,
+    pub api: Api,
+    /// Where requests are posted.
+    pub url: Url,
+    pub key: Option<String>,
+    /// The address is the built-in provider's own, so what is known about that provider holds.
+    pub is_official: bool,
+}
+
+impl Endpoint {
+    pub fn resolve(name: &str, setup: &ProviderSetup<'_>) -> Result<Self> {
+        let (provider, model) = split(name)?;
+        let (built_in, config) = (catalog::built_in(provider), setup.providers.get(provider));
+        if built_in.is_none() && config.is_none() {
+            return Err(unknown_provider(provider, model, setup));
+        }
+        let base = base_url(provider, built_in, setup)?;
+        let is_official = built_in.is_some_and(|known| base.as_str().trim_end_matches('/') == known.base_url);
+        let api = config.and_then(|config| config.api).unwrap_or(match built_in {
+            Some(known) if is_official || known.api != Api::Responses => known.api,
+            // Few servers but OpenAI's own speak Responses.
+            _ => Api::ChatCompletions,
+        });
+        let names_a_key = setup.base_url.is_none() && config.is_some_and(|config| config.key_env.is_some());
+        let key = key(provider, names_a_key || (is_official && api != Api::Ollama), setup)?;
+        let url = route(base, api, model);
+        Ok(Self { provider: provider.to_owned(), model: model.to_owned(), api, url, key, is_official })
+    }
+
+    pub fn headers(&self) -> Vec<(&'static str, String)> {
+        let key = self.key.as_ref().map(|key| match self.api {
+            Api::Anthropic => ("x-api-key", key.clone()),
+            Api::Gemini => ("x-goog-api-key", key.clone()),
+            Api::ChatCompletions | Api::Responses | Api::Ollama => ("authorization", format!("Bearer {key}")),
+        });
+        let version = (self.api == Api::Anthropic).then(|| ("anthropic-version", "2023-06-01".to_owned()));
+        key.into_iter().chain(version).collect()
+    }
+}
+
+fn split(name: &str) -> Result<(&str, &str)> {
+    let problem = match name.split_once(':') {
+        Some((provider, model)) if !provider.is_empty() && !model.is_empty() => return Ok((provider, model)),
+        Some((_, "")) => "names no model",
+        None if catalog::built_in(name).is_some() => "names no model",
+        _ => "names no provider",
+    };
+    Err(Error::usage(format!("`{name}` {problem}"))
+        .with_hint("write PROVIDER:MODEL, as in `openai:gpt-5-mini`, or `local` for the embedded model"))
+}
+
+fn unknown_provider(provider: &str, model: &str, setup: &ProviderSetup<'_>) -> Error {
+    let names = Vec::from_iter(catalog::names(setup.providers));
+    let guess =
+        closest(provider, names.iter().copied()).map(|name| format!("did you mean `{name}:{model}`? "));
+    Error::usage(format!("there is no provider `{provider}`")).with_hint(format!(
+        "{}the providers are {}; a [providers.{provider}] table adds one",
+        guess.unwrap_or_default(),
+        names.join(", ")
+    ))
+}
+
+fn base_url(provider: &str, built_in: Option<&BuiltIn>, setup: &ProviderSetup<'_>) -> Result<Url> {
+    if let Some(url) = setup.base_url {
+        return parse_base_url(url);
+    }
+    if let Some(url) = setup.providers.get(provider).and_then(|config| config.base_url.as_deref()) {
+        return parse_base_url(url).map_err(|error| error.at(format_args!("[providers.{provider}]")));
+    }
+    let Some(known) = built_in else {
+        return Err(Error::usage(format!("[providers.{provider}] has no base_url"))
+            .with_hint("add one, such as base_url = \"http://127.0.0.1:8080/v1\""));
+    };
+    match known.base_url_env.and_then(|variable| Some((variable, setup.variable(variable)?))) {
+        Some((variable, value)) => {
+            let url = if known.api == Api::Ollama { ollama_url(value) } else { value };
+            parse_base_url(&url).map_err(|error| error.at(variable))
+        }
+        None => parse_base_url(known.base_url),
+    }
+}
+
+/// `OLLAMA_HOST` may leave out the scheme, and then the host or the port too.
+fn ollama_url(host: String) -> String {
+    if host.contains("://") {
+        return host;
+    }
+    let (authority, path) = host.split_once('/').unwrap_or((&host, ""));
+    match authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')) {
+        Some(("", port)) => format!("http://127.0.0.1:{port}/{path}"),
+        Some(_) => format!("http://{authority}/{path}"),
+        None => format!("http://{authority}:{OLLAMA_PORT}/{path}"),
+    }
+}
+
+/// The errors never repeat the URL, which may hold a secret.
+fn parse_base_url(text: &str) -> Result<Url> {
+    let malformed = |problem: &str| {
+        Error::usage(format!("the base URL is malformed: {problem}"))
+            .with_hint("write it in full, as in http://127.0.0.1:8080/v1")
+    };
+    let url = Url::parse(text).map_err(|cause| malformed(&cause.to_string()))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(malformed("it must begin with http:// or https://"));
+    }
+    let is_secret =
+        |name: &str| ["key", "token", "secret", "password"].iter().any(|word| name.contains(word));
+    let has_secret_parameter = url.query_pairs().any(|(name, _)| is_secret(&name.to_lowercase()));
+    if !url.username().is_empty() || url.password().is_some() || has_secret_parameter {
+        return Err(Error::usage("the base URL holds credentials, which would be stored with the run")
+            .with_hint("put the key in the provider's key variable, or name another with key_env"));
+    }
+    Ok(url)
+}
+
+fn key(provider: &str, is_required: bool, setup: &ProviderSetup<'_>) -> Result<Option<String>> {
+    let variables = catalog::key_envs(provider, setup.providers);
+    match variables.iter().find_map(|&variable| Some((variable, setup.variable(variable)?))) {
+        Some((_, key)) if key.bytes().all(|byte| matches!(byte, b' '..=b'~')) => Ok(Some(key)),
+        Some((variable, _)) => Err(Error::usage(format!("{variable} holds a character that no key has"))
+            .with_hint("copy the key again, without line breaks or curly quotes")),
+        None if is_required => {
+            let variables = variables.join(" or ");
+            Err(Error::usage(format!("there is no key for {provider} in {variables}"))
+                .with_hint(format!("set {variables} to your key")))
+        }
+        None => Ok(None),
+    }
+}
+
+fn route(mut base: Url, api: Api, model: &str) -> Url {
+    let method = format!("{}:generateContent", model.strip_prefix("models/").unwrap_or(model));
+    let segments: &[&str] = match api {
+        Api::ChatCompletions => &["chat", "completions"],
+        Api::Responses => &["responses"],
+        Api::Anthropic => &["v1", "messages"],
+        Api::Gemini => &["v1beta", "models", &method],
+        Api::Ollama => &["api", "chat"],
+    };
+    if let Ok(mut path) = base.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    base
+}

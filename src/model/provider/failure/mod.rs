@@ -1,0 +1,115 @@
+//! Turns whatever went wrong with a call into a [`Failure`] that is safe to show and to store.
+
+mod complaint;
+mod overflow;
+mod wait;
+
+use std::error::Error;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use self::complaint::Complaint;
+use super::endpoint::Endpoint;
+use super::schema::Rejection;
+use crate::graph::{Failure, FailureKind, Overflow};
+use crate::model::Request;
+
+const LONGEST_MESSAGE_CHARS: usize = 320;
+/// A shorter key is a placeholder such as `x`, and hiding it would garble every message.
+const SHORTEST_KEY_BYTES: usize = 6;
+
+/// What went wrong with a call, before it is interpreted.
+pub(super) enum Fault {
+    /// The request could not be written.
+    Unsendable(String),
+    /// The connection failed or broke.
+    Transport(reqwest::Error),
+    /// The server answered with an error status.
+    Status { status: StatusCode, headers: Box<HeaderMap>, body: String },
+    /// A 200 held this error.
+    Embedded(Value),
+    /// A 200 held neither an answer nor an error.
+    Junk,
+    /// The server answered a prompt that it had cut down to its window.
+    Truncated { window: u64 },
+}
+
+impl Fault {
+    /// What the server objects to, if this is a refusal of the schema mode.
+    pub fn schema_rejection(&self, request: &Request) -> Option<Rejection> {
+        match self {
+            Self::Status { status, body, .. } => {
+                Complaint::in_error(*status, body, request).schema_rejection()
+            }
+            Self::Embedded(error) => Complaint::in_success(error, request).schema_rejection(),
+            _ => None,
+        }
+    }
+
+    pub fn into_failure(self, endpoint: &Endpoint, request: &Request) -> Failure {
+        let provider = &endpoint.provider;
+        let mut failure = match self {
+            Self::Unsendable(reason) => Failure::new(FailureKind::Provider, reason),
+            Self::Transport(cause) => broken_connection(&cause, endpoint),
+            Self::Status { status, headers, body } => {
+                let complaint = Complaint::in_error(status, &body, request);
+                // The address is the likely mistake behind a redirect or a missing route.
+                let is_misdirected = status.is_redirection() || matches!(status.as_u16(), 404 | 405);
+                let place = if is_misdirected { format!(" at {}", endpoint.url) } else { String::new() };
+                let mut failure =
+                    complaint.failure(&format!("{provider} answered {}{place}", status.as_u16()));
+                failure.retry_after = wait::in_headers(&headers).or(failure.retry_after);
+                failure
+            }
+            Self::Embedded(error) => {
+                let lead = format!("{provider} answered 200 with an error");
+                let mut failure = Complaint::in_success(&error, request).failure(&lead);
+                // The model may have written for a while before the server failed.
+                failure.unconfirmed = failure.kind == FailureKind::Passing;
+                failure
+            }
+            Self::Junk => {
+                let message = format!("{provider} answered 200 with something that is not a model's reply");
+                Failure::new(FailureKind::Passing, message).unconfirmed()
+            }
+            Self::Truncated { window } => Failure {
+                overflow: Some(Overflow { limit: window, used: None }),
+                ..Failure::new(
+                    FailureKind::TooLong,
+                    format!("the request overfills {provider}'s window of {window} tokens"),
+                )
+            },
+        };
+        failure.message = presentable(failure.message, endpoint.key.as_deref());
+        failure
+    }
+}
+
+fn broken_connection(error: &reqwest::Error, endpoint: &Endpoint) -> Failure {
+    let mut cause: &dyn Error = error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    let (provider, origin) = (&endpoint.provider, endpoint.url.origin().ascii_serialization());
+    if error.is_connect() {
+        Failure::new(FailureKind::Unreachable, format!("cannot reach {provider} at {origin}: {cause}"))
+    } else {
+        Failure::new(FailureKind::Passing, format!("the connection to {provider} broke: {cause}"))
+            .unconfirmed()
+    }
+}
+
+/// One short line, without the key or anything that a terminal would obey.
+fn presentable(mut message: String, key: Option<&str>) -> String {
+    if let Some(key) = key.filter(|key| key.len() >= SHORTEST_KEY_BYTES) {
+        message = message.replace(key, "[key]");
+    }
+    let words = message.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut line = words.collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = line.char_indices().nth(LONGEST_MESSAGE_CHARS) {
+        line.replace_range(end.., "…");
+    }
+    line
+}

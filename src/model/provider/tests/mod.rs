@@ -1,0 +1,51 @@
+//! The providers, tested through the stand-in on a real socket.
+
+mod failures;
+mod naming;
+mod replies;
+mod requests;
+#[path = "../../../../tests/suite/stand_in/mod.rs"]
+mod stand_in;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use self::stand_in::{Answer, StandIn};
+use super::{Api, ProviderConfig, ProviderModel, ProviderSetup};
+use crate::graph::Failure;
+use crate::model::{Message, Model, Reply, Request};
+
+const APIS: [Api; 5] = [Api::ChatCompletions, Api::Responses, Api::Anthropic, Api::Gemini, Api::Ollama];
+const KEY: &str = "dummy-key-0123";
+
+/// A model at `origin`, whose name ends in a word that could be taken for a reasoning effort.
+fn model_at(origin: &str, api: Api) -> ProviderModel {
+    let path = if matches!(api, Api::ChatCompletions | Api::Responses) { "/v1" } else { "" };
+    let config = ProviderConfig {
+        api: Some(api),
+        base_url: Some(format!("{origin}{path}")),
+        key_env: Some("KEY".into()),
+    };
+    let providers = BTreeMap::from([("acme".to_owned(), config)]);
+    let env = |name: &str| (name == "KEY").then(|| KEY.to_owned());
+    let setup = ProviderSetup { base_url: None, providers: &providers, env: &env, context_tokens: None };
+    ProviderModel::new("acme:big-high", &setup).unwrap()
+}
+
+fn ask(text: &str) -> Request {
+    Request { messages: vec![Message::User(text.to_owned())], ..Request::default() }
+}
+
+fn ask_for(schema: Value) -> Request {
+    Request { schema: Some(Arc::new(schema)), ..ask("Go.") }
+}
+
+/// What one call comes to when it is given this answer.
+async fn outcome(api: Api, answer: Answer) -> Result<Reply, Failure> {
+    let stand_in = StandIn::start(move |_| answer.clone());
+    let outcome = model_at(&stand_in.url(), api).complete(&ask("Go.")).await;
+    assert_eq!(stand_in.calls().len(), 1);
+    outcome
+}

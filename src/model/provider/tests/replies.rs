@@ -1,0 +1,104 @@
+//! How each wire format's answers are read.
+
+use serde_json::json;
+
+use super::*;
+use crate::graph::Usage;
+use crate::model::Finish;
+
+async fn read(api: Api, body: Value) -> Reply {
+    outcome(api, Answer::raw(200, body)).await.unwrap()
+}
+
+#[tokio::test]
+async fn text_usage_and_finish_arrive_in_every_format() {
+    for api in APIS {
+        assert_eq!(
+            outcome(api, Answer::text(" Héllo\n")).await,
+            Ok(Reply::new(" Héllo\n", Usage::new(1, 2)))
+        );
+        let reply = outcome(api, Answer::cut_short("He")).await.unwrap();
+        assert_eq!((&*reply.text, reply.finish), ("He", Finish::Length), "{api:?}");
+    }
+}
+
+#[tokio::test]
+async fn cached_and_reasoning_tokens_are_counted_within_their_wholes() {
+    let chat = |output| {
+        json!({
+            "choices": [{ "message": { "content": "Yes.", "reasoning_content": "Hm." }, "finish_reason": "stop" }],
+            "usage": {
+                "prompt_tokens": 100, "prompt_tokens_details": { "cached_tokens": 60 }, "total_tokens": 130,
+                "completion_tokens": output, "completion_tokens_details": { "reasoning_tokens": 20 },
+            },
+        })
+    };
+    let response = json!({
+        "status": "completed",
+        "output": [
+            { "type": "reasoning", "content": [{ "type": "reasoning_text", "text": "Hm." }] },
+            { "type": "message", "content": [{ "type": "output_text", "text": "Yes." }] },
+        ],
+        "usage": {
+            "input_tokens": 100, "input_tokens_details": { "cached_tokens": 60 },
+            "output_tokens": 30, "output_tokens_details": { "reasoning_tokens": 20 },
+        },
+    });
+    let gemini = json!({
+        "candidates": [{
+            "content": { "parts": [{ "text": "Hm.", "thought": true }, { "text": "Yes." }] }, "finishReason": "STOP",
+        }],
+        "usageMetadata": {
+            "promptTokenCount": 100, "cachedContentTokenCount": 60, "candidatesTokenCount": 10, "thoughtsTokenCount": 20,
+        },
+    });
+    let usage = Usage { cache_read: 60, reasoning: 20, ..Usage::new(100, 30) };
+    for (api, body) in [
+        (Api::ChatCompletions, chat(30)),
+        (Api::ChatCompletions, chat(10)),
+        (Api::Responses, response),
+        (Api::Gemini, gemini),
+    ] {
+        assert_eq!(read(api, body).await, Reply::new("Yes.", usage), "{api:?}");
+    }
+
+    let anthropic = json!({
+        "content": [{ "type": "thinking", "thinking": "Hm." }, { "type": "text", "text": "Yes." }],
+        "stop_reason": "end_turn",
+        "usage": {
+            "input_tokens": 15, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 25, "output_tokens": 30,
+        },
+    });
+    let usage = Usage { cache_write: 25, reasoning: 0, ..usage };
+    assert_eq!(read(Api::Anthropic, anthropic).await, Reply::new("Yes.", usage));
+}
+
+#[tokio::test]
+async fn refusals_and_filters_are_not_answers() {
+    let refusal = json!([{ "type": "message", "content": [{ "type": "refusal", "refusal": "No." }] }]);
+    let filter = json!({ "reason": "content_filter" });
+    for (api, body, reason) in [
+        (
+            Api::ChatCompletions,
+            json!({ "choices": [{ "message": { "refusal": "No." }, "finish_reason": "stop" }] }),
+            "No.",
+        ),
+        (Api::ChatCompletions, json!({ "choices": [{ "finish_reason": "content_filter" }] }), ""),
+        (Api::Responses, json!({ "status": "completed", "output": refusal }), "No."),
+        (Api::Responses, json!({ "status": "incomplete", "incomplete_details": filter, "output": [] }), ""),
+        (Api::Anthropic, json!({ "content": [], "stop_reason": "refusal" }), ""),
+        (Api::Gemini, json!({ "promptFeedback": { "blockReason": "OTHER" } }), "OTHER"),
+        (Api::Gemini, json!({ "candidates": [{ "finishReason": "SAFETY" }] }), "SAFETY"),
+    ] {
+        assert_eq!(
+            read(api, body).await,
+            Reply { text: reason.into(), finish: Finish::Refused, usage: None }
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_wrong_content_type_is_forgiven() {
+    let answer = Answer::text("Yes.").header("content-type", "text/plain");
+    assert_eq!(outcome(Api::ChatCompletions, answer).await.unwrap().text, "Yes.");
+}

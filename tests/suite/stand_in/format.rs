@@ -1,0 +1,141 @@
+//! The five wire formats: where each keeps the parts of a request, and how it words replies and errors.
+
+use serde_json::{Value, json};
+
+use super::Call;
+
+#[derive(Debug, Clone, Copy)]
+pub enum Format {
+    ChatCompletions,
+    Responses,
+    Anthropic,
+    Gemini,
+    Ollama,
+}
+
+impl Format {
+    pub fn at(path: &str) -> Option<Self> {
+        match path {
+            "/v1/chat/completions" => Some(Self::ChatCompletions),
+            "/v1/responses" => Some(Self::Responses),
+            "/v1/messages" => Some(Self::Anthropic),
+            "/api/chat" => Some(Self::Ollama),
+            _ => gemini_model(path).map(|_| Self::Gemini),
+        }
+    }
+
+    pub fn schema(self, body: &Value) -> Option<Value> {
+        let place = match self {
+            Self::ChatCompletions => "/response_format/json_schema/schema",
+            Self::Responses => "/text/format/schema",
+            Self::Anthropic => "/output_config/format/schema",
+            Self::Gemini => "/generationConfig/responseJsonSchema",
+            Self::Ollama => "/format",
+        };
+        body.pointer(place).cloned()
+    }
+
+    pub fn max_tokens(self, body: &Value) -> Option<u64> {
+        match self {
+            Self::ChatCompletions => body["max_completion_tokens"].as_u64().or(body["max_tokens"].as_u64()),
+            Self::Responses => body["max_output_tokens"].as_u64(),
+            Self::Anthropic => body["max_tokens"].as_u64(),
+            Self::Gemini => body["generationConfig"]["maxOutputTokens"].as_u64(),
+            Self::Ollama => body["options"]["num_predict"].as_u64(),
+        }
+    }
+
+    pub fn reply(self, call: &Call, text: &str, is_cut_short: bool) -> Value {
+        let (input, output) = (call.prompt.len().div_ceil(4), text.len().div_ceil(4));
+        let (id, model, total) = (format!("call-{}", call.number), &call.model, input + output);
+        let finish = |complete, cut_short| if is_cut_short { cut_short } else { complete };
+        let message = json!({ "role": "assistant", "content": text });
+        match self {
+            Self::ChatCompletions => json!({
+                "id": id, "object": "chat.completion", "model": model,
+                "choices": [{ "index": 0, "message": message, "finish_reason": finish("stop", "length") }],
+                "usage": { "prompt_tokens": input, "completion_tokens": output, "total_tokens": total },
+            }),
+            Self::Responses => json!({
+                "id": id, "object": "response", "model": model, "error": null,
+                "status": finish("completed", "incomplete"),
+                "incomplete_details": is_cut_short.then(|| json!({ "reason": "max_output_tokens" })),
+                "output": [{
+                    "type": "message", "role": "assistant",
+                    "content": [{ "type": "output_text", "text": text }],
+                }],
+                "usage": { "input_tokens": input, "output_tokens": output, "total_tokens": total },
+            }),
+            Self::Anthropic => json!({
+                "id": id, "type": "message", "role": "assistant", "model": model,
+                "content": [{ "type": "text", "text": text }],
+                "stop_reason": finish("end_turn", "max_tokens"),
+                "usage": { "input_tokens": input, "output_tokens": output },
+            }),
+            Self::Gemini => json!({
+                "responseId": id, "modelVersion": model,
+                "candidates": [{
+                    "content": { "role": "model", "parts": [{ "text": text }] },
+                    "finishReason": finish("STOP", "MAX_TOKENS"),
+                }],
+                "usageMetadata": {
+                    "promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": total,
+                },
+            }),
+            Self::Ollama => json!({
+                "model": model, "message": message, "done": true, "done_reason": finish("stop", "length"),
+                "prompt_eval_count": input, "eval_count": output,
+            }),
+        }
+    }
+
+    pub fn error(self, status: u16, message: &str, code: Option<&str>) -> Value {
+        let (anthropic_type, google_status) = match status {
+            401 => ("authentication_error", "UNAUTHENTICATED"),
+            403 => ("permission_error", "PERMISSION_DENIED"),
+            404 => ("not_found_error", "NOT_FOUND"),
+            429 => ("rate_limit_error", "RESOURCE_EXHAUSTED"),
+            529 => ("overloaded_error", "UNAVAILABLE"),
+            500.. => ("api_error", "INTERNAL"),
+            _ => ("invalid_request_error", "INVALID_ARGUMENT"),
+        };
+        match self {
+            Self::ChatCompletions | Self::Responses => {
+                let kind = if status >= 500 { "server_error" } else { "invalid_request_error" };
+                json!({ "error": { "message": message, "type": kind, "param": null, "code": code } })
+            }
+            Self::Anthropic => {
+                json!({ "type": "error", "error": { "type": code.unwrap_or(anthropic_type), "message": message } })
+            }
+            Self::Gemini => {
+                let details = Vec::from_iter(code.map(|code| json!({ "reason": code })));
+                json!({ "error": { "code": status, "message": message, "status": google_status, "details": details } })
+            }
+            Self::Ollama => json!({ "error": message }),
+        }
+    }
+}
+
+pub fn model(path: &str, body: &Value) -> String {
+    gemini_model(path).or(body["model"].as_str()).unwrap_or_default().to_owned()
+}
+
+pub fn prompt(body: &Value) -> String {
+    let places = ["system", "instructions", "systemInstruction", "messages", "input", "contents"];
+    places.iter().flat_map(|place| texts(&body[place])).collect::<Vec<_>>().join("\n")
+}
+
+fn texts(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::Object(_) => {
+            ["content", "parts", "text"].iter().flat_map(|field| texts(&value[field])).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn gemini_model(path: &str) -> Option<&str> {
+    path.strip_prefix("/v1beta/models/")?.strip_suffix(":generateContent")
+}

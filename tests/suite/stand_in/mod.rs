@@ -1,0 +1,176 @@
+//! A stand-in provider on a loopback socket, which records every call and answers as a test tells it to.
+//!
+//! It speaks five formats, each only on its own path: `/v1/chat/completions`, `/v1/responses`,
+//! `/v1/messages`, `/v1beta/models/MODEL:generateContent` and `/api/chat`.
+
+// Two test binaries include this, and neither uses all of it. A panic here is a failed test.
+#![allow(dead_code, clippy::unwrap_used)]
+
+mod answer;
+mod connection;
+mod format;
+
+use std::collections::BTreeMap;
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub use answer::Answer;
+
+use self::connection::{Connection, HttpRequest};
+use self::format::Format;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// One request for a model's answer.
+#[derive(Debug, Clone)]
+pub struct Call {
+    /// Its place in the order of arrival, from 0.
+    pub number: usize,
+    pub path: String,
+    /// The names are in lower case.
+    pub headers: BTreeMap<String, String>,
+    pub body: Value,
+    /// All the system and message text, joined by newlines.
+    pub prompt: String,
+    /// What was sent in the format's schema mode.
+    pub schema: Option<Value>,
+    pub max_tokens: Option<u64>,
+    pub model: String,
+    pub at: Instant,
+}
+
+/// The server. Dropping it closes every connection.
+pub struct StandIn {
+    address: SocketAddr,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    answer: Box<dyn Fn(&Call) -> Answer + Send + Sync>,
+    books: Mutex<Books>,
+    call_arrived: Condvar,
+}
+
+#[derive(Default)]
+struct Books {
+    calls: Vec<Call>,
+    in_flight: usize,
+    peak_in_flight: usize,
+    connections: Vec<Weak<TcpStream>>,
+    is_closed: bool,
+}
+
+impl StandIn {
+    /// `answer` runs on the connection's own thread, so it may sleep or block.
+    pub fn start(answer: impl Fn(&Call) -> Answer + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let shared =
+            Shared { answer: Box::new(answer), books: Mutex::default(), call_arrived: Condvar::new() };
+        let stand_in = Self { address: listener.local_addr().unwrap(), shared: Arc::new(shared) };
+        let shared = Arc::clone(&stand_in.shared);
+        thread::spawn(move || accept(&listener, &shared));
+        stand_in
+    }
+
+    /// `http://127.0.0.1:PORT`, with no path.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    /// Every call so far, answered or not. A request for an unknown path is not a call.
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.books().calls.clone()
+    }
+
+    /// The most calls that have waited for their answers at once.
+    pub fn peak_in_flight(&self) -> usize {
+        self.shared.books().peak_in_flight
+    }
+
+    /// Blocks until this many calls have arrived.
+    #[track_caller]
+    pub fn wait_for_calls(&self, count: usize) {
+        let too_few = |books: &mut Books| books.calls.len() < count;
+        let waited = self.shared.call_arrived.wait_timeout_while(self.shared.books(), PATIENCE, too_few);
+        let arrived = waited.unwrap().0.calls.len();
+        assert!(arrived >= count, "{arrived} of {count} calls arrived in {PATIENCE:?}");
+    }
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        let mut books = self.shared.books();
+        books.is_closed = true;
+        for stream in books.connections.iter().filter_map(Weak::upgrade) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+        drop(books);
+        // Wakes the listener, so that it sees that it is closed.
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+fn accept(listener: &TcpListener, shared: &Arc<Shared>) {
+    for stream in listener.incoming() {
+        let mut books = shared.books();
+        if books.is_closed {
+            return;
+        }
+        let Ok(stream) = stream.map(Arc::new) else { continue };
+        books.connections.push(Arc::downgrade(&stream));
+        drop(books);
+        let shared = Arc::clone(shared);
+        thread::spawn(move || shared.serve(Connection::new(stream)));
+    }
+}
+
+impl Shared {
+    fn books(&self) -> MutexGuard<'_, Books> {
+        self.books.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Answers requests until either side ends the connection.
+    fn serve(&self, mut connection: Connection) -> Option<()> {
+        loop {
+            let request = connection.read_request()?;
+            let format = Format::at(&request.path).filter(|_| request.method == "POST");
+            let (Some(format), Ok(body)) = (format, serde_json::from_slice(&request.body)) else {
+                let (status, message) =
+                    if format.is_some() { (400, "not JSON") } else { (404, "no such route") };
+                let body = Format::ChatCompletions.error(status, message, None).to_string();
+                connection.respond(status, &[], &body)?;
+                continue;
+            };
+            let call = self.record(format, request, body);
+            let answer = (self.answer)(&call);
+            answer.wait(&mut connection);
+            // Before the reply, or the client's next call could be counted alongside this one.
+            self.books().in_flight -= 1;
+            answer.send(format, &call, &mut connection)?;
+        }
+    }
+
+    fn record(&self, format: Format, request: HttpRequest, body: Value) -> Call {
+        let mut books = self.books();
+        let call = Call {
+            number: books.calls.len(),
+            prompt: format::prompt(&body),
+            schema: format.schema(&body),
+            max_tokens: format.max_tokens(&body),
+            model: format::model(&request.path, &body),
+            path: request.path,
+            headers: request.headers,
+            body,
+            at: Instant::now(),
+        };
+        books.calls.push(call.clone());
+        books.in_flight += 1;
+        books.peak_in_flight = books.peak_in_flight.max(books.in_flight);
+        self.call_arrived.notify_all();
+        call
+    }
+}
