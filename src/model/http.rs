@@ -55,6 +55,7 @@ fn tls() -> Result<ClientConfig, rustls::Error> {
     Ok(config)
 }
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but spares every build the large aws-lc")]
 fn ring() -> Arc<CryptoProvider> {
     static RING: OnceLock<Arc<CryptoProvider>> = OnceLock::new();
     Arc::clone(RING.get_or_init(|| {

@@ -185,9 +185,9 @@ impl Complaint {
             429 if self.says(&["request too large"]) => FailureKind::TooLong,
             429 | 498 | 529 => FailureKind::Pressure,
             _ if self.says(BAD_KEY) => FailureKind::Auth,
-            200 | 400..500 if self.says(FILTERED) => FailureKind::Refused,
+            200 | 400..=499 if self.says(FILTERED) => FailureKind::Refused,
             403 => FailureKind::Auth,
-            300..400 | 404 | 405 | 410 | 501 => FailureKind::Provider,
+            300..=399 | 404 | 405 | 410 | 501 => FailureKind::Provider,
             _ if self.says(TOO_LONG) => FailureKind::TooLong,
             _ if self.says(NEVER_SERVED) => FailureKind::Provider,
             _ if self.says(PRESSURE) => FailureKind::Pressure,
@@ -195,7 +195,7 @@ impl Complaint {
             400 | 422 if self.says(SETTINGS) && !self.says(SCHEMA_MODE) => FailureKind::Provider,
             200 if self.says(&["unexpected endpoint"]) => FailureKind::Provider,
             408 => FailureKind::Passing,
-            400..500 => FailureKind::Refused,
+            400..=499 => FailureKind::Refused,
             _ => FailureKind::Passing,
         }
     }
