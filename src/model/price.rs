@@ -1,6 +1,6 @@
 //! What a model's tokens cost: from the bundled price table, or at rates that the user gives.
 //!
-//! The table is decoded at the first look-up of a provider that it lists, which is the only slow step here.
+//! Decoding the table takes tens of milliseconds, so that waits for a name that the table could hold.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -57,7 +57,7 @@ impl Price {
         if matches!(provider, "local" | "ollama") {
             return Some(Self::flat(0.0, 0.0));
         }
-        let listing = Listing::find(price_list(provider)?, model)?;
+        let listing = Listing::find(list_for(provider, model)?, model)?;
         let dearest = listing.quote(&(listing.dearest_mix)(MILLION, MILLION), listing.peak_second)?;
         // The table also lists models for which it has no prices.
         if dearest.total_price == 0.0 && !model.ends_with(":free") {
@@ -131,11 +131,23 @@ impl Listing {
 
 /// The window of a provider's model in tokens, if the table has it.
 pub(super) fn context_tokens(provider: &str, model: &str) -> Option<u64> {
-    let list = price_list(provider)?;
+    let list = list_for(provider, model)?;
     let nothing = genai_prices::Usage::new();
     let listed = genai_prices::calculate(&PriceRequest::new(model, &nothing).with_provider_id(list)).ok()?;
     let mut models = Calculator::bundled().find_provider(Some(list), None).ok()??.models();
     models.find(|model| model.id() == listed.model_id)?.context_window()
+}
+
+/// The list that could hold this model. Compatible servers borrow the names `openai` and `anthropic` for
+/// models of their own, and those are told apart without the table.
+fn list_for(provider: &str, model: &str) -> Option<&'static str> {
+    let families: &[&str] = match provider {
+        "openai" => &["gpt", "o1", "o3", "o4", "codex", "chat-latest", "computer-use"],
+        "anthropic" => &["claude"],
+        _ => return price_list(provider),
+    };
+    let model = model.to_lowercase();
+    price_list(provider).filter(|_| families.iter().any(|family| model.contains(family)))
 }
 
 fn now() -> u64 {
@@ -172,7 +184,7 @@ mod tests {
 
     #[test]
     fn unknown_is_not_free() {
-        for name in ["openai:no-such-model", "mine:gpt-5-mini", "gpt-5-mini", "cerebras:qwen-3-coder-480b"] {
+        for name in ["openai:gpt-none", "mine:gpt-5-mini", "gpt-5-mini", "cerebras:qwen-3-coder-480b"] {
             assert!(Price::known(name).is_none(), "{name}");
         }
         for name in ["local", "local:some/repo", "ollama:qwen3:4b"] {
@@ -207,8 +219,23 @@ mod tests {
     }
 
     #[test]
+    fn the_families_cover_every_listed_model_that_chats() {
+        let cannot_chat = ["ada", "babbage", "curie", "davinci", "embedding", "moderation", "tts", "whisper"];
+        for provider in ["openai", "anthropic"] {
+            assert_eq!(list_for(provider, "qwen3-8b"), None);
+            let list = Calculator::bundled().find_provider(Some(provider), None).unwrap().unwrap();
+            for id in list.models().map(|model| model.id()) {
+                assert!(
+                    list_for(provider, id).is_some() || cannot_chat.iter().any(|kind| id.contains(kind)),
+                    "{id}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn the_table_knows_windows() {
         assert_eq!(context_tokens("anthropic", "claude-haiku-4-5-20251001"), Some(200_000));
-        assert_eq!(context_tokens("openai", "no-such-model"), None);
+        assert_eq!(context_tokens("openai", "gpt-none"), None);
     }
 }

@@ -179,3 +179,12 @@ async fn a_message_is_one_short_line_without_the_key_or_the_request() {
     assert!(failure.message.starts_with("acme answered 400: Bad [key] in [request] éé"), "{failure}");
     assert_eq!((failure.kind, failure.message.chars().count()), (Refused, 321));
 }
+
+#[tokio::test]
+async fn a_call_hangs_until_the_server_goes() {
+    let stand_in = StandIn::start(|_| Answer::hang());
+    let model = model_at(&stand_in.url(), Api::ChatCompletions);
+    std::thread::spawn(move || stand_in.wait_for_calls(1));
+    let failure = model.complete(&ask("Go.")).await.unwrap_err();
+    assert_eq!((failure.kind, failure.unconfirmed), (Passing, true));
+}
