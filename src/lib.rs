@@ -3,6 +3,7 @@
 mod error;
 mod graph;
 mod model;
+mod record;
 
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Failure, FailureKind, Usage};

@@ -1,0 +1,118 @@
+//! The names of columns: how they are matched, kept apart, and shared among inputs.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value};
+
+use super::MAX_COLUMNS;
+use crate::error::{Error, Result};
+
+/// What a column is matched by: trimmed, in lower case, with `_` for each run of whitespace.
+pub(crate) fn column_key(name: &str) -> String {
+    words(name).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+/// A header's cell without the stray spaces and line breaks that nobody sees in a spreadsheet.
+pub(super) fn tidy(name: &str) -> String {
+    words(name).collect::<Vec<_>>().join(" ")
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
+    name.split(is_invisible).filter(|word| !word.is_empty())
+}
+
+/// The names in use in one table.
+#[derive(Default)]
+pub(super) struct TakenNames(HashSet<String>);
+
+impl TakenNames {
+    /// Takes `name` if it is free, and says whether it was.
+    pub(super) fn take(&mut self, name: &str) -> bool {
+        self.0.insert(column_key(name))
+    }
+
+    /// Takes `name`, or else the first free one of `name_2`, `name_3`...
+    pub(super) fn take_like(&mut self, name: &str) -> String {
+        let mut candidate = name.to_owned();
+        let mut ordinal = 1;
+        while !self.take(&candidate) {
+            ordinal += 1;
+            candidate = format!("{name}_{ordinal}");
+        }
+        candidate
+    }
+}
+
+/// The columns of all inputs so far. The first spelling of a name stands for the later ones.
+#[derive(Default)]
+pub(super) struct Columns {
+    in_order: Vec<String>,
+    known: HashSet<String>,
+    by_key: HashMap<String, String>,
+}
+
+impl Columns {
+    /// The column that `name` belongs to, which is added if it is new.
+    pub(super) fn share(&mut self, name: &str) -> Result<String> {
+        match self.by_key.get(&column_key(name)) {
+            Some(first) => Ok(first.clone()),
+            None => self.add(name.to_owned()),
+        }
+    }
+
+    /// Respells an object's keys as the columns that they belong to.
+    pub(super) fn share_keys(&mut self, object: Map<String, Value>) -> Result<Map<String, Value>> {
+        if object.keys().all(|key| self.known.contains(key)) {
+            return Ok(object);
+        }
+        let own_keys: HashSet<String> = object.keys().cloned().collect();
+        let mut shared = Map::with_capacity(object.len());
+        for (key, value) in object {
+            let mut column = if self.known.contains(&key) { key.clone() } else { self.share(&key)? };
+            // One object may hold both `id` and `ID`, and neither may replace the other.
+            if column != key && (own_keys.contains(&column) || shared.contains_key(&column)) {
+                column = self.add(key)?;
+            }
+            shared.insert(column, value);
+        }
+        Ok(shared)
+    }
+
+    pub(super) fn into_names(self) -> Vec<String> {
+        self.in_order
+    }
+
+    fn add(&mut self, name: String) -> Result<String> {
+        if self.in_order.len() == MAX_COLUMNS {
+            return Err(Error::usage(format!("the inputs have more than {MAX_COLUMNS} different columns"))
+                .with_hint("make each record an object with the same few keys, and nest the rest"));
+        }
+        self.by_key.entry(column_key(&name)).or_insert_with(|| name.clone());
+        self.known.insert(name.clone());
+        self.in_order.push(name.clone());
+        Ok(name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_key_ignores_case_and_spacing() {
+        assert_eq!(column_key("\u{feff} Review \u{a0}\nText "), "review_text");
+    }
+
+    #[test]
+    fn keys_are_respelt_unless_that_would_lose_a_value() {
+        let mut columns = Columns::default();
+        let mut share = |value: Value| json!(columns.share_keys(value.as_object().unwrap().clone()).unwrap());
+        assert_eq!(share(json!({"id": 1})), json!({"id": 1}));
+        assert_eq!(share(json!({"Id": 2})), json!({"id": 2}));
+        assert_eq!(share(json!({"ID": 3, "id": 4})), json!({"ID": 3, "id": 4}));
+        assert_eq!(columns.into_names(), ["id", "ID"]);
+    }
+}

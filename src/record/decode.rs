@@ -1,0 +1,292 @@
+//! Turns an input's bytes into a stream of text that knows its line, and never replaces a character.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+
+use super::source::Source;
+use super::{MAX_RECORD_BYTES, MAX_RECORD_MIB, ReadOptions};
+use crate::error::{Error, Result};
+
+const CHUNK_BYTES: usize = 64 << 10;
+/// The detector is slow, and has made up its mind long before this much.
+const DETECTOR_BYTES: usize = 1 << 20;
+
+/// An input whose encoding is settled.
+pub(super) struct TextFile<'a> {
+    pub(super) source: &'a Source,
+    encoding: &'static Encoding,
+    is_guess: bool,
+    skipped_lines: usize,
+}
+
+impl<'a> TextFile<'a> {
+    pub(super) fn new(source: &'a Source, options: &ReadOptions) -> Result<Self> {
+        let named = options.named_encoding()?;
+        let guessed = match named {
+            Some(_) => None,
+            None => guess_code_page(source.bytes()?).map_err(|cause| source.unreadable(&cause))?,
+        };
+        let encoding = named.or(guessed).unwrap_or(UTF_8);
+        Ok(Self {
+            source,
+            encoding,
+            is_guess: guessed.is_some(),
+            skipped_lines: options.skip_rows.unwrap_or(0),
+        })
+    }
+
+    pub(super) fn name(&self) -> &'a str {
+        self.source.name()
+    }
+
+    pub(super) fn place(&self, line: usize) -> String {
+        format!("{} line {line}", self.name())
+    }
+
+    pub(super) fn guessed_encoding(&self) -> Option<&'static str> {
+        self.is_guess.then(|| self.encoding.name())
+    }
+
+    /// The first line that `--skip-rows` leaves.
+    pub(super) fn first_line(&self) -> usize {
+        self.skipped_lines.saturating_add(1)
+    }
+
+    pub(super) fn open(&self) -> Result<Text<'_>> {
+        self.open_at(self.first_line())
+    }
+
+    pub(super) fn open_at(&self, line: usize) -> Result<Text<'_>> {
+        let mut text = Text {
+            file: self,
+            bytes: BufReader::with_capacity(CHUNK_BYTES, self.source.bytes()?),
+            // A byte-order mark overrules the encoding, and is dropped.
+            decoder: self.encoding.new_decoder(),
+            decoded: String::new(),
+            consumed: 0,
+            beyond: Beyond::More,
+            line: 1,
+            after_return: false,
+        };
+        while text.line < line && text.read_line(&mut String::new())? {}
+        Ok(text)
+    }
+
+    pub(super) fn too_large(&self, line: usize) -> Error {
+        Error::usage(format!("this record is larger than the limit of {MAX_RECORD_MIB} MiB"))
+            .with_hint("split it, or check that --input-format is right for this file")
+            .at(self.place(line))
+    }
+}
+
+/// The code page of a file that has no byte-order mark and is not UTF-8.
+fn guess_code_page(file: File) -> io::Result<Option<&'static Encoding>> {
+    let mut bytes = BufReader::with_capacity(CHUNK_BYTES, file);
+    let start = bytes.fill_buf()?;
+    if Encoding::for_bom(start).is_some() || start.contains(&0) {
+        return Ok(None);
+    }
+    let mut evidence = Vec::new();
+    let (mut valid, mut invalid) = (0, 0);
+    let mut piece = Vec::new();
+    // Pieces end at a line break where there is one, so as not to cut a character in two.
+    while evidence.len() < DETECTOR_BYTES && read_piece(&mut bytes, &mut piece)? {
+        if piece.is_ascii() || str::from_utf8(&piece).is_ok() {
+            valid += piece.iter().filter(|byte| **byte >= 0xc0).count();
+            continue;
+        }
+        for chunk in piece.utf8_chunks() {
+            valid += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
+            invalid += usize::from(!chunk.invalid().is_empty());
+        }
+        evidence.extend_from_slice(&piece);
+    }
+    // UTF-8 with a few bad bytes is damaged, not a code page: reading it as one would garble the rest.
+    if invalid <= valid {
+        return Ok(None);
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&evidence, false);
+    Ok(Some(detector.guess(None, Utf8Detection::Deny)))
+}
+
+fn read_piece(bytes: &mut BufReader<File>, piece: &mut Vec<u8>) -> io::Result<bool> {
+    piece.clear();
+    piece.extend_from_slice(bytes.fill_buf()?);
+    bytes.consume(piece.len());
+    io::Read::take(bytes, CHUNK_BYTES as u64).read_until(b'\n', piece)?;
+    Ok(!piece.is_empty())
+}
+
+/// One pass over a [`TextFile`]. A line ends with LF, CRLF or CR, and nothing else.
+pub(super) struct Text<'a> {
+    pub(super) file: &'a TextFile<'a>,
+    bytes: BufReader<File>,
+    decoder: Decoder,
+    decoded: String,
+    consumed: usize,
+    beyond: Beyond,
+    line: usize,
+    after_return: bool,
+}
+
+/// What follows the decoded text. A fault waits there until it is reached, so that its line is known.
+enum Beyond {
+    More,
+    End,
+    Malformed,
+    Binary,
+}
+
+impl Text<'_> {
+    /// The line of the next character, from 1.
+    pub(super) fn line(&self) -> usize {
+        self.line
+    }
+
+    /// Some of the text that comes next, which is empty only at the end.
+    pub(super) fn buffer(&mut self) -> Result<&str> {
+        while self.consumed == self.decoded.len() {
+            let fault = match self.beyond {
+                Beyond::More => {
+                    self.decode_more().map_err(|cause| self.file.source.unreadable(&cause))?;
+                    continue;
+                }
+                Beyond::End => break,
+                Beyond::Malformed => {
+                    Error::usage(format!("this is not valid {}", self.decoder.encoding().name())).with_hint(
+                        "mend the line, or name the file's encoding, as in --encoding windows-1252",
+                    )
+                }
+                Beyond::Binary => Error::usage("this is binary data, not text").with_hint(
+                    "if it is UTF-16 with no byte-order mark, pass --encoding utf-16le or utf-16be",
+                ),
+            };
+            return Err(fault.at(self.file.place(self.line)));
+        }
+        Ok(&self.decoded[self.consumed..])
+    }
+
+    /// Moves past the first `length` bytes of [`Self::buffer`], and returns them.
+    pub(super) fn consume(&mut self, length: usize) -> &str {
+        let passed = &self.decoded[self.consumed..self.consumed + length];
+        self.consumed += length;
+        let bytes = passed.as_bytes();
+        for at in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            let after_return = at.checked_sub(1).map_or(self.after_return, |before| bytes[before] == b'\r');
+            self.line += usize::from(bytes[at] == b'\r' || !after_return);
+        }
+        self.after_return = bytes.last().map_or(self.after_return, |last| *last == b'\r');
+        passed
+    }
+
+    /// Replaces `line` with the next one, its ending included. False at the end of the file.
+    pub(super) fn read_line(&mut self, line: &mut String) -> Result<bool> {
+        line.clear();
+        let number = self.line;
+        loop {
+            let buffer = self.buffer()?;
+            let ending = memchr::memchr2(b'\n', b'\r', buffer.as_bytes());
+            let length = ending.map_or(buffer.len(), |at| at + 1);
+            line.push_str(self.consume(length));
+            if line.len() > MAX_RECORD_BYTES {
+                return Err(self.file.too_large(number));
+            }
+            if ending.is_some() || length == 0 {
+                break;
+            }
+        }
+        if line.ends_with('\r') && self.buffer()?.starts_with('\n') {
+            line.push_str(self.consume(1));
+        }
+        Ok(!line.is_empty())
+    }
+
+    fn decode_more(&mut self) -> io::Result<()> {
+        let bytes = self.bytes.fill_buf()?;
+        let is_last = bytes.is_empty();
+        self.decoded.clear();
+        self.consumed = 0;
+        // Room for the widest growth, one byte to three, and for a character held over.
+        self.decoded.reserve(3 * bytes.len() + 16);
+        let (result, read) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.decoded, is_last);
+        self.beyond = match result {
+            DecoderResult::Malformed(..) if bytes.contains(&0) && self.decoder.encoding() == UTF_8 => {
+                Beyond::Binary
+            }
+            DecoderResult::Malformed(..) => Beyond::Malformed,
+            DecoderResult::InputEmpty if is_last => Beyond::End,
+            DecoderResult::InputEmpty | DecoderResult::OutputFull => Beyond::More,
+        };
+        self.bytes.consume(read);
+        if let Some(nul) = self.decoded.find('\0') {
+            self.decoded.truncate(nul);
+            self.beyond = Beyond::Binary;
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn without_ending(line: &str) -> &str {
+    line.trim_end_matches(['\r', '\n'])
+}
+
+/// Whether nothing can be seen in `text`. Old Windows tools end a file with Ctrl-Z.
+pub(super) fn is_blank(text: &str) -> bool {
+    text.chars().all(|c| c.is_whitespace() || matches!(c, '\u{1a}' | '\u{feff}'))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::record::testing::{read, read_with, refusal};
+
+    #[test]
+    fn every_encoding_gives_the_same_text() {
+        let table = "text\nLe café était très apprécié à Noël\n";
+        let expected = json!([{"text": "Le café était très apprécié à Noël"}]);
+        let marked = format!("\u{feff}{table}");
+        let little: Vec<u8> = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [marked.as_bytes(), &little, &big] {
+            assert_eq!(read("a.csv", bytes).fields(), expected);
+        }
+
+        let guessed = read("a.csv", encoding_rs::WINDOWS_1252.encode(table).0);
+        assert_eq!(guessed.fields(), expected);
+        assert!(guessed.notes("read as windows-1252"));
+
+        let options = ReadOptions { encoding: Some("utf-16le".into()), ..Default::default() };
+        assert_eq!(read_with("a.csv", &little[2..], options).unwrap().fields(), expected);
+        assert!(refusal("a.csv", &little[2..]).contains("--encoding utf-16le"));
+    }
+
+    #[test]
+    fn damaged_utf8_is_refused_at_its_line() {
+        let bytes = ["text\ncafé\nthé\n".as_bytes(), b"bad \xff\n"].concat();
+        assert!(refusal("a.csv", bytes).contains("a.csv line 4: this is not valid UTF-8"));
+    }
+
+    #[test]
+    fn a_chunk_may_end_inside_a_character_or_a_line_ending() {
+        for padding in CHUNK_BYTES - 10..CHUNK_BYTES - 5 {
+            let long = "x".repeat(padding) + "é";
+            let read = read("a.csv", format!("text\r\n{long}\r\nlast\r\n"));
+            assert_eq!(read.fields(), json!([{"text": long}, {"text": "last"}]));
+            assert!(read.records[1].origin.ends_with("line 3"));
+        }
+    }
+
+    #[test]
+    fn a_record_past_the_limit_is_refused() {
+        let options = ReadOptions { lines: true, encoding: Some("utf-8".into()), ..Default::default() };
+        let error = read_with("a.txt", "x".repeat(MAX_RECORD_BYTES + 1), options).unwrap_err();
+        assert!(error.to_string().contains("line 1: this record is larger than the limit of 64 MiB"));
+    }
+}

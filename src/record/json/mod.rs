@@ -1,0 +1,155 @@
+//! Reads JSON Lines and JSON arrays, a value at a time.
+
+mod parse;
+mod split;
+
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value};
+
+use super::decode::{TextFile, is_blank, without_ending};
+use super::sink::Sink;
+use crate::error::Result;
+
+/// Whether `start`, the beginning of an input, is JSON rather than prose or a log.
+pub(super) fn starts_like_json(start: &str) -> bool {
+    let first_value = serde_json::Deserializer::from_str(start).into_iter::<IgnoredAny>().next();
+    let mut marks = start.chars().filter(|c| !c.is_whitespace());
+    match (marks.next(), marks.next()) {
+        // These are JSON even if they are broken, and deserve JSON's errors.
+        (Some('{'), Some('"')) | (Some('['), Some('{' | '"')) => true,
+        (Some('['), _) => {
+            serde_json::from_str::<IgnoredAny>(start).map_or_else(|error| error.is_eof(), |_| true)
+        }
+        (Some('{'), _) => first_value.is_some_and(|value| value.is_ok()),
+        _ => false,
+    }
+}
+
+/// A record for each line that is not blank.
+pub(super) fn read_lines(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()> {
+    let mut records = Records::new(file, sink);
+    records.syntax_hint =
+        "mend the line, or pass --input-format json if the file is an array or its values span lines";
+    let mut text = file.open()?;
+    let mut line = String::new();
+    loop {
+        let number = text.line();
+        if !text.read_line(&mut line)? {
+            return records.finish();
+        }
+        if !is_blank(&line) {
+            // Files that were joined keep their byte-order marks.
+            records.add(without_ending(&line).trim_start_matches('\u{feff}'), number)?;
+        }
+    }
+}
+
+/// A record for each element of an array, or else for each value in the file.
+pub(super) fn read_values(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()> {
+    let mut records = Records::new(file, sink);
+    split::each_value(file.open()?, &mut |json, line| records.add(json, line))?;
+    records.finish()
+}
+
+/// Turns one file's JSON values into records.
+struct Records<'a, 'each> {
+    file: &'a TextFile<'a>,
+    sink: &'a mut Sink<'each>,
+    syntax_hint: &'static str,
+    noted_long_number: bool,
+    count: u64,
+    /// The key under which the first record holds a list of objects.
+    inner_list: Option<String>,
+}
+
+impl<'a, 'each> Records<'a, 'each> {
+    fn new(file: &'a TextFile<'a>, sink: &'a mut Sink<'each>) -> Self {
+        let syntax_hint = "mend the JSON there, or pass --input-format text to read it as a document";
+        Self { file, sink, syntax_hint, noted_long_number: false, count: 0, inner_list: None }
+    }
+
+    fn add(&mut self, json: &str, line: usize) -> Result<()> {
+        let parsed = parse::exactly(json, self.syntax_hint)
+            .map_err(|fault| fault.error.at(self.file.place(line + fault.lines_in)))?;
+        let origin = self.file.place(line);
+        if parsed.quoted_a_number && !std::mem::replace(&mut self.noted_long_number, true) {
+            self.sink
+                .note(&origin, "numbers too long for 64 bits are kept as strings, with all their digits");
+        }
+        let object = match parsed.value {
+            Value::Object(object) => object,
+            text @ Value::String(_) => Map::from_iter([("text".into(), text)]),
+            other => Map::from_iter([("value".into(), other)]),
+        };
+        if self.count == 0 {
+            let lists_objects = |value: &Value| value.get(1).is_some_and(Value::is_object);
+            self.inner_list =
+                object.iter().find(|(_, value)| lists_objects(value)).map(|(key, _)| key.clone());
+        }
+        self.count += 1;
+        let fields = self.sink.columns.share_keys(object).map_err(|error| error.at(&origin))?;
+        self.sink.row(origin, fields)
+    }
+
+    fn finish(self) -> Result<()> {
+        if let (1, Some(key)) = (self.count, self.inner_list) {
+            let note = format!(
+                "is one record; for one for each item of {key:?}, give that list alone as a .json file"
+            );
+            self.sink.note(self.file.name(), note);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::record::testing::{read, refusal};
+
+    #[test]
+    fn arrays_lines_and_sequences_read_alike() {
+        let expected = json!([{"a": "]\",}"}, {"text": "b"}, {"value": 3}, {"value": [4]}]);
+        let values = [r#"{"a": "]\",}"}"#, r#""b""#, "3", "[4]"];
+        assert_eq!(read("a.jsonl", values.join("\r\n\r\n")).fields(), expected);
+        assert_eq!(read("a.json", values.join("\n")).fields(), expected);
+        assert_eq!(read("a.json", format!("[{}]", values.join(","))).fields(), expected);
+
+        let spread = read("a.json", format!("\u{feff}[\r\n{}\r\n]\r\n", values.join(" ,\r\n")));
+        assert_eq!(spread.fields(), expected);
+        assert!(spread.records[2].origin.ends_with("a.json line 4"));
+    }
+
+    #[test]
+    fn long_numbers_keep_their_digits() {
+        let read =
+            read("a.jsonl", r#"{"a": 18446744073709551615, "b": [-123456789012345678901234], "c": 0.5}"#);
+        assert_eq!(read.fields(), json!([{"a": u64::MAX, "b": ["-123456789012345678901234"], "c": 0.5}]));
+        assert!(read.notes("kept as strings"));
+    }
+
+    #[test]
+    fn a_list_inside_one_object_is_pointed_out() {
+        assert!(read("a.json", r#"{"data": [{"a": 1}, {"a": 2}]}"#).notes("each item of \"data\""));
+    }
+
+    #[test]
+    fn malformed_json_is_refused_at_its_line() {
+        let deep = format!("{}{}", "[".repeat(101), "]".repeat(101));
+        for (name, content, expected) in [
+            ("a.jsonl", "{\"a\": 1}\n{\"a\": \n{}", "line 2: this is not valid JSON"),
+            ("a.jsonl", "[\n{\"a\": 1}\n]", "--input-format json"),
+            ("a.jsonl", "{\"a\": 1, \"a\": 2}", "line 1: an object has the same key twice"),
+            ("a.jsonl", &deep, "nested more than 100"),
+            ("a.json", "[\n{\"a\":\n oops}]", "line 3: this is not valid JSON"),
+            ("a.json", "[{},\n{}", "line 2: the array is never closed"),
+            ("a.json", "[{}\n{}]", "line 2: a comma or ] is missing"),
+            ("a.json", "[1]\n[2]", "--input-format jsonl"),
+            ("a.json", "{} }", "not valid JSON"),
+        ] {
+            let refusal = refusal(name, content);
+            assert!(refusal.contains(expected), "{refusal}");
+        }
+    }
+}

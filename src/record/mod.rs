@@ -1,0 +1,55 @@
+//! Reads users' files as records, and writes their results.
+//!
+//! A silent misread is the worst fault here. Whatever is guessed goes into [`Layout::notes`], and
+//! whatever is ambiguous or malformed is an error that names the file, the line and the way out.
+
+mod columns;
+mod decode;
+mod format;
+mod inputs;
+mod json;
+mod options;
+mod output;
+mod sink;
+mod source;
+mod table;
+#[cfg(test)]
+mod testing;
+mod text;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use columns::column_key;
+pub(crate) use inputs::Inputs;
+pub(crate) use options::{InputFormat, ReadOptions};
+pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
+
+/// The most text in one row, line, JSON value or document.
+const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;
+const MAX_RECORD_MIB: usize = 64;
+/// As many as a worksheet holds.
+const MAX_COLUMNS: usize = 16_384;
+/// Below serde_json's own 128, so that a record can still be read back from inside a row.
+const MAX_NESTING: usize = 100;
+
+/// One row, line, JSON value or document.
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    /// Where it came from: `reviews.csv line 7`, or a document's path.
+    pub(crate) origin: String,
+    /// Keyed by the names in [`Layout::columns`].
+    pub(crate) fields: Map<String, Value>,
+    pub(crate) is_document: bool,
+    /// Why this document cannot be read. Its `text` is then empty.
+    pub(crate) problem: Option<String>,
+}
+
+/// What is known of the inputs once all of them have been read.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Layout {
+    /// The columns of all inputs, in the order first seen.
+    pub(crate) columns: Vec<String>,
+    /// What was guessed or passed over, for the user to hear.
+    pub(crate) notes: Vec<String>,
+}

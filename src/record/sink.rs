@@ -1,0 +1,80 @@
+//! Where every format's reader puts its records, columns and notes.
+
+use std::fmt::Display;
+
+use serde_json::{Map, Value};
+
+use super::columns::Columns;
+use super::{Layout, Record};
+use crate::error::{Error, Result};
+
+/// Thousands of files may each earn the same note, and nobody reads that many.
+const MAX_NOTES: usize = 20;
+
+/// Passes records on to the caller, and gathers the [`Layout`].
+pub(super) struct Sink<'a> {
+    pub(super) columns: Columns,
+    each: &'a mut dyn FnMut(Record) -> Result<()>,
+    notes: Vec<String>,
+    notes_left_out: usize,
+    records: u64,
+    any_usable: bool,
+    first_problem: Option<String>,
+}
+
+impl<'a> Sink<'a> {
+    pub(super) fn new(each: &'a mut dyn FnMut(Record) -> Result<()>) -> Self {
+        Self {
+            columns: Columns::default(),
+            each,
+            notes: Vec::new(),
+            notes_left_out: 0,
+            records: 0,
+            any_usable: false,
+            first_problem: None,
+        }
+    }
+
+    pub(super) fn record(&mut self, record: Record) -> Result<()> {
+        self.records += 1;
+        match &record.problem {
+            None => self.any_usable = true,
+            Some(problem) => _ = self.first_problem.get_or_insert_with(|| problem.clone()),
+        }
+        (self.each)(record)
+    }
+
+    /// A record that is one of many in its file.
+    pub(super) fn row(&mut self, origin: String, fields: Map<String, Value>) -> Result<()> {
+        self.record(Record { origin, fields, is_document: false, problem: None })
+    }
+
+    pub(super) fn note(&mut self, place: impl Display, note: impl Display) {
+        if self.notes.len() < MAX_NOTES {
+            self.notes.push(format!("{place}: {note}"));
+        } else {
+            self.notes_left_out += 1;
+        }
+    }
+
+    pub(super) fn records(&self) -> u64 {
+        self.records
+    }
+
+    /// `inputs` names them in the error, if they held nothing to work on.
+    pub(super) fn finish(mut self, inputs: &str) -> Result<Layout> {
+        if !self.any_usable {
+            return Err(match self.first_problem {
+                Some(problem) => Error::usage(format!("no input can be read: {problem}"))
+                    .with_hint("name a table, a JSON file or a text file with something in it"),
+                None => Error::usage(format!("there are no records in {inputs}")).with_hint(
+                    "a table needs a row below its header; if it has no header, pass --column-names",
+                ),
+            });
+        }
+        if self.notes_left_out > 0 {
+            self.notes.push(format!("and {} more notes on the inputs", self.notes_left_out));
+        }
+        Ok(Layout { columns: self.columns.into_names(), notes: self.notes })
+    }
+}

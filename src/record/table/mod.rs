@@ -1,0 +1,99 @@
+//! Reads CSV and TSV: detects the table's shape, surveys all of it, and then makes a record of each row.
+
+mod detect;
+mod rows;
+mod sample;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use serde_json::Map;
+
+pub(super) use self::detect::looks_like_table;
+use self::rows::Cells;
+use self::survey::{Body, Survey, Tally};
+use super::ReadOptions;
+use super::columns::{TakenNames, tidy};
+use super::decode::TextFile;
+use super::sink::Sink;
+use crate::error::Result;
+
+pub(super) fn read(
+    file: &TextFile<'_>,
+    is_tsv: bool,
+    options: &ReadOptions,
+    sink: &mut Sink<'_>,
+) -> Result<()> {
+    let shape = detect::shape(file, is_tsv, options, sink)?;
+    let survey = Survey::take(file, shape, options)?;
+    let mut body = Body::open(file, survey.shape, options)?;
+    let names = match &body.header {
+        Some(header) => name_columns(file, header, &survey.in_use, sink),
+        None => options.column_names.iter().flatten().map(|name| Some(tidy(name))).collect(),
+    };
+    let share = |name: Option<String>| name.map(|name| sink.columns.share(&name)).transpose();
+    let columns = names.into_iter().map(share).collect::<Result<Vec<_>>>()?;
+
+    let mut cells = Cells::default();
+    while body.read(&mut cells)? {
+        let mut fields = Map::with_capacity(columns.len());
+        for (column, cell) in columns.iter().zip(cells.iter().chain(std::iter::repeat(""))) {
+            if let Some(column) = column {
+                fields.insert(column.clone(), cell.into());
+            }
+        }
+        sink.row(file.place(cells.line), fields)?;
+    }
+
+    if !survey.shape.dialect.quoted {
+        sink.note(file.name(), "its quotes do not enclose cells, so they were read as plain text");
+    }
+    note_rows(file, survey.short_rows, "has too few cells, and the missing ones were left empty", sink);
+    note_rows(file, body.repeated_headers, "repeats the header, and was skipped", sink);
+    Ok(())
+}
+
+/// A name of its own for each column, or `None` for one with neither a name nor content.
+fn name_columns(
+    file: &TextFile<'_>,
+    header: &Cells,
+    in_use: &[bool],
+    sink: &mut Sink<'_>,
+) -> Vec<Option<String>> {
+    let place = file.place(header.line);
+    if header.filled().any(sample::is_number) {
+        sink.note(
+            &place,
+            "was taken as the header, though it holds a number; pass --column-names if it is a record",
+        );
+    }
+    // Names as written are taken first, so that none loses its name to one that is made up.
+    let mut taken = TakenNames::default();
+    let written: Vec<_> =
+        header.iter().map(tidy).map(|name| (!name.is_empty() && taken.take(&name), name)).collect();
+    let mut made_up = Vec::new();
+    let mut names = Vec::new();
+    for (index, ((is_own, name), in_use)) in written.into_iter().zip(in_use).enumerate() {
+        names.push(if is_own {
+            Some(name)
+        } else if name.is_empty() && !in_use {
+            None
+        } else {
+            let name = taken.take_like(&if name.is_empty() { format!("column_{}", index + 1) } else { name });
+            made_up.push(name.clone());
+            Some(name)
+        });
+    }
+    if !made_up.is_empty() {
+        sink.note(&place, format!("columns with a repeated name or none are called {}", made_up.join(", ")));
+    }
+    names
+}
+
+fn note_rows(file: &TextFile<'_>, rows: Tally, what: &str, sink: &mut Sink<'_>) {
+    match rows.count {
+        0 => {}
+        1 => sink.note(file.place(rows.first_line), what),
+        count => sink.note(file.place(rows.first_line), format!("{what} ({count} such rows in all)")),
+    }
+}

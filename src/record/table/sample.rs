@@ -1,0 +1,119 @@
+//! The top of a file as one separator would split it: how well that fits, and where the header is.
+
+use super::rows::{Cells, Dialect, Rows};
+use crate::record::decode::TextFile;
+
+const MAX_ROWS: usize = 200;
+const MAX_BYTES: usize = 1 << 20;
+/// A header further down than this needs `--skip-rows`.
+const MAX_TITLE_ROWS: usize = 10;
+
+pub(super) struct Sample {
+    pub(super) separator: char,
+    /// The rows that are not blank.
+    pub(super) rows: Vec<Cells>,
+    /// For each of them, whether a blank row comes next.
+    gaps: Vec<bool>,
+    /// Its quotes are well formed with this separator.
+    pub(super) quotes_fit: bool,
+}
+
+impl Sample {
+    /// Faults only end the sample. Reading the table meets them again, and reports them.
+    pub(super) fn take(file: &TextFile<'_>, line: usize, separator: char) -> Self {
+        let attempt = |quoted| {
+            let mut sample = Self { separator, rows: Vec::new(), gaps: Vec::new(), quotes_fit: quoted };
+            let dialect = Dialect { separator: Some(separator), quoted, padded: false };
+            let is_whole = file.open_at(line).and_then(|text| sample.fill(Rows::new(text, dialect))).is_ok();
+            (sample, is_whole)
+        };
+        let (quoted, is_whole) = attempt(true);
+        if is_whole {
+            return quoted;
+        }
+        let (plain, _) = attempt(false);
+        // A file that went well for a while is quoted, with a fault that is reported later.
+        let quotes_mattered = quoted.rows.iter().zip(&plain.rows).any(|(a, b)| a.len() != b.len());
+        if quotes_mattered && quoted.rows.len() > 2 { Self { quotes_fit: false, ..quoted } } else { plain }
+    }
+
+    fn fill(&mut self, mut rows: Rows<'_>) -> crate::Result<()> {
+        let mut cells = Cells::default();
+        let mut bytes = 0;
+        while self.rows.len() < MAX_ROWS
+            && (bytes < MAX_BYTES || self.rows.len() < 3)
+            && rows.read(&mut cells)?
+        {
+            if !cells.is_blank() {
+                bytes += cells.iter().map(str::len).sum::<usize>();
+                self.rows.push(cells.clone());
+                self.gaps.push(false);
+            } else if let Some(gap) = self.gaps.last_mut() {
+                *gap = true;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn splits_any_row(&self) -> bool {
+        self.rows.iter().any(|row| row.len() > 1)
+    }
+
+    /// Most separators have a space after them, as punctuation does.
+    pub(super) fn is_prose(&self) -> bool {
+        let (spaced, all) = self.spaced_cells();
+        self.separator != '\t' && 2 * spaced > all
+    }
+
+    /// Every separator has a space after it, as in a table that was typed.
+    pub(super) fn is_padded(&self) -> bool {
+        let (spaced, all) = self.spaced_cells();
+        all > 0 && spaced == all
+    }
+
+    fn spaced_cells(&self) -> (usize, usize) {
+        let cells = self.rows.iter().flat_map(|row| row.iter().skip(1)).filter(|cell| !cell.is_empty());
+        cells.fold((0, 0), |(spaced, all), cell| (spaced + usize::from(cell.starts_with(' ')), all + 1))
+    }
+
+    /// Whether a blank row sets `row` apart, in a file where not every row has one.
+    pub(super) fn is_set_apart(&self, row: usize) -> bool {
+        self.gaps.get(row) == Some(&true)
+            && row + 1 < self.rows.len()
+            && self.gaps.get(row + 1) == Some(&false)
+    }
+
+    /// Which of the rows is the header, if they are a table of several columns.
+    pub(super) fn header(&self, may_have_title: bool) -> Option<usize> {
+        let candidates = if may_have_title { self.rows.len().min(MAX_TITLE_ROWS + 1) } else { 0 };
+        let below_title = (1..candidates).find(|&row| self.is_header_below_title(row));
+        below_title.or_else(|| (self.rows.first()?.len() > 1).then_some(0))
+    }
+
+    fn is_header_below_title(&self, at: usize) -> bool {
+        let (title, header, body) = (&self.rows[..at], &self.rows[at], &self.rows[at + 1..]);
+        let names = header.filled().count();
+        let numbers = header.filled().filter(|cell| is_number(cell)).count();
+        let split_rows = body.iter().filter(|row| row.len() > 1).count();
+        if names < 2 || numbers == names || 2 * split_rows <= body.len() {
+            return false;
+        }
+        if self.is_set_apart(at - 1) {
+            // A block of its own may hold lines such as `Exported,2024-05-01`, but nothing as wide as the table.
+            let fits = 2 * body.iter().filter(|row| row.len() == header.len()).count() > body.len();
+            let is_slight = |row: &Cells| row.filled().count() < names && (numbers == 0 || row.len() == 1);
+            return fits && title.iter().all(is_slight);
+        }
+        // `text,` above `good,1` is a header that lacks a name, not a title that a spreadsheet padded.
+        let is_title = |row: &Cells| match row.filled().collect::<Vec<_>>()[..] {
+            [_] if row.len() == 1 => true,
+            [only] => numbers == 0 && (names > 2 || only.trim().contains(' ')),
+            _ => false,
+        };
+        !self.is_prose() && title.iter().all(is_title)
+    }
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit()) && cell.trim().parse::<f64>().is_ok()
+}

@@ -1,0 +1,113 @@
+//! Reads plain text: a whole file as one document, or each line as a record.
+
+use serde_json::{Map, Value};
+
+use super::decode::{TextFile, is_blank, without_ending};
+use super::sink::Sink;
+use super::source::Source;
+use super::{MAX_RECORD_BYTES, Record, table};
+use crate::error::{Error, Result};
+
+/// A record for each line that is not blank.
+pub(super) fn read_lines(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()> {
+    let column = sink.columns.share("text")?;
+    let mut text = file.open()?;
+    let mut line = String::new();
+    loop {
+        let number = text.line();
+        if !text.read_line(&mut line)? {
+            return Ok(());
+        }
+        if !is_blank(&line) {
+            sink.row(file.place(number), Map::from_iter([(column.clone(), without_ending(&line).into())]))?;
+        }
+    }
+}
+
+/// One record. If the file cannot be read, the record says why, and the other inputs go on.
+pub(super) fn read_document(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()> {
+    let content = match content(file) {
+        Ok(content) => content,
+        Err(problem) => return unreadable(file.source, &problem, sink),
+    };
+    // Spreadsheets save tab-separated tables under this extension.
+    if file.source.extension() == "txt" && table::looks_like_table(file) {
+        sink.note(
+            file.name(),
+            "was read as one document; pass --input-format csv if it is the table it looks like",
+        );
+    }
+    document(file.source, content, None, sink)
+}
+
+pub(super) fn unreadable(source: &Source, problem: &Error, sink: &mut Sink<'_>) -> Result<()> {
+    let problem = match problem.hint() {
+        Some(hint) => format!("{problem} ({hint})"),
+        None => problem.to_string(),
+    };
+    document(source, String::new(), Some(problem), sink)
+}
+
+fn document(source: &Source, content: String, problem: Option<String>, sink: &mut Sink<'_>) -> Result<()> {
+    let fields = Map::from_iter([
+        (sink.columns.share("path")?, source.name().into()),
+        (sink.columns.share("text")?, Value::String(content)),
+    ]);
+    sink.record(Record { origin: source.name().into(), fields, is_document: true, problem })
+}
+
+/// The whole text, with LF for every line ending.
+fn content(file: &TextFile<'_>) -> Result<String> {
+    let mut text = file.open()?;
+    let (mut content, mut line) = (String::new(), String::new());
+    while text.read_line(&mut line)? {
+        let visible = without_ending(&line);
+        content.push_str(visible);
+        if visible.len() < line.len() {
+            content.push('\n');
+        }
+        if content.len() > MAX_RECORD_BYTES {
+            return Err(file.too_large(1).with_hint("split it, or pass --lines for a record a line"));
+        }
+    }
+    if is_blank(&content) {
+        return Err(Error::usage(format!("{} is empty", file.name())));
+    }
+    // A PDF need not hold a single byte that text could not.
+    if content.starts_with("%PDF-") {
+        return Err(Error::usage(format!("{} is a PDF, which ganger does not read", file.name())));
+    }
+    Ok(content)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::record::testing::{Folder, read, read_all, read_with};
+    use crate::record::{Inputs, ReadOptions};
+
+    #[test]
+    fn each_line_with_text_is_a_record() {
+        let options = ReadOptions { lines: true, skip_rows: Some(1), ..Default::default() };
+        let read = read_with("a.log", "title\none\r\n \n two\u{85}too\rthree", options).unwrap();
+        assert_eq!(read.fields(), json!([{"text": "one"}, {"text": " two\u{85}too"}, {"text": "three"}]));
+        assert!(read.records[2].origin.ends_with("a.log line 5"));
+    }
+
+    #[test]
+    fn an_unreadable_document_is_reported_and_the_rest_go_on() {
+        let folder = Folder::new();
+        let paths = [folder.file("a.png", b"\x89PNG\0\0"), folder.file("b.md", "one\r\n\r\ntwo")];
+        let read = read_all(&Inputs::open(&paths, ReadOptions::default()).unwrap()).unwrap();
+        let [image, notes] = &read.records[..] else { panic!("{read:?}") };
+        assert!(image.problem.as_ref().unwrap().contains("binary"));
+        assert!(notes.is_document && notes.problem.is_none());
+        assert_eq!(json!(notes.fields), json!({"path": paths[1], "text": "one\n\ntwo"}));
+    }
+
+    #[test]
+    fn a_table_saved_as_text_is_pointed_out() {
+        assert!(read("a.txt", "text\tlabel\ngood\t1\n").notes("--input-format csv"));
+    }
+}
