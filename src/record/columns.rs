@@ -24,20 +24,24 @@ fn words(name: &str) -> impl Iterator<Item = &str> {
 
 /// The names in use in one table.
 #[derive(Default)]
-pub(super) struct TakenNames(HashSet<String>);
+pub(super) struct TakenNames {
+    keys: HashSet<String>,
+    /// The last ordinal tried for each name, so that thousands of repeats do not start over.
+    ordinals: HashMap<String, usize>,
+}
 
 impl TakenNames {
     /// Takes `name` if it is free, and says whether it was.
     pub(super) fn take(&mut self, name: &str) -> bool {
-        self.0.insert(column_key(name))
+        self.keys.insert(column_key(name))
     }
 
     /// Takes `name`, or else the first free one of `name_2`, `name_3`...
     pub(super) fn take_like(&mut self, name: &str) -> String {
         let mut candidate = name.to_owned();
-        let mut ordinal = 1;
         while !self.take(&candidate) {
-            ordinal += 1;
+            let ordinal = self.ordinals.entry(column_key(name)).or_insert(1);
+            *ordinal += 1;
             candidate = format!("{name}_{ordinal}");
         }
         candidate

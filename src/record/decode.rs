@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, WINDOWS_1252};
 
 use super::source::Source;
 use super::{MAX_RECORD_BYTES, MAX_RECORD_MIB, ReadOptions};
@@ -107,6 +107,10 @@ fn guess_code_page(file: File) -> io::Result<Option<&'static Encoding>> {
     // UTF-8 with a few bad bytes is damaged, not a code page: reading it as one would garble the rest.
     if invalid <= valid {
         return Ok(None);
+    }
+    // A few symbols such as `©` and `£` show no language, and the commonest code page is the best bet.
+    if (0x80..=0xff).filter(|byte| evidence.contains(byte)).count() <= 3 {
+        return Ok(Some(WINDOWS_1252));
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&evidence, false);
@@ -258,13 +262,21 @@ mod tests {
             assert_eq!(read("a.csv", bytes).fields(), expected);
         }
 
-        let guessed = read("a.csv", encoding_rs::WINDOWS_1252.encode(table).0);
+        let guessed = read("a.csv", WINDOWS_1252.encode(table).0);
         assert_eq!(guessed.fields(), expected);
         assert!(guessed.notes("read as windows-1252"));
 
         let options = ReadOptions { encoding: Some("utf-16le".into()), ..Default::default() };
         assert_eq!(read_with("a.csv", &little[2..], options).unwrap().fields(), expected);
         assert!(refusal("a.csv", &little[2..]).contains("--encoding utf-16le"));
+    }
+
+    #[test]
+    fn a_code_page_is_told_by_its_language_or_else_taken_as_western() {
+        let russian = "Очень хороший телефон, всем советую";
+        for (encoding, text) in [(encoding_rs::WINDOWS_1251, russian), (WINDOWS_1252, "£5 ©")] {
+            assert_eq!(read("a.txt", encoding.encode(text).0).records[0].fields["text"], text);
+        }
     }
 
     #[test]

@@ -68,7 +68,7 @@ impl<'a> Sink<'a> {
                 Some(problem) => Error::usage(format!("no input can be read: {problem}"))
                     .with_hint("name a table, a JSON file or a text file with something in it"),
                 None => Error::usage(format!("there are no records in {inputs}")).with_hint(
-                    "a table needs a row below its header; if it has no header, pass --column-names",
+                    "check that this is the right file; a table with no header row needs --column-names",
                 ),
             });
         }

@@ -61,9 +61,9 @@ pub(super) fn shape(
     } else if sample.is_set_apart(0) && options.skip_rows.is_none() && options.column_names.is_none() {
         note_possible_title(file, sample, sink);
     }
-    let padded = sample.is_padded() && sample.separator != '\t' && sample.rows.len() > 1;
+    let padded = sample.is_padded();
     if padded {
-        sink.note(file.name(), "has a space after every separator, which was left out of the cells");
+        sink.note(file.name(), "has spaces after its separators, which were left out of the cells");
     }
     Ok(Shape { dialect: Dialect { separator: Some(sample.separator), quoted: true, padded }, start })
 }

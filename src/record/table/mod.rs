@@ -35,7 +35,9 @@ pub(super) fn read(
     let columns = names.into_iter().map(share).collect::<Result<Vec<_>>>()?;
 
     let mut cells = Cells::default();
+    let mut total_line = None;
     while body.read(&mut cells)? {
+        total_line = is_total(&cells).then_some(cells.line);
         let mut fields = Map::with_capacity(columns.len());
         for (column, cell) in columns.iter().zip(cells.iter().chain(std::iter::repeat(""))) {
             if let Some(column) = column {
@@ -45,6 +47,9 @@ pub(super) fn read(
         sink.row(file.place(cells.line), fields)?;
     }
 
+    if let Some(line) = total_line {
+        sink.note(file.place(line), "looks like a row of totals, and was read as a record all the same");
+    }
     if !survey.shape.dialect.quoted {
         sink.note(file.name(), "its quotes do not enclose cells, so they were read as plain text");
     }
@@ -85,9 +90,14 @@ fn name_columns(
         });
     }
     if !made_up.is_empty() {
-        sink.note(&place, format!("columns with a repeated name or none are called {}", made_up.join(", ")));
+        sink.note(&place, format!("columns with a repeated name or none are called {names}; pass --skip-rows if the header is further down", names = made_up.join(", ")));
     }
     names
+}
+
+fn is_total(row: &Cells) -> bool {
+    let label = row.filled().next().unwrap_or_default().trim().trim_end_matches(':');
+    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
 fn note_rows(file: &TextFile<'_>, rows: Tally, what: &str, sink: &mut Sink<'_>) {

@@ -13,7 +13,7 @@ pub(super) struct Dialect {
     pub(super) separator: Option<char>,
     /// A quote at the start of a cell opens a quoted cell. Otherwise it is plain text.
     pub(super) quoted: bool,
-    /// Spaces follow every separator, and are no part of the cells.
+    /// Spaces after a separator are no part of the cells.
     pub(super) padded: bool,
 }
 

@@ -61,19 +61,19 @@ impl Sample {
 
     /// Most separators have a space after them, as punctuation does.
     pub(super) fn is_prose(&self) -> bool {
-        let (spaced, all) = self.spaced_cells();
+        self.is_prose_from(0)
+    }
+
+    fn is_prose_from(&self, row: usize) -> bool {
+        let (spaced, all) = spaced_cells(&self.rows[row..]);
         self.separator != '\t' && 2 * spaced > all
     }
 
-    /// Every separator has a space after it, as in a table that was typed.
+    /// A space follows each separator of the first row and most of the others, as in a table that was typed.
     pub(super) fn is_padded(&self) -> bool {
-        let (spaced, all) = self.spaced_cells();
-        all > 0 && spaced == all
-    }
-
-    fn spaced_cells(&self) -> (usize, usize) {
-        let cells = self.rows.iter().flat_map(|row| row.iter().skip(1)).filter(|cell| !cell.is_empty());
-        cells.fold((0, 0), |(spaced, all), cell| (spaced + usize::from(cell.starts_with(' ')), all + 1))
+        let Some(first) = self.rows.get(..1) else { return false };
+        let (spaced, all) = spaced_cells(first);
+        all > 0 && spaced == all && self.is_prose_from(1)
     }
 
     /// Whether a blank row sets `row` apart, in a file where not every row has one.
@@ -95,7 +95,7 @@ impl Sample {
         let names = header.filled().count();
         let numbers = header.filled().filter(|cell| is_number(cell)).count();
         let split_rows = body.iter().filter(|row| row.len() > 1).count();
-        if names < 2 || numbers == names || 2 * split_rows <= body.len() {
+        if names < 2 || numbers == names || 2 * split_rows <= body.len() || self.is_prose_from(at) {
             return false;
         }
         if self.is_set_apart(at - 1) {
@@ -110,8 +110,14 @@ impl Sample {
             [only] => numbers == 0 && (names > 2 || only.trim().contains(' ')),
             _ => false,
         };
-        !self.is_prose() && title.iter().all(is_title)
+        title.iter().all(is_title)
     }
+}
+
+/// How many of the cells that follow a separator start with a space, and how many there are.
+fn spaced_cells(rows: &[Cells]) -> (usize, usize) {
+    let cells = rows.iter().flat_map(|row| row.iter().skip(1)).filter(|cell| !cell.is_empty());
+    cells.fold((0, 0), |(spaced, all), cell| (spaced + usize::from(cell.starts_with(' ')), all + 1))
 }
 
 pub(super) fn is_number(cell: &str) -> bool {

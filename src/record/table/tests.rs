@@ -56,6 +56,8 @@ fn what_was_guessed_is_noted() {
     for (content, note) in [
         ("Spring reviews\n\na,b\n1,2\n", "line 3: is the header"),
         ("a,b\n1,2\n3\n4\n", "line 3: has too few cells, and the missing ones were left empty (2 such"),
+        ("item,price\ntea,2\nTotal,2\n", "line 3: looks like a row of totals"),
+        ("Who,,What,\nid,name,item,price\n1,Bo,tea,2\n", "--skip-rows"),
         ("good,1\nbad,0\n", "--column-names"),
         ("Spring reviews\n\ntext\ngood\n", "--skip-rows 1"),
     ] {
@@ -75,6 +77,11 @@ fn one_column_keeps_its_commas() {
         let read = read("a.csv", format!("text\n{}\n", cells.join("\n")));
         assert_eq!(read.fields(), json!(cells.map(|cell| json!({"text": cell}))));
     }
+}
+
+#[test]
+fn a_blank_row_in_one_column_makes_no_title_of_the_rows_above() {
+    assert_eq!(read("a.csv", "text\nfine\n\ngood, cheap\nbad, dear\nso, so\n").records.len(), 4);
 }
 
 #[test]
