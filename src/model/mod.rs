@@ -1,6 +1,8 @@
 //! The [`Model`] trait, and the models behind it.
 
 pub(crate) mod http;
+#[cfg(feature = "local")]
+pub(crate) mod local;
 mod message;
 pub(crate) mod price;
 pub(crate) mod provider;

@@ -1,0 +1,132 @@
+//! Lays a request out as the tokens of a chat, by the model's own template.
+//!
+//! The template sees a placeholder for each message. Markers are looked for before the messages are put in, so
+//! no message can spell one.
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::value::from_args;
+use minijinja::{Environment, ErrorKind, State, Value, context};
+
+use super::Fallible;
+use super::gguf::Gguf;
+use super::schema::describe;
+use super::vocabulary::{Marker, Vocabulary};
+use crate::model::{Message, Request};
+
+/// Stands on both sides of a message's number. It is a noncharacter, so no template holds it.
+const PLACEHOLDER: char = '\u{FDD0}';
+/// A template comes with a downloaded file, and must not be able to run for ever.
+const TEMPLATE_FUEL: u64 = 1_000_000;
+
+pub(super) struct ChatFormat {
+    templates: Environment<'static>,
+    /// The token that must open every prompt, if the model has one.
+    opening: Option<u32>,
+}
+
+impl ChatFormat {
+    pub(super) fn load(file: &Gguf, vocabulary: &Vocabulary) -> Fallible<Self> {
+        let source = file.text("tokenizer.chat_template").ok_or("it has no chat template")?;
+        let marker = |key| {
+            let id = file.count(key)?;
+            vocabulary.markers.iter().find(|marker| marker.id as usize == id)
+        };
+        let (begin, end) = (marker("tokenizer.ggml.bos_token_id"), marker("tokenizer.ggml.eos_token_id"));
+
+        let mut templates = Environment::new();
+        templates.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+        templates.set_fuel(Some(TEMPLATE_FUEL));
+        templates.set_unknown_method_callback(python_string_method);
+        templates.add_function("raise_exception", |message: String| {
+            Err::<(), _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+        });
+        for (name, marker) in [("bos_token", begin), ("eos_token", end)] {
+            templates.add_global(name, marker.map(|marker| marker.spelling.clone()).unwrap_or_default());
+        }
+        templates
+            .add_template_owned("chat", source.to_owned())
+            .map_err(|cause| format!("ganger cannot read its chat template ({cause})"))?;
+        let opening = begin.filter(|_| file.flag("tokenizer.ggml.add_bos_token") == Some(true));
+        Ok(Self { templates, opening: opening.map(|marker| marker.id) })
+    }
+
+    pub(super) fn encode(&self, request: &Request, vocabulary: &Vocabulary) -> Fallible<Vec<u32>> {
+        let turns = turns(request);
+        let frame = self.frame(&turns)?;
+        let mut tokens = Vec::new();
+        let mut rest = frame.as_str();
+        while let Some((at, marker)) = first_marker(rest, &vocabulary.markers) {
+            tokens.extend(vocabulary.encode(&fill(&rest[..at], &turns))?);
+            tokens.push(marker.id);
+            rest = &rest[at + marker.spelling.len()..];
+        }
+        tokens.extend(vocabulary.encode(&fill(rest, &turns))?);
+        if let Some(opening) = self.opening.filter(|opening| tokens.first() != Some(opening)) {
+            tokens.insert(0, opening);
+        }
+        if tokens.is_empty() {
+            return Err("its chat template gives an empty prompt".into());
+        }
+        Ok(tokens)
+    }
+
+    fn frame(&self, turns: &[Turn]) -> Fallible<String> {
+        let message = |(number, turn): (usize, &Turn)| {
+            context! { role => turn.role, content => format!("{PLACEHOLDER}{number}{PLACEHOLDER}") }
+        };
+        let messages: Value = turns.iter().enumerate().map(message).collect();
+        let values = context! { messages, add_generation_prompt => true, enable_thinking => false };
+        let frame = self.templates.get_template("chat")?.render(values);
+        Ok(frame.map_err(|cause| format!("its chat template fails ({cause})"))?)
+    }
+}
+
+struct Turn {
+    role: &'static str,
+    text: String,
+}
+
+/// The schema is described in the system turn, which calls share and which is therefore read only once.
+fn turns(request: &Request) -> Vec<Turn> {
+    let standing: Vec<_> = request.system.clone().into_iter().chain(request.schema.as_deref().map(describe)).collect();
+    let system = (!standing.is_empty()).then(|| Turn { role: "system", text: standing.join("\n\n") });
+    let conversation = request.messages.iter().map(|message| match message {
+        Message::User(text) => Turn { role: "user", text: text.clone() },
+        Message::Assistant(text) => Turn { role: "assistant", text: text.clone() },
+    });
+    system.into_iter().chain(conversation).collect()
+}
+
+/// The earliest marker in `frame`, and the longest if several begin there.
+fn first_marker<'a>(frame: &str, markers: &'a [Marker]) -> Option<(usize, &'a Marker)> {
+    let found = markers.iter().filter_map(|marker| Some((frame.find(&marker.spelling)?, marker)));
+    found.min_by_key(|(at, marker)| (*at, std::cmp::Reverse(marker.spelling.len())))
+}
+
+/// Replaces each placeholder with its message.
+fn fill(frame: &str, turns: &[Turn]) -> String {
+    let message = |number: &str| Some(turns.get(number.parse::<usize>().ok()?)?.text.as_str());
+    let pieces = frame.split(PLACEHOLDER).enumerate();
+    pieces.map(|(index, piece)| if index % 2 == 1 { message(piece).unwrap_or(piece) } else { piece }).collect()
+}
+
+/// Chat templates are written for Python's Jinja, where strings have methods.
+fn python_string_method(
+    _: &mut State,
+    value: &Value,
+    method: &str,
+    arguments: &[Value],
+) -> Result<Value, minijinja::Error> {
+    let text = value.as_str().ok_or(ErrorKind::UnknownMethod)?;
+    let (argument,): (Option<&str>,) = from_args(arguments)?;
+    let strippable = |c: char| argument.map_or(c.is_whitespace(), |set| set.contains(c));
+    Ok(match (method, argument) {
+        ("strip", _) => text.trim_matches(strippable).into(),
+        ("lstrip", _) => text.trim_start_matches(strippable).into(),
+        ("rstrip", _) => text.trim_end_matches(strippable).into(),
+        ("startswith", Some(prefix)) => text.starts_with(prefix).into(),
+        ("endswith", Some(suffix)) => text.ends_with(suffix).into(),
+        ("split", Some(separator)) => text.split(separator).map(Value::from).collect(),
+        _ => return Err(ErrorKind::UnknownMethod.into()),
+    })
+}

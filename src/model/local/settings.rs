@@ -1,0 +1,41 @@
+//! Where models are downloaded from and kept, by Hugging Face's own conventions.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Has no `Debug`, because it holds a token.
+#[derive(Clone)]
+pub(crate) struct LocalSettings {
+    pub http: reqwest::Client,
+    /// The Hugging Face home. Quantised models go in its `ganger` folder.
+    pub home: PathBuf,
+    /// The cache of Hugging Face's own tools, which is only read.
+    pub hub_cache: PathBuf,
+    /// The hub's address.
+    pub endpoint: String,
+    /// Sent to the hub, and to no server that it redirects to.
+    pub token: Option<String>,
+    /// How long a connection may be silent before it is tried again.
+    pub patience: Duration,
+    /// The first pause before a download is tried again. It doubles with each failure in a row.
+    pub retry_pause: Duration,
+}
+
+impl LocalSettings {
+    pub(crate) fn from_env(http: reqwest::Client) -> Self {
+        let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let text = |name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
+        // Hugging Face uses ~/.cache on every platform.
+        let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
+        let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+        Self {
+            http,
+            hub_cache: path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
+            home,
+            endpoint: text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned()),
+            token: text("HF_TOKEN"),
+            patience: Duration::from_secs(30),
+            retry_pause: Duration::from_millis(250),
+        }
+    }
+}
