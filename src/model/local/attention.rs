@@ -27,7 +27,8 @@ impl Cache {
     pub(super) fn fork(&self, layout: &Layout, kept: usize, room: usize) -> Result<Self> {
         let capacity = room.next_multiple_of(GROWTH);
         let copy = |layer: usize, part: usize| {
-            let tensor = Tensor::zeros((layout.kv_heads, capacity, layout.head_size), DType::F32, &Device::Cpu)?;
+            let tensor =
+                Tensor::zeros((layout.kv_heads, capacity, layout.head_size), DType::F32, &Device::Cpu)?;
             if kept > 0 {
                 tensor.slice_set(&self.layers[layer][part].narrow(1, 0, kept)?.contiguous()?, 1, 0)?;
             }

@@ -44,7 +44,8 @@ impl Sequence {
     }
 
     fn fail(&mut self, cause: impl Display) {
-        self.failure = Some(Failure::new(FailureKind::Passing, format!("the embedded model failed: {cause}")));
+        self.failure =
+            Some(Failure::new(FailureKind::Passing, format!("the embedded model failed: {cause}")));
     }
 }
 
@@ -68,7 +69,13 @@ impl<'a> Batch<'a> {
     pub(super) fn accept(&mut self, Call { request, answer }: Call) {
         match self.runtime.begin(&request) {
             Ok(writer) => {
-                self.waiting.push_back(Sequence { writer, cache: Cache::default(), reused: 0, failure: None, answer });
+                self.waiting.push_back(Sequence {
+                    writer,
+                    cache: Cache::default(),
+                    reused: 0,
+                    failure: None,
+                    answer,
+                });
             }
             Err(failure) => drop(answer.send(Err(failure))),
         }
@@ -98,7 +105,8 @@ impl<'a> Batch<'a> {
             let source = caches.max_by_key(|cache| shared(cache.tokens())).unwrap_or(&next.cache);
             let reused = shared(source.tokens());
 
-            let more_is_coming = self.running.iter().any(|other| shared(other.writer.prompt()) > reused + WORTH_WAITING);
+            let more_is_coming =
+                self.running.iter().any(|other| shared(other.writer.prompt()) > reused + WORTH_WAITING);
             // A cached token takes up to 0.4 MB, so prompts are taken on only up to one window's worth.
             let is_full = !self.running.is_empty() && self.running_tokens() + tokens.len() > layout.window;
             if more_is_coming || is_full {
@@ -131,7 +139,9 @@ impl<'a> Batch<'a> {
             return Ok(());
         }
         let logits = self.runtime.network.forward(&mut feeds)?;
-        for (sequence, logits) in self.running.iter_mut().filter(|sequence| sequence.unread() == 0).zip(logits) {
+        for (sequence, logits) in
+            self.running.iter_mut().filter(|sequence| sequence.unread() == 0).zip(logits)
+        {
             if let Err(cause) = sequence.writer.write(&logits, &self.runtime.vocabulary) {
                 sequence.fail(cause);
             }
@@ -150,7 +160,11 @@ impl<'a> Batch<'a> {
             if let Some(finish) = writer.finish() {
                 let usage = Usage::new(writer.prompt().len() as u64, writer.reply().len() as u64);
                 let usage = Some(Usage { cache_read: reused as u64, ..usage });
-                drop(answer.send(Ok(Reply { text: self.runtime.vocabulary.decode(writer.reply()), finish, usage })));
+                drop(answer.send(Ok(Reply {
+                    text: self.runtime.vocabulary.decode(writer.reply()),
+                    finish,
+                    usage,
+                })));
             }
             self.spare.push_back(cache);
         }

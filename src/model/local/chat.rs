@@ -88,7 +88,8 @@ struct Turn {
 
 /// The schema is described in the system turn, which calls share and which is therefore read only once.
 fn turns(request: &Request) -> Vec<Turn> {
-    let standing: Vec<_> = request.system.clone().into_iter().chain(request.schema.as_deref().map(describe)).collect();
+    let standing: Vec<_> =
+        request.system.clone().into_iter().chain(request.schema.as_deref().map(describe)).collect();
     let system = (!standing.is_empty()).then(|| Turn { role: "system", text: standing.join("\n\n") });
     let conversation = request.messages.iter().map(|message| match message {
         Message::User(text) => Turn { role: "user", text: text.clone() },
@@ -107,7 +108,9 @@ fn first_marker<'a>(frame: &str, markers: &'a [Marker]) -> Option<(usize, &'a Ma
 fn fill(frame: &str, turns: &[Turn]) -> String {
     let message = |number: &str| Some(turns.get(number.parse::<usize>().ok()?)?.text.as_str());
     let pieces = frame.split(PLACEHOLDER).enumerate();
-    pieces.map(|(index, piece)| if index % 2 == 1 { message(piece).unwrap_or(piece) } else { piece }).collect()
+    pieces
+        .map(|(index, piece)| if index % 2 == 1 { message(piece).unwrap_or(piece) } else { piece })
+        .collect()
 }
 
 /// Chat templates are written for Python's Jinja, where strings have methods.

@@ -56,7 +56,9 @@ impl Config {
             ("attention.layer_norm_rms_epsilon", Some(Metadata::F32(self.rms_norm_eps))),
             ("rope.freq_base", rope_base.map(Metadata::F32)),
         ];
-        let named = entries.into_iter().filter_map(|(key, value)| Some((format!("{}.{key}", self.model_type), value?)));
+        let named = entries
+            .into_iter()
+            .filter_map(|(key, value)| Some((format!("{}.{key}", self.model_type), value?)));
         named.chain([("general.architecture".into(), Metadata::String(self.model_type.clone()))]).collect()
     }
 }
@@ -69,9 +71,14 @@ pub(super) struct Checkpoint {
 
 impl Checkpoint {
     /// Takes the contents of `tokenizer.json` and `tokenizer_config.json`, and the chat template.
-    pub(super) fn new(config: Config, tokenizer: Vec<u8>, settings: &Value, template: String) -> Fallible<Self> {
-        let definition: Value =
-            serde_json::from_slice(&tokenizer).map_err(|cause| format!("its tokenizer.json is not JSON ({cause})"))?;
+    pub(super) fn new(
+        config: Config,
+        tokenizer: Vec<u8>,
+        settings: &Value,
+        template: String,
+    ) -> Fallible<Self> {
+        let definition: Value = serde_json::from_slice(&tokenizer)
+            .map_err(|cause| format!("its tokenizer.json is not JSON ({cause})"))?;
         check_definition(&definition)?;
         let markers = markers(&definition);
 

@@ -46,7 +46,12 @@ struct Entry {
 }
 
 /// Writes `target` whole or not at all. Progress counts the bytes of `weights`.
-pub(super) fn convert(checkpoint: &Checkpoint, weights: &Path, target: &Path, progress: &Progress) -> Fallible<()> {
+pub(super) fn convert(
+    checkpoint: &Checkpoint,
+    weights: &Path,
+    target: &Path,
+    progress: &Progress,
+) -> Fallible<()> {
     let mut file = File::open(weights)?;
     let (data_start, entries) = read_header(&mut file)?;
     let mut tensors = Vec::new();
@@ -115,7 +120,9 @@ fn quantise(name: &str, entry: &Entry, raw: &mut [u8], config: &Config) -> Falli
         other => return Err(format!("its numbers are {other}").into()),
     };
     let width = source.size_in_bytes();
-    if raw.is_empty() || entry.shape.iter().try_fold(width, |size, &dim| size.checked_mul(dim)) != Some(raw.len()) {
+    if raw.is_empty()
+        || entry.shape.iter().try_fold(width, |size, &dim| size.checked_mul(dim)) != Some(raw.len())
+    {
         return Err("its size does not match its shape".into());
     }
     if Family::named(&config.model_type)? == Family::Llama {

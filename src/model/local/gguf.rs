@@ -85,7 +85,10 @@ impl Family {
         match architecture {
             "llama" => Ok(Self::Llama),
             "qwen2" | "qwen3" => Ok(Self::Qwen),
-            _ => Err(format!("its architecture is {architecture:?}; ganger runs llama, qwen2 and qwen3").into()),
+            _ => {
+                Err(format!("its architecture is {architecture:?}; ganger runs llama, qwen2 and qwen3")
+                    .into())
+            }
         }
     }
 }
@@ -120,7 +123,8 @@ impl Layout {
         }
         let heads = size("attention.head_count", 1024)?;
         let kv_heads = size("attention.head_count_kv", heads).unwrap_or(heads);
-        let head_size = size("attention.key_length", 1024).unwrap_or(size("embedding_length", 1 << 16)? / heads);
+        let head_size =
+            size("attention.key_length", 1024).unwrap_or(size("embedding_length", 1 << 16)? / heads);
         if !heads.is_multiple_of(kv_heads) || !(2..=1024).contains(&head_size) {
             return Err("the sizes of its attention heads do not add up".into());
         }

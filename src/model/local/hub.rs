@@ -129,7 +129,10 @@ impl Hub<'_> {
             pointer => pointer.unwrap_or_default(),
         };
         let pointer = String::from_utf8_lossy(&pointer);
-        Ok(Listing { size, sha256: pointer.lines().find_map(|line| as_sha256(line.strip_prefix("oid sha256:")?)) })
+        Ok(Listing {
+            size,
+            sha256: pointer.lines().find_map(|line| as_sha256(line.strip_prefix("oid sha256:")?)),
+        })
     }
 
     async fn try_download(
@@ -147,7 +150,8 @@ impl Hub<'_> {
         }
         let mut response = self.fetch(Method::GET, self.url("resolve", name)?, done).await?;
         // A server may ignore the range and send the whole file.
-        if !header(&response, CONTENT_RANGE).is_some_and(|range| range.starts_with(&format!("bytes {done}-"))) {
+        if !header(&response, CONTENT_RANGE).is_some_and(|range| range.starts_with(&format!("bytes {done}-")))
+        {
             done = 0;
         }
         let mut file = if done == 0 { File::create(path) } else { File::options().append(true).open(path) }
@@ -159,7 +163,11 @@ impl Hub<'_> {
             done += chunk.len() as u64;
             on_progress(done.min(size));
         }
-        if done == size { Ok(()) } else { Err(Fault::Passing(format!("{done} bytes arrived instead of {size}"))) }
+        if done == size {
+            Ok(())
+        } else {
+            Err(Fault::Passing(format!("{done} bytes arrived instead of {size}")))
+        }
     }
 
     /// Follows redirects if the client does not.
@@ -187,8 +195,11 @@ impl Hub<'_> {
         match status {
             StatusCode::NOT_FOUND => Fault::Missing,
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => Fault::Lasting(
-                Error::usage(format!("the hub has no model {}, or does not give it to you ({status})", self.repo))
-                    .with_hint(format!("check the spelling, set HF_TOKEN for a gated model, or {OTHER_MODEL}")),
+                Error::usage(format!(
+                    "the hub has no model {}, or does not give it to you ({status})",
+                    self.repo
+                ))
+                .with_hint(format!("check the spelling, set HF_TOKEN for a gated model, or {OTHER_MODEL}")),
             ),
             _ => Fault::Passing(format!("the hub answered {status}")),
         }
@@ -196,7 +207,8 @@ impl Hub<'_> {
 
     async fn patiently<T>(&self, wait: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
         let patience = self.settings.patience;
-        let silent = |_| Fault::Passing(format!("nothing arrived for {}", humantime::format_duration(patience)));
+        let silent =
+            |_| Fault::Passing(format!("nothing arrived for {}", humantime::format_duration(patience)));
         Ok(timeout(patience, wait).await.map_err(silent)??)
     }
 
@@ -204,7 +216,9 @@ impl Hub<'_> {
         let endpoint = self.settings.endpoint.trim_end_matches('/');
         let url = Url::parse(&format!("{endpoint}/{}/{route}/main/{name}", self.repo)).ok();
         url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            Fault::Lasting(Error::usage("HF_ENDPOINT is not a web address").with_hint("start it with https://"))
+            Fault::Lasting(
+                Error::usage("HF_ENDPOINT is not a web address").with_hint("start it with https://"),
+            )
         })
     }
 

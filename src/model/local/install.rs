@@ -51,8 +51,10 @@ pub(super) async fn install(repo: &str, settings: &LocalSettings, report: Report
         },
     );
     conversion.await.map_err(|cause| {
-        Error::system(format!("cannot quantise {repo}: {cause}"))
-            .with_hint(format!("check that {} has room and run this again, or {OTHER_MODEL}", folder.display()))
+        Error::system(format!("cannot quantise {repo}: {cause}")).with_hint(format!(
+            "check that {} has room and run this again, or {OTHER_MODEL}",
+            folder.display()
+        ))
     })?;
     Ok(target)
 }
@@ -92,8 +94,10 @@ impl Origin<'_> {
     async fn checkpoint(&self) -> Result<Checkpoint> {
         let unsupported = |cause| unsupported(self.hub.repo, cause);
         let config = Config::parse(&self.read("config.json").await?).map_err(unsupported)?;
-        let settings: Value = serde_json::from_slice(&self.read("tokenizer_config.json").await?)
-            .map_err(|cause| unsupported(format!("its tokenizer_config.json is not JSON ({cause})").into()))?;
+        let settings: Value =
+            serde_json::from_slice(&self.read("tokenizer_config.json").await?).map_err(|cause| {
+                unsupported(format!("its tokenizer_config.json is not JSON ({cause})").into())
+            })?;
         let template = match settings["chat_template"].as_str() {
             Some(template) => template.to_owned(),
             None => String::from_utf8_lossy(&self.read("chat_template.jinja").await?).into_owned(),

@@ -70,7 +70,11 @@ impl LocalModel {
     pub(crate) fn new(source: Option<&str>, settings: LocalSettings) -> Result<Self> {
         let name = source.map_or("local".to_owned(), |source| format!("local:{source}"));
         let (source, profile) = match source.unwrap_or(DEFAULT_REPO) {
-            "" => return Err(Error::usage("`local:` names no model").with_hint("write plain `local` for the default")),
+            "" => {
+                return Err(
+                    Error::usage("`local:` names no model").with_hint("write plain `local` for the default")
+                );
+            }
             repo if is_repo(repo) => (Source::Repo(repo.to_owned()), repo_profile(repo)),
             path => (Source::File(path.into()), file_profile(Path::new(path))?),
         };
@@ -109,7 +113,8 @@ impl Model for LocalModel {
 
     async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
         // Preparing here would download gigabytes without the notice that the user is owed.
-        let unprepared = || Failure::new(FailureKind::Provider, "the embedded model was called before it was prepared");
+        let unprepared =
+            || Failure::new(FailureKind::Provider, "the embedded model was called before it was prepared");
         self.queue.get().ok_or_else(unprepared)?.call(request.clone()).await
     }
 }
@@ -141,13 +146,19 @@ fn repo_profile(repo: &str) -> Profile {
 
 fn file_profile(path: &Path) -> Result<Profile> {
     let unreadable = |cause| Error::unreadable(path, &cause);
-    let (absolute, metadata) = (path.canonicalize().map_err(unreadable)?, path.metadata().map_err(unreadable)?);
+    let (absolute, metadata) =
+        (path.canonicalize().map_err(unreadable)?, path.metadata().map_err(unreadable)?);
     let changed = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     let file = Gguf::open(path).map_err(|cause| unsupported(path.display(), cause))?;
     let layout = Layout::read(&file).map_err(|cause| unsupported(path.display(), cause))?;
     Ok(Profile {
         // Hashing gigabytes on every run would be too slow.
-        endpoint: format!("{} {} {}", absolute.display(), metadata.len(), changed.unwrap_or_default().as_millis()),
+        endpoint: format!(
+            "{} {} {}",
+            absolute.display(),
+            metadata.len(),
+            changed.unwrap_or_default().as_millis()
+        ),
         context_tokens: Some(layout.window as u64),
         speed: Some(speed(file.parameters())),
         ..Profile::default()

@@ -104,7 +104,11 @@ impl Layer {
             query: linear("attn_q")?,
             key: linear("attn_k")?,
             value: linear("attn_v")?,
-            head_norms: if has_head_norms { Some([norm("attn_q_norm")?, norm("attn_k_norm")?]) } else { None },
+            head_norms: if has_head_norms {
+                Some([norm("attn_q_norm")?, norm("attn_k_norm")?])
+            } else {
+                None
+            },
             attention_output: linear("attn_output")?,
             feed_forward_norm: norm("ffn_norm")?,
             gate: linear("ffn_gate")?,

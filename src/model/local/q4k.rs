@@ -121,8 +121,10 @@ mod tests {
     fn loses_no_more_than_candles_quantiser() {
         let mut random = fastrand::Rng::with_seed(1);
         let weights: Vec<f32> = (0..64 * BLOCK).map(|_| (0..6).map(|_| random.f32() - 0.5).sum()).collect();
-        let loss = |restored: Vec<f32>| restored.iter().zip(&weights).map(|(a, b)| (a - b).powi(2)).sum::<f32>();
-        let candles = QTensor::quantize(&Tensor::new(&weights[..], &Device::Cpu).unwrap(), GgmlDType::Q4K).unwrap();
+        let loss =
+            |restored: Vec<f32>| restored.iter().zip(&weights).map(|(a, b)| (a - b).powi(2)).sum::<f32>();
+        let candles =
+            QTensor::quantize(&Tensor::new(&weights[..], &Device::Cpu).unwrap(), GgmlDType::Q4K).unwrap();
         let candles = candles.dequantize(&Device::Cpu).unwrap().to_vec1().unwrap();
         assert!(loss(restored(&weights)) <= loss(candles));
     }

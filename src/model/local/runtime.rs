@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use tokio::sync::oneshot;
 
+use super::Fallible;
 use super::batch::{Batch, Call};
 use super::chat::ChatFormat;
 use super::gguf::Gguf;
@@ -13,7 +14,6 @@ use super::network::Network;
 use super::schema::Grammars;
 use super::vocabulary::Vocabulary;
 use super::writer::Writer;
-use super::Fallible;
 use crate::graph::{Failure, FailureKind, Overflow};
 use crate::model::{Message, Reply, Request};
 
@@ -35,7 +35,10 @@ impl Runtime {
             let vocabulary = Arc::new(Vocabulary::load(&file)?);
             let chat = ChatFormat::load(&file, &vocabulary)?;
             // A template that cannot lay out the simplest chat should fail the load, not every call.
-            chat.encode(&Request { messages: vec![Message::User("?".into())], ..Request::default() }, &vocabulary)?;
+            chat.encode(
+                &Request { messages: vec![Message::User("?".into())], ..Request::default() },
+                &vocabulary,
+            )?;
             Ok((chat, Grammars::new(vocabulary.clone())?, vocabulary))
         };
         let (language, network) = rayon::join(language, || Network::load(&file));
@@ -48,8 +51,10 @@ impl Runtime {
         let refused = |what: &str, cause| {
             Failure::new(FailureKind::Refused, format!("the embedded model cannot {what}: {cause}"))
         };
-        let prompt =
-            self.chat.encode(request, &self.vocabulary).map_err(|cause| refused("read this request", cause))?;
+        let prompt = self
+            .chat
+            .encode(request, &self.vocabulary)
+            .map_err(|cause| refused("read this request", cause))?;
         let window = self.network.layout.window;
         if prompt.len() >= window {
             return Err(too_long(prompt.len(), window));

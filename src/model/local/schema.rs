@@ -93,7 +93,9 @@ fn outline(schema: &Value, root: &Value, depth: usize) -> Option<String> {
         return Some(fields.iter().map(field).collect::<Vec<_>>().join(", "));
     }
     match schema["type"].as_str()? {
-        "array" => Some(inner(&schema["items"]).map_or("a list".into(), |item| format!("a list, each: {item}"))),
+        "array" => {
+            Some(inner(&schema["items"]).map_or("a list".into(), |item| format!("a list, each: {item}")))
+        }
         "boolean" => Some("true or false".into()),
         "integer" | "number" => Some(match (schema.get("minimum"), schema.get("maximum")) {
             (Some(least), Some(most)) => format!("a number from {least} to {most}"),

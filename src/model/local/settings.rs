@@ -26,7 +26,8 @@ impl LocalSettings {
         let path = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let text = |name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
         // Hugging Face uses ~/.cache on every platform.
-        let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
+        let caches =
+            path("XDG_CACHE_HOME").unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"));
         let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
         Self {
             http,

@@ -31,7 +31,8 @@ impl Writer {
         temperature: f32,
     ) -> Fallible<Self> {
         let (prompt_len, random) = (prompt.len(), fastrand::Rng::new());
-        let mut writer = Self { tokens: prompt, prompt_len, max_tokens, grammar, temperature, random, finish: None };
+        let mut writer =
+            Self { tokens: prompt, prompt_len, max_tokens, grammar, temperature, random, finish: None };
         writer.run_ahead()?;
         Ok(writer)
     }
@@ -100,7 +101,9 @@ impl Writer {
         let phrase = looping_phrase(self.reply())?;
         // JSON may rightly repeat its values, as in a list of equal labels. Only a loop inside a string is broken.
         if self.grammar.is_some() {
-            let quotes = |tokens| vocabulary.decode(tokens).replace(r"\\", "").replace("\\\"", "").matches('"').count();
+            let quotes = |tokens| {
+                vocabulary.decode(tokens).replace(r"\\", "").replace("\\\"", "").matches('"').count()
+            };
             if quotes(phrase) > 0 || quotes(self.reply()).is_multiple_of(2) {
                 return None;
             }
