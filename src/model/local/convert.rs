@@ -17,10 +17,10 @@ use super::checkpoint::{Checkpoint, Config};
 use super::gguf::Family;
 use super::{Fallible, q4k};
 
-/// Narrower networks lose too much at four bits, and are small enough at eight.
+/// Narrower networks lose too much at four bits, and are small enough at six.
 const FOUR_BIT_WIDTH: u32 = 2048;
-/// The weights that one thread converts at a time; few enough to stay in its cache.
-const CHUNK: usize = 64 * q4k::BLOCK;
+/// The rows that one thread converts at a time; few enough to stay in its cache.
+const CHUNK_ROWS: usize = 8;
 
 /// Each layer's tensors, as Hugging Face and as GGUF name them.
 const LAYER_TENSORS: [(&str, &str); 11] = [
@@ -135,23 +135,33 @@ fn quantise(name: &str, entry: &Entry, raw: &mut [u8], config: &Config) -> Falli
     }
 
     let target = precision(name, &entry.shape, config);
-    let chunks = raw.par_chunks(CHUNK * width).map(|chunk| {
-        let weights = Tensor::from_raw_buffer(chunk, source, &[chunk.len() / width], &Device::Cpu)?;
-        let weights = weights.to_dtype(DType::F32)?;
+    let columns = entry.shape.last().copied().unwrap_or(1);
+    // Zeros fill each row up to whole blocks. The network pads its inputs to match.
+    let padded = columns.next_multiple_of(target.block_size());
+    let chunks = raw.par_chunks(CHUNK_ROWS * columns * width).map(|chunk| {
+        let shape = [chunk.len() / width / columns, columns];
+        let weights = Tensor::from_raw_buffer(chunk, source, &shape, &Device::Cpu)?.to_dtype(DType::F32)?;
+        let weights = weights.pad_with_zeros(1, 0, padded - columns)?;
         Ok(match target {
-            GgmlDType::Q4K => q4k::quantise(&weights.to_vec1()?),
+            // A debug build optimises candle's quantiser but not ours.
+            GgmlDType::Q4K if !cfg!(debug_assertions) => q4k::quantise(&weights.flatten_all()?.to_vec1()?),
             _ => QTensor::quantize(&weights, target)?.data()?.into_owned(),
         })
     });
     let bytes = chunks.collect::<Fallible<Vec<_>>>()?.concat();
-    Ok(qtensor_from_ggml(target, &bytes, entry.shape.clone(), &Device::Cpu)?)
+    let mut shape = entry.shape.clone();
+    shape.pop();
+    shape.push(padded);
+    Ok(qtensor_from_ggml(target, &bytes, shape, &Device::Cpu)?)
 }
 
-/// The embedding and the output keep eight bits, because their errors go straight into the logits.
+/// Layers get K-quants, for which candle has its fastest products. The embedding and the output keep eight bits,
+/// because their errors go straight into the logits.
 fn precision(name: &str, shape: &[usize], config: &Config) -> GgmlDType {
-    let takes_four_bits = name.starts_with("blk.") && config.hidden_size >= FOUR_BIT_WIDTH;
-    match shape {
-        [_, columns] if takes_four_bits && columns.is_multiple_of(q4k::BLOCK) => GgmlDType::Q4K,
+    match *shape {
+        [_, columns] if columns >= q4k::BLOCK && name.starts_with("blk.") => {
+            if config.hidden_size >= FOUR_BIT_WIDTH { GgmlDType::Q4K } else { GgmlDType::Q6K }
+        }
         [_, columns] if columns.is_multiple_of(GgmlDType::Q8_0.block_size()) => GgmlDType::Q8_0,
         _ => GgmlDType::F32,
     }
@@ -170,4 +180,34 @@ fn interleave_halves(raw: &mut [u8], rows: usize, heads: usize) -> Fallible<()> 
         head.copy_from_slice(&interleaved);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_halves_of_each_head_are_interleaved() {
+        let mut rows = [0, 1, 2, 3, 4, 5, 6, 7];
+        interleave_halves(&mut rows, 8, 2).unwrap();
+        assert_eq!(rows, [0, 2, 1, 3, 4, 6, 5, 7]);
+    }
+
+    #[test]
+    fn a_row_is_padded_to_whole_blocks() {
+        let config = br#"{"model_type": "llama", "hidden_size": 320, "num_attention_heads": 1,
+            "num_hidden_layers": 1, "max_position_embeddings": 8, "rms_norm_eps": 0}"#;
+        let weights: Vec<f32> = (0..20 * 320).map(|index| (index as f32).sin()).collect();
+        let mut raw: Vec<u8> = weights.iter().flat_map(|weight| weight.to_le_bytes()).collect();
+        let entry = Entry { dtype: "F32".into(), shape: vec![20, 320], data_offsets: (0, 0) };
+
+        let tensor =
+            quantise("blk.0.ffn_up.weight", &entry, &mut raw, &Config::parse(config).unwrap()).unwrap();
+        assert_eq!(tensor.shape().dims(), [20, 512]);
+        let restored: Vec<Vec<f32>> = tensor.dequantize(&Device::Cpu).unwrap().to_vec2().unwrap();
+        for (restored, row) in restored.iter().zip(weights.chunks(320)) {
+            let expected = row.iter().chain(std::iter::repeat(&0.0));
+            assert!(restored.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.05));
+        }
+    }
 }

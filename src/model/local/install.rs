@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::background::in_background;
+use super::background::{Progress, in_background};
 use super::checkpoint::{Checkpoint, Config};
 use super::convert::convert;
 use super::hub::{Hub, size_of_file, unwritable};
@@ -16,47 +16,45 @@ use crate::model::Preparing;
 
 /// The number goes up whenever conversion changes, so that neither old files nor their answers are reused.
 pub(super) const QUANTISED: &str = "quantised-1.gguf";
+const DOWNLOADS: &str = "download";
 const WEIGHTS: &str = "model.safetensors";
 const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// The path of the repository's quantised file, which is made if it is not there.
 pub(super) async fn install(repo: &str, settings: &LocalSettings, report: Report<'_>) -> Result<PathBuf> {
     let folder = settings.home.join("ganger").join(repo.replace('/', "--"));
-    let target = folder.join(QUANTISED);
-    if target.is_file() {
-        return Ok(target);
+    if !folder.join(QUANTISED).is_file() {
+        make(&folder, Origin { hub: Hub { settings, repo }, snapshot: snapshot(repo, settings) }, report)
+            .await?;
     }
-    let origin = Origin { hub: Hub { settings, repo }, snapshot: snapshot(repo, settings) };
+    // Tried on every use, in case a run was killed just before this point. Mostly there is nothing to remove.
+    drop(fs::remove_dir_all(folder.join(DOWNLOADS)));
+    Ok(folder.join(QUANTISED))
+}
+
+async fn make(folder: &Path, origin: Origin<'_>, report: Report<'_>) -> Result<()> {
+    let (repo, target) = (origin.hub.repo, folder.join(QUANTISED));
     // The small files come first, so that a model which cannot run costs no download and leaves no folder.
     let checkpoint = origin.checkpoint().await?;
-    let lock = lock(&folder, report).await?;
+    let lock = lock(folder, report).await?;
     if target.is_file() {
-        return Ok(target);
+        return Ok(());
     }
-    let downloads = folder.join("download");
-    let weights = origin.weights(&downloads, report).await?;
+    let weights = origin.weights(&folder.join(DOWNLOADS), report).await?;
 
     let notice = format!("Quantising {repo}, once, into {}.", target.display());
     report(Preparing::Stage { notice, bytes: size_of_file(&weights) });
-    let converted = target.clone();
-    let conversion = in_background(
-        |bytes| report(Preparing::Done(bytes)),
-        move |progress| {
-            // If the future is dropped, the lock must last as long as this thread writes.
-            let _lock = lock;
-            convert(&checkpoint, &weights, &converted, progress)?;
-            // There is none if the weights came from Hugging Face's cache, which is not ours to clear.
-            drop(fs::remove_dir_all(downloads));
-            Ok(())
-        },
-    );
-    conversion.await.map_err(|cause| {
+    let conversion = move |progress: &Progress| {
+        // If the future is dropped, the lock must last as long as this thread writes.
+        let _lock = lock;
+        convert(&checkpoint, &weights, &target, progress)
+    };
+    in_background(|bytes| report(Preparing::Done(bytes)), conversion).await.map_err(|cause| {
         Error::system(format!("cannot quantise {repo}: {cause}")).with_hint(format!(
-            "check that {} has room and run this again, or {OTHER_MODEL}",
+            "make room if the disk is full, delete {} to start afresh, or {OTHER_MODEL}",
             folder.display()
         ))
-    })?;
-    Ok(target)
+    })
 }
 
 /// Polls, because a blocking wait could not be cancelled.

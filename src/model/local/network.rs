@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::Fallible;
 use super::attention::{Cache, Rotation, Span};
 use super::gguf::{Gguf, Layout};
+use super::q4k::BLOCK;
 
 /// The next tokens of one sequence.
 pub(super) struct Feed<'a> {
@@ -144,6 +145,7 @@ impl Layer {
 
 struct Linear {
     weight: QMatMul,
+    columns: usize,
     bias: Option<Tensor>,
 }
 
@@ -154,13 +156,16 @@ impl Linear {
         let weight = QMatMul::from_qtensor(weight)?;
         // candle repacks a matrix at its first use. Here that happens on every core, not on one.
         weight.forward(&Tensor::zeros((1, columns), DType::F32, &Device::Cpu)?)?;
-        Ok(Self { weight, bias: optional_vector(file, &format!("{name}.bias"))? })
+        Ok(Self { weight, columns, bias: optional_vector(file, &format!("{name}.bias"))? })
     }
 }
 
 impl Module for Linear {
     fn forward(&self, rows: &Tensor) -> Result<Tensor> {
-        let product = self.weight.forward(rows)?;
+        // Conversion pads a matrix to whole blocks.
+        let width = rows.dim(1)?;
+        let padding = if self.columns == width.next_multiple_of(BLOCK) { self.columns - width } else { 0 };
+        let product = self.weight.forward(&rows.pad_with_zeros(1, 0, padding)?)?;
         match &self.bias {
             Some(bias) => product.broadcast_add(bias),
             None => Ok(product),

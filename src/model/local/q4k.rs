@@ -7,8 +7,9 @@ use std::array::from_fn;
 
 use half::f16;
 
-/// The weights in one block, which takes 144 bytes.
+/// The weights in one block, of this or any other K-quant.
 pub(super) const BLOCK: usize = 256;
+const BLOCK_BYTES: usize = 144;
 /// The weights that share a scale and an offset.
 const GROUP: usize = 32;
 const LANES: usize = 8;
@@ -19,7 +20,7 @@ const REFINEMENTS: usize = 3;
 
 /// Gives the blocks for `weights`, whose length is a multiple of [`BLOCK`].
 pub(super) fn quantise(weights: &[f32]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(weights.len() / BLOCK * 144);
+    let mut bytes = Vec::with_capacity(weights.len() / BLOCK * BLOCK_BYTES);
     for block in weights.as_chunks::<BLOCK>().0 {
         let groups = block.as_chunks::<GROUP>().0;
         let grids: [Grid; 8] = from_fn(|group| Grid::fit(&groups[group]));
