@@ -74,6 +74,14 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// For values that ganger itself stored. Users' JSON gets errors of its own, which name the file.
+impl From<serde_json::Error> for Error {
+    fn from(cause: serde_json::Error) -> Self {
+        Self::system(format!("the store holds a value that this version cannot read: {cause}"))
+            .with_hint("if a newer ganger wrote it, upgrade; otherwise start the job again")
+    }
+}
+
 /// The candidate that `word` is most likely a misspelling of.
 pub(crate) fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     candidates

@@ -14,7 +14,7 @@ pub enum FailureKind {
     Pressure,
     /// A server error, a reset or a time-out. Retried on a fresh worker.
     Passing,
-    /// No connection could be made. The run pauses if that lasts.
+    /// The provider cannot be reached, or serves nothing. The run pauses if that lasts.
     Unreachable,
     /// The replies never became a usable answer.
     BadAnswer,
@@ -26,10 +26,10 @@ pub enum FailureKind {
     Auth,
     /// The account's quota or credit is spent. The run pauses.
     Quota,
-    /// No call to this provider can succeed: an unknown model, a wrong address, an outage. The run pauses.
+    /// No call to this provider can succeed: an unknown model or a wrong address. The run pauses.
     Provider,
-    /// The run's own budget is reached. The run pauses.
-    Budget,
+    /// The run is stopping. The task stays pending.
+    Interrupted,
 }
 
 /// Why a call or an attempt did not succeed.

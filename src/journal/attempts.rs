@@ -1,0 +1,156 @@
+//! What each worker did: its attempt, the steps of that attempt, and what they cost.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::sql::{Json, json, scalar};
+use super::{RunTx, WorkKey};
+use crate::error::Result;
+use crate::graph::{Failure, FailureKind, Money, Spending, TaskId, Usage};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct AttemptId(pub i64);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct StepId(pub i64);
+
+/// The most that a call can use. Its cost is unknown if its model has no price.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reservation {
+    pub tokens: u64,
+    pub cost: Option<Money>,
+}
+
+/// What a call turned out to cost.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Charge {
+    Confirmed(Usage, Option<Money>),
+    /// It may have been billed, so its reservation stands.
+    Unconfirmed,
+    /// The provider turned it away.
+    Void,
+}
+
+impl RunTx<'_> {
+    pub fn start_attempt(&self, task: TaskId, work: WorkKey, worker: &str, model: &str) -> Result<AttemptId> {
+        self.execute("UPDATE tasks SET state = 'running', attempts = attempts + 1 WHERE id = ?", [task])?;
+        let sql = "INSERT INTO attempts (task, round, work, worker, model, started_at)
+            VALUES (?1, (SELECT round FROM tasks WHERE id = ?1), ?2, ?3, ?4, ?5)";
+        self.insert(sql, params![task, work.0, worker, model, self.now]).map(AttemptId)
+    }
+
+    pub fn end_attempt(&self, attempt: AttemptId, failure: Option<&Failure>) -> Result<()> {
+        let status = match failure.map(Failure::kind) {
+            None => "completed",
+            Some(FailureKind::Interrupted) => "interrupted",
+            Some(_) => "failed",
+        };
+        let sql = "UPDATE attempts SET status = ?, error = ?, ended_at = ? WHERE id = ?";
+        self.execute(sql, params![status, failure.map(|failure| &failure.message), self.now, attempt])
+            .map(drop)
+    }
+
+    /// Closes what a dead owner left open for this task.
+    pub(super) fn abandon_attempts(&self, task: TaskId) -> Result<()> {
+        let failure = Failure::new(FailureKind::Interrupted, "the process that ran it died");
+        for attempt in
+            self.all("SELECT id FROM attempts WHERE task = ? AND status = 'running'", [task], scalar)?
+        {
+            for step in
+                self.all("SELECT id FROM steps WHERE attempt = ? AND status = 'running'", [attempt], scalar)?
+            {
+                self.abandon_call(step)?;
+            }
+            self.end_attempt(attempt, Some(&failure))?;
+        }
+        Ok(())
+    }
+
+    /// Records a call, and holds its worst case, before it is sent.
+    pub fn start_call(&self, attempt: AttemptId, request: &str, reserved: Reservation) -> Result<StepId> {
+        let sql = "INSERT INTO steps (attempt, kind, input, started_at) VALUES (?, 'model_call', ?, ?)";
+        let step = self.insert(sql, params![attempt, request, self.now])?;
+        let sql = "INSERT INTO ledger (step, run, reserved_tokens, cost) VALUES (?, ?, ?, ?)";
+        self.execute(sql, params![step, self.run, reserved.tokens, reserved.cost])?;
+        Ok(StepId(step))
+    }
+
+    pub fn end_call(
+        &self,
+        step: StepId,
+        outcome: Result<&impl Serialize, &Failure>,
+        charge: Charge,
+    ) -> Result<()> {
+        let (status, output, error) = match outcome {
+            Ok(output) => ("completed", Some(Json(output)), None),
+            Err(failure) if failure.kind == FailureKind::Interrupted => {
+                ("interrupted", None, Some(&failure.message))
+            }
+            Err(failure) => ("failed", None, Some(&failure.message)),
+        };
+        let sql = "UPDATE steps SET status = ?, output = ?, error = ?, ended_at = ? WHERE id = ?";
+        self.execute(sql, params![status, output, error, self.now, step])?;
+        match charge {
+            Charge::Confirmed(usage, cost) => self.execute(
+                "UPDATE ledger SET state = 'confirmed', answered = 1, input_tokens = ?, cached_tokens = ?,
+                    cache_write_tokens = ?, output_tokens = ?, reasoning_tokens = ?, cost = ? WHERE step = ?",
+                params![
+                    usage.input,
+                    usage.cache_read,
+                    usage.cache_write,
+                    usage.output,
+                    usage.reasoning,
+                    cost,
+                    step
+                ],
+            ),
+            Charge::Unconfirmed => self.execute(
+                "UPDATE ledger SET state = 'unconfirmed', answered = ? WHERE step = ?",
+                params![outcome.is_ok(), step],
+            ),
+            Charge::Void => self.execute("UPDATE ledger SET state = 'void', cost = 0 WHERE step = ?", [step]),
+        }
+        .map(drop)
+    }
+
+    /// Closes a call whose reply nobody is left to hear.
+    pub fn abandon_call(&self, step: StepId) -> Result<()> {
+        let failure = Failure::new(FailureKind::Interrupted, "its worker ended before the reply came");
+        self.end_call(step, Err::<&(), _>(&failure), Charge::Unconfirmed)
+    }
+
+    /// Records that the pattern found fault with an attempt's result.
+    pub fn add_review(&self, attempt: AttemptId, review: &impl Serialize) -> Result<()> {
+        let sql = "INSERT INTO steps (attempt, kind, status, output, started_at, ended_at)
+            VALUES (?1, 'review', 'completed', ?2, ?3, ?3)";
+        self.execute(sql, params![attempt, Json(review), self.now]).map(drop)
+    }
+
+    /// The finished steps of earlier attempts at the same work, since the task was last reopened.
+    pub fn history<T: DeserializeOwned>(&self, task: TaskId, work: WorkKey) -> Result<Vec<T>> {
+        let sql = "SELECT output FROM attempts JOIN steps ON steps.attempt = attempts.id
+            WHERE task = ?1 AND work = ?2 AND round = (SELECT round FROM tasks WHERE id = ?1)
+                AND steps.status = 'completed'
+            ORDER BY steps.id";
+        self.all(sql, params![task, work.0], |row: &Row<'_>| json(row, 0))
+    }
+
+    pub fn spending_on(&self, task: TaskId) -> Result<Spending> {
+        let sql = "SELECT count(*) FILTER (WHERE answered), 0, coalesce(sum(input_tokens), 0),
+                coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0),
+                coalesce(sum(reasoning_tokens), 0), coalesce(sum(cost), 0), count(*) FILTER (WHERE cost IS NULL),
+                count(*) FILTER (WHERE state = 'unconfirmed'),
+                coalesce(sum(reserved_tokens) FILTER (WHERE state = 'unconfirmed'), 0),
+                coalesce(sum(cost) FILTER (WHERE state = 'unconfirmed'), 0)
+            FROM attempts JOIN steps ON steps.attempt = attempts.id JOIN ledger ON ledger.step = steps.id
+            WHERE task = ? AND state IN ('confirmed', 'unconfirmed')";
+        self.one(sql, [task], Spending::read)
+    }
+
+    /// The worker and the model of a task's latest attempt.
+    pub fn last_worker(&self, task: TaskId) -> Result<Option<(String, Option<String>)>> {
+        let sql = "SELECT worker, model FROM attempts WHERE task = ? ORDER BY id DESC LIMIT 1";
+        self.first(sql, [task], |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?)))
+    }
+}

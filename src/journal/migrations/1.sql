@@ -1,0 +1,249 @@
+-- Times are milliseconds since the Unix epoch. Money is billionths of a US dollar.
+
+CREATE TABLE runs (
+    key          INTEGER PRIMARY KEY AUTOINCREMENT,
+    id           TEXT NOT NULL UNIQUE,
+    -- The run whose budget and limits this one shares, and the event that started it.
+    root         TEXT,
+    parent_event TEXT,
+    title        TEXT NOT NULL,
+    folder       TEXT NOT NULL,
+    fingerprint  BLOB,
+    -- JSON: the expander's kind, version and parameters.
+    pattern      TEXT NOT NULL,
+    -- JSON: what the front end needs to continue the run. Never a key.
+    settings     TEXT NOT NULL,
+    -- 'importing' and 'deleting' runs are hidden, and swept away if their owner dies.
+    phase        TEXT NOT NULL CHECK (phase IN ('importing', 'ready', 'deleting')),
+    status       TEXT NOT NULL,
+    pause        TEXT,
+    result       TEXT,
+    delivered    INTEGER NOT NULL DEFAULT 0,
+    created_at   INTEGER NOT NULL
+) STRICT;
+CREATE INDEX runs_by_fingerprint ON runs (fingerprint);
+
+-- What a pattern has learnt while running, such as the size of a model's window.
+CREATE TABLE facts (
+    run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    name  TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (run, name)
+) STRICT, WITHOUT ROWID;
+
+-- Requests from other processes, for the run's owner.
+CREATE TABLE commands (
+    id         INTEGER PRIMARY KEY,
+    run        INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    command    TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    handled_at INTEGER
+) STRICT;
+CREATE INDEX commands_by_run ON commands (run);
+
+CREATE TABLE tasks (
+    id          INTEGER PRIMARY KEY,
+    run         INTEGER NOT NULL REFERENCES runs,
+    name        TEXT NOT NULL,
+    role        TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    spec        TEXT NOT NULL,
+    priority    INTEGER NOT NULL,
+    state       TEXT NOT NULL DEFAULT 'pending',
+    -- The needs that have not settled.
+    unmet       INTEGER NOT NULL DEFAULT 0,
+    -- The end of its backoff.
+    not_before  INTEGER,
+    -- The items whose outcome this task decides.
+    items       INTEGER NOT NULL DEFAULT 0,
+    -- Goes up when the task is reopened, so that it starts afresh.
+    round       INTEGER NOT NULL DEFAULT 0,
+    attempts    INTEGER NOT NULL DEFAULT 0,
+    failures    INTEGER NOT NULL DEFAULT 0,
+    on_fallback INTEGER NOT NULL DEFAULT 0,
+    result      TEXT,
+    error       TEXT
+) STRICT;
+CREATE INDEX tasks_by_state ON tasks (run, state);
+CREATE INDEX tasks_by_run ON tasks (run);
+CREATE INDEX tasks_ready ON tasks (run, priority DESC)
+    WHERE state = 'pending' AND unmet = 0 AND not_before IS NULL;
+CREATE INDEX tasks_backing_off ON tasks (run, not_before) WHERE not_before IS NOT NULL;
+
+CREATE TABLE edges (
+    task     INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    position INTEGER NOT NULL,
+    source   INTEGER NOT NULL,
+    need     TEXT NOT NULL,
+    PRIMARY KEY (task, position, source)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX edges_by_source ON edges (source, need);
+
+-- Input records. An item is in the state of its task, and has that task's result unless it has its own.
+CREATE TABLE items (
+    run      INTEGER NOT NULL REFERENCES runs,
+    position INTEGER NOT NULL,
+    origin   TEXT NOT NULL,
+    input    TEXT NOT NULL,
+    task     INTEGER,
+    output   TEXT,
+    UNIQUE (run, position)
+) STRICT;
+
+CREATE TABLE attempts (
+    id         INTEGER PRIMARY KEY,
+    task       INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    round      INTEGER NOT NULL,
+    -- The hash of the work. A later attempt at the same work goes on from this one's steps.
+    work       BLOB NOT NULL,
+    worker     TEXT NOT NULL,
+    model      TEXT,
+    status     TEXT NOT NULL DEFAULT 'running',
+    error      TEXT,
+    started_at INTEGER NOT NULL,
+    ended_at   INTEGER
+) STRICT;
+CREATE INDEX attempts_by_task ON attempts (task);
+
+CREATE TABLE steps (
+    id         INTEGER PRIMARY KEY,
+    attempt    INTEGER NOT NULL REFERENCES attempts ON DELETE CASCADE,
+    parent     INTEGER,
+    kind       TEXT NOT NULL,
+    status     TEXT NOT NULL DEFAULT 'running',
+    input      TEXT,
+    output     TEXT,
+    error      TEXT,
+    started_at INTEGER NOT NULL,
+    ended_at   INTEGER
+) STRICT;
+CREATE INDEX steps_by_attempt ON steps (attempt);
+
+-- One entry for each step that may cost money. It is 'held' at its worst case before the call is sent,
+-- then 'confirmed' by the reported usage, 'void' if nothing was billed, or left 'unconfirmed'.
+CREATE TABLE ledger (
+    step               INTEGER PRIMARY KEY REFERENCES steps ON DELETE CASCADE,
+    run                INTEGER NOT NULL,
+    state              TEXT NOT NULL DEFAULT 'held',
+    answered           INTEGER NOT NULL DEFAULT 0,
+    reserved_tokens    INTEGER NOT NULL,
+    input_tokens       INTEGER NOT NULL DEFAULT 0,
+    cached_tokens      INTEGER NOT NULL DEFAULT 0,
+    cache_write_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens      INTEGER NOT NULL DEFAULT 0,
+    reasoning_tokens   INTEGER NOT NULL DEFAULT 0,
+    -- NULL where the price is unknown.
+    cost               INTEGER
+) STRICT;
+
+-- Answers that other runs may reuse. `ordinal` counts identical requests within a run.
+CREATE TABLE answers (
+    key     BLOB NOT NULL,
+    run     INTEGER NOT NULL,
+    ordinal INTEGER NOT NULL,
+    task    INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    value   TEXT NOT NULL,
+    UNIQUE (key, run, ordinal)
+) STRICT;
+CREATE INDEX answers_by_task ON answers (task);
+
+-- Counters, kept by triggers so that no write can forget them and no reader has to count.
+
+CREATE TABLE counts (
+    run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    state TEXT NOT NULL,
+    tasks INTEGER NOT NULL,
+    items INTEGER NOT NULL,
+    PRIMARY KEY (run, state)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER count_new_task AFTER INSERT ON tasks BEGIN
+    INSERT INTO counts VALUES (new.run, new.state, 1, new.items)
+        ON CONFLICT DO UPDATE SET tasks = tasks + 1, items = items + new.items;
+END;
+
+CREATE TRIGGER count_changed_task AFTER UPDATE OF state, items ON tasks BEGIN
+    UPDATE counts SET tasks = tasks - 1, items = items - old.items WHERE run = old.run AND state = old.state;
+    INSERT INTO counts VALUES (new.run, new.state, 1, new.items)
+        ON CONFLICT DO UPDATE SET tasks = tasks + 1, items = items + new.items;
+END;
+
+CREATE TABLE totals (
+    run                INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    -- Goes up with every transaction on the run, so that a watcher can tell when to look again.
+    sequence           INTEGER NOT NULL DEFAULT 0,
+    updated_at         INTEGER NOT NULL,
+    calls              INTEGER NOT NULL DEFAULT 0,
+    reused             INTEGER NOT NULL DEFAULT 0,
+    input_tokens       INTEGER NOT NULL DEFAULT 0,
+    cached_tokens      INTEGER NOT NULL DEFAULT 0,
+    output_tokens      INTEGER NOT NULL DEFAULT 0,
+    reasoning_tokens   INTEGER NOT NULL DEFAULT 0,
+    cost               INTEGER NOT NULL DEFAULT 0,
+    unpriced_calls     INTEGER NOT NULL DEFAULT 0,
+    unconfirmed_calls  INTEGER NOT NULL DEFAULT 0,
+    unconfirmed_tokens INTEGER NOT NULL DEFAULT 0,
+    unconfirmed_cost   INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TRIGGER total_closed_entry AFTER UPDATE OF state ON ledger
+WHEN old.state = 'held' AND new.state IN ('confirmed', 'unconfirmed') BEGIN
+    UPDATE totals SET
+        calls = calls + new.answered,
+        input_tokens = input_tokens + new.input_tokens,
+        cached_tokens = cached_tokens + new.cached_tokens,
+        output_tokens = output_tokens + new.output_tokens,
+        reasoning_tokens = reasoning_tokens + new.reasoning_tokens,
+        cost = cost + coalesce(new.cost, 0),
+        unpriced_calls = unpriced_calls + (new.cost IS NULL),
+        unconfirmed_calls = unconfirmed_calls + (new.state = 'unconfirmed'),
+        unconfirmed_tokens = unconfirmed_tokens + (new.state = 'unconfirmed') * new.reserved_tokens,
+        unconfirmed_cost = unconfirmed_cost + (new.state = 'unconfirmed') * coalesce(new.cost, 0)
+    WHERE run = new.run;
+END;
+
+-- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each step in it.
+CREATE VIEW agent_events AS
+SELECT
+    'attempt-' || attempts.id AS event_id,
+    runs.parent_event AS parent_event_id,
+    runs.id AS session_id,
+    attempts.worker AS agent_id,
+    'coordinator' AS parent_agent_id,
+    'delegation' AS event_type,
+    tasks.role AS subagent_type,
+    NULL AS tool_name,
+    tasks.name AS input_summary,
+    substr(coalesce(attempts.error, tasks.result ->> '$'), 1, 200) AS output_summary,
+    attempts.model AS model,
+    iif(attempts.status = 'interrupted', 'failed', attempts.status) AS status,
+    (SELECT coalesce(sum(input_tokens + output_tokens), 0)
+       FROM steps JOIN ledger ON ledger.step = steps.id WHERE steps.attempt = attempts.id) AS cost_tokens,
+    (attempts.ended_at - attempts.started_at) / 1000.0 AS execution_duration_seconds,
+    strftime('%Y-%m-%dT%H:%M:%fZ', attempts.started_at / 1000.0, 'unixepoch') AS created_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(attempts.ended_at, attempts.started_at) / 1000.0, 'unixepoch')
+        AS updated_at
+FROM attempts JOIN tasks ON tasks.id = attempts.task JOIN runs ON runs.key = tasks.run
+UNION ALL
+SELECT
+    'step-' || steps.id,
+    coalesce('step-' || steps.parent, 'attempt-' || steps.attempt),
+    runs.id,
+    attempts.worker,
+    'coordinator',
+    'tool_use',
+    tasks.role,
+    steps.kind,
+    substr(steps.input ->> '$.messages[#-1].user', 1, 200),
+    substr(coalesce(steps.error, steps.output ->> '$.reply.text', steps.output ->> '$.review'), 1, 200),
+    attempts.model,
+    iif(steps.status = 'interrupted', 'failed', steps.status),
+    coalesce(ledger.input_tokens + ledger.output_tokens, 0),
+    (steps.ended_at - steps.started_at) / 1000.0,
+    strftime('%Y-%m-%dT%H:%M:%fZ', steps.started_at / 1000.0, 'unixepoch'),
+    strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(steps.ended_at, steps.started_at) / 1000.0, 'unixepoch')
+FROM steps
+JOIN attempts ON attempts.id = steps.attempt
+JOIN tasks ON tasks.id = attempts.task
+JOIN runs ON runs.key = tasks.run
+LEFT JOIN ledger ON ledger.step = steps.id;

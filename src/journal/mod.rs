@@ -1,0 +1,72 @@
+//! The SQLite journal: the only record of every run, shared by any number of processes.
+//!
+//! [`Journal`] opens the store and finds runs. Everything about one run goes through a [`RunTx`].
+
+mod answers;
+mod attempts;
+mod edges;
+mod items;
+mod lock;
+mod open;
+mod runs;
+mod sql;
+mod state;
+mod tasks;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use rusqlite::{Connection, TransactionBehavior};
+
+pub(crate) use answers::WorkKey;
+pub(crate) use attempts::{AttemptId, Charge, Reservation, StepId};
+pub(crate) use edges::Edge;
+pub(crate) use items::Item;
+pub(crate) use runs::{Claim, NewRun, OwnedRun, Run};
+pub(crate) use sql::RunTx;
+pub(crate) use state::RunRecord;
+
+use crate::error::Result;
+use crate::graph::Timestamp;
+
+/// An open store. Clones share one connection.
+#[derive(Clone)]
+pub(crate) struct Journal(Arc<Store>);
+
+struct Store {
+    connection: Mutex<Connection>,
+    home: PathBuf,
+    /// Held shared for as long as the store is open, so that no newer ganger migrates it under us.
+    _in_use: File,
+}
+
+impl Journal {
+    /// Opens the store in the folder `home`, making or migrating it if need be.
+    pub fn open(home: &Path) -> Result<Self> {
+        let (connection, in_use) = open::open(home)?;
+        Ok(Self(Arc::new(Store { connection: Mutex::new(connection), home: home.into(), _in_use: in_use })))
+    }
+
+    fn connection(&self) -> MutexGuard<'_, Connection> {
+        // A transaction rolls back as a panic unwinds, so the connection is sound afterwards.
+        self.0.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn transaction<T>(
+        &self,
+        behavior: TransactionBehavior,
+        body: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        let mut connection = self.connection();
+        let transaction = connection.transaction_with_behavior(behavior)?;
+        let value = body(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    }
+}
+
+pub(crate) fn now() -> Timestamp {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as Timestamp)
+}

@@ -1,0 +1,84 @@
+//! Opening the store: its folder, its settings and its migrations.
+
+use std::fs::{DirBuilder, File};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use rusqlite_migration::{M, Migrations};
+
+use super::lock;
+use crate::error::{Error, Result};
+
+/// A released migration never changes. To change the schema, add one.
+const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/1.sql"))];
+
+/// How long other processes get to close the store before we give up migrating it.
+const MIGRATION_WAIT: Duration = Duration::from_secs(10);
+const BUSY_WAIT_MILLISECONDS: i32 = 120_000;
+
+pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
+    make_private_folder(&home.join(lock::FOLDER)).map_err(|cause| lock::unusable(home, &cause))?;
+    let path = home.join("ganger.db");
+    let in_use = lock::open(&home.join(lock::FOLDER).join("store"))?;
+    let deadline = Instant::now() + MIGRATION_WAIT;
+    loop {
+        in_use.lock_shared().map_err(|cause| lock::unusable(home, &cause))?;
+        let (mut connection, version) = connect(&path).map_err(|error| error.at(path.display()))?;
+        if version == MIGRATIONS.len() {
+            return Ok((connection, in_use));
+        }
+        if version > MIGRATIONS.len() {
+            return Err(Error::system(format!("a newer ganger wrote the store {}", path.display()))
+                .with_hint("upgrade ganger, or set GANGER_HOME to another folder"));
+        }
+        in_use.unlock().map_err(|cause| lock::unusable(home, &cause))?;
+        if in_use.try_lock().is_ok() {
+            migrate(&mut connection).map_err(|error| error.at(path.display()))?;
+        } else if Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+        } else {
+            return Err(Error::system("the store needs an upgrade, but an older ganger is using it")
+                .with_hint("let that process finish, or stop it, and try again"));
+        }
+    }
+}
+
+fn make_private_folder(path: &Path) -> std::io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+fn connect(path: &Path) -> Result<(Connection, usize)> {
+    // The folder may be one that the user made, and open to others. SQLite gives its other files this mode.
+    if !path.exists() {
+        lock::open(path)?;
+    }
+    let mut connection = Connection::open(path)?;
+    // SQLite's own handler sleeps for up to 100 ms, and so starves beside a process that writes often.
+    connection.busy_handler(Some(|tries| {
+        std::thread::sleep(Duration::from_millis(1));
+        tries < BUSY_WAIT_MILLISECONDS
+    }))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.execute_batch(
+        "PRAGMA foreign_keys = ON;
+         PRAGMA synchronous = FULL;
+         PRAGMA temp_store = MEMORY;
+         PRAGMA cache_size = -16000;
+         PRAGMA wal_autocheckpoint = 8000;
+         PRAGMA journal_size_limit = 67108864;",
+    )?;
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok((connection, version))
+}
+
+fn migrate(connection: &mut Connection) -> Result<()> {
+    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
+    Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|cause| match cause {
+        rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
+        other => Error::system(format!("cannot upgrade the store: {other}")),
+    })
+}

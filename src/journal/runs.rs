@@ -1,0 +1,207 @@
+//! Making, finding, owning and deleting runs.
+
+use std::ops::Deref;
+
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
+use serde_json::Value;
+
+use super::lock::{self, Ownership};
+use super::sql::{Json, PAGE};
+use super::{Journal, RunRecord, RunTx, now};
+use crate::error::{Error, Result};
+use crate::graph::RunStatus;
+
+/// No letter that passes for a digit, and no `l`, so that no prefix of an id spells `last`.
+const ID_ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
+const ID_LENGTH: usize = 8;
+
+pub(crate) struct NewRun<'a> {
+    pub title: &'a str,
+    pub folder: &'a str,
+    /// A run with the same fingerprint whose result was never delivered is continued instead.
+    pub fingerprint: Option<&'a [u8]>,
+    pub pattern: Value,
+    pub settings: Value,
+}
+
+pub(crate) enum Claim {
+    /// An empty run, hidden until [`RunTx::publish`].
+    New(OwnedRun),
+    Continued(OwnedRun),
+}
+
+/// A run that anyone may read.
+#[derive(Clone)]
+pub(crate) struct Run {
+    journal: Journal,
+    key: i64,
+    pub id: String,
+}
+
+/// A run that this process alone may change, until this is dropped.
+pub(crate) struct OwnedRun {
+    run: Run,
+    _ownership: Ownership,
+}
+
+impl Journal {
+    /// Takes over the unfinished run with this fingerprint, or else makes a new run.
+    pub fn claim(&self, new: &NewRun<'_>) -> Result<Claim> {
+        self.sweep()?;
+        // One transaction, so that of two processes with the same command only one makes a run.
+        self.transaction(TransactionBehavior::Immediate, |connection| {
+            let unfinished = "SELECT key, id FROM runs
+                WHERE fingerprint = ? AND phase <> 'deleting' AND NOT delivered ORDER BY key DESC";
+            match connection.query_row(unfinished, [new.fingerprint], |row| self.run(row)).optional()? {
+                Some(run) => run.own().map(Claim::Continued),
+                None => self.create(connection, new).map(Claim::New),
+            }
+        })
+    }
+
+    fn create(&self, connection: &Connection, new: &NewRun<'_>) -> Result<OwnedRun> {
+        let letter = || char::from(ID_ALPHABET[fastrand::usize(..ID_ALPHABET.len())]);
+        let id: String = std::iter::repeat_with(letter).take(ID_LENGTH).collect();
+        connection.execute(
+            "INSERT INTO runs (id, title, folder, fingerprint, pattern, settings, phase, status, created_at)
+             VALUES (?, ?, ?, ?, ?, ?, 'importing', 'running', ?)",
+            params![
+                id,
+                new.title,
+                new.folder,
+                new.fingerprint,
+                Json(&new.pattern),
+                Json(&new.settings),
+                now()
+            ],
+        )?;
+        let key = connection.last_insert_rowid();
+        connection.execute("INSERT INTO totals (run, updated_at) VALUES (?, ?)", [key, now()])?;
+        Run { journal: self.clone(), key, id }.own()
+    }
+
+    /// Deletes the runs whose owner died while importing or deleting them.
+    fn sweep(&self) -> Result<()> {
+        for run in self.select("SELECT key, id FROM runs WHERE phase <> 'ready'", [])? {
+            let Some(ownership) = lock::acquire(&self.0.home, &run.id)? else { continue };
+            // Its owner may have published it, and finished, since we looked.
+            if !self
+                .select("SELECT key, id FROM runs WHERE phase <> 'ready' AND key = ?", [run.key])?
+                .is_empty()
+            {
+                OwnedRun { run, _ownership: ownership }.delete()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The newest runs first.
+    pub fn runs(&self, limit: u32) -> Result<Vec<Run>> {
+        self.select("SELECT key, id FROM runs WHERE phase = 'ready' ORDER BY key DESC LIMIT ?", [limit])
+    }
+
+    /// Finds a run by its id, a unique prefix of it, or `last`.
+    pub fn find(&self, name: &str) -> Result<Run> {
+        let mut found = match name {
+            "last" => self.runs(1)?,
+            "" => Vec::new(),
+            _ => {
+                self.select("SELECT key, id FROM runs WHERE phase = 'ready' AND instr(id, ?) = 1", [name])?
+            }
+        };
+        if found.len() > 1 {
+            let ids: Vec<_> = found.iter().take(10).map(|run| run.id.as_str()).collect();
+            return Err(Error::usage(format!("`{name}` could be any of the runs {}", ids.join(", ")))
+                .with_hint("type more of the id"));
+        }
+        found.pop().ok_or_else(|| {
+            Error::usage(format!("there is no run `{name}` in {}", self.0.home.display()))
+                .with_hint("`ganger runs` lists them")
+        })
+    }
+
+    fn select(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Run>> {
+        Ok(self
+            .connection()
+            .prepare(sql)?
+            .query_map(params, |row| self.run(row))?
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn run(&self, row: &Row<'_>) -> rusqlite::Result<Run> {
+        Ok(Run { journal: self.clone(), key: row.get(0)?, id: row.get(1)? })
+    }
+}
+
+impl Run {
+    /// Runs `body` on one consistent view of the run.
+    pub fn read<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
+        self.journal.transaction(TransactionBehavior::Deferred, |connection| {
+            body(&RunTx { connection, run: self.key, now: now() })
+        })
+    }
+
+    pub fn own(self) -> Result<OwnedRun> {
+        match lock::acquire(&self.journal.0.home, &self.id)? {
+            Some(ownership) => Ok(OwnedRun { run: self, _ownership: ownership }),
+            None => {
+                Err(Error::usage(format!("run {} is already running in another process", self.id)).with_hint(
+                    format!("follow it with `ganger status {}`, or stop that process first", self.id),
+                ))
+            }
+        }
+    }
+
+    /// The run as it stands. One whose owner died shows as interrupted, with nothing running.
+    pub fn record(&self) -> Result<RunRecord> {
+        // Asked on both sides of the read, since an owner may come or go while we read.
+        let is_owned = || lock::is_owned(&self.journal.0.home, &self.id);
+        let was_owned = is_owned()?;
+        let mut record = self.read(|tx| tx.record())?;
+        if record.status == RunStatus::Running && !was_owned && !is_owned()? {
+            record.status = RunStatus::Interrupted;
+            for counts in [&mut record.progress.tasks, &mut record.progress.items] {
+                counts.pending += std::mem::take(&mut counts.running);
+            }
+        }
+        Ok(record)
+    }
+}
+
+impl OwnedRun {
+    /// Runs `body` in one transaction, which is on disk when this returns.
+    pub fn write<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
+        self.journal.transaction(TransactionBehavior::Immediate, |connection| {
+            let tx = RunTx { connection, run: self.key, now: now() };
+            tx.execute(
+                "UPDATE totals SET sequence = sequence + 1, updated_at = ? WHERE run = ?",
+                [tx.now, tx.run],
+            )?;
+            body(&tx)
+        })
+    }
+
+    /// Deletes the run in short transactions, so that other runs carry on meanwhile.
+    pub fn delete(self) -> Result<()> {
+        self.write(|tx| tx.execute("UPDATE runs SET phase = 'deleting' WHERE key = ?", [tx.run]))?;
+        for table in ["items", "tasks"] {
+            let page = format!(
+                "DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} WHERE run = ? LIMIT {PAGE})"
+            );
+            while self.write(|tx| tx.execute(&page, [tx.run]))? > 0 {}
+        }
+        self.write(|tx| tx.execute("DELETE FROM runs WHERE key = ?", [tx.run]))?;
+        let shrink = format!("PRAGMA incremental_vacuum({PAGE})");
+        while self.write(|tx| tx.all(&shrink, [], |_: &Row<'_>| Ok(())))?.len() == PAGE {}
+        lock::remove(&self.journal.0.home, &self.id);
+        Ok(())
+    }
+}
+
+impl Deref for OwnedRun {
+    type Target = Run;
+
+    fn deref(&self) -> &Run {
+        &self.run
+    }
+}

@@ -1,0 +1,135 @@
+//! The state of one run as a whole: its status, its counters and the facts that it has learnt.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::RunTx;
+use super::sql::{Json, json, optional_json, scalar};
+use crate::error::Result;
+use crate::graph::{Ending, Pause, Progress, RunStatus, Spending, TaskState, Timestamp};
+
+/// What the journal says of a run as a whole.
+#[derive(Debug, Clone)]
+pub(crate) struct RunRecord {
+    pub title: String,
+    /// The working folder of the command that started it.
+    pub folder: String,
+    pub pattern: Value,
+    pub settings: Value,
+    pub status: RunStatus,
+    pub pause: Option<Pause>,
+    pub result: Option<Value>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub progress: Progress,
+}
+
+impl RunTx<'_> {
+    /// Ends the import: from now on the run is listed, and survives its owner.
+    pub fn publish(&self) -> Result<()> {
+        self.execute("UPDATE runs SET phase = 'ready' WHERE key = ?", [self.run]).map(drop)
+    }
+
+    pub fn set_settings(&self, settings: &impl Serialize) -> Result<()> {
+        self.execute("UPDATE runs SET settings = ? WHERE key = ?", params![Json(settings), self.run])
+            .map(drop)
+    }
+
+    /// Marks the run as running, and takes back whatever a dead owner left running.
+    pub fn begin(&self) -> Result<()> {
+        self.execute(
+            "UPDATE runs SET status = 'running', pause = NULL, result = NULL, delivered = 0 WHERE key = ?",
+            [self.run],
+        )?;
+        let running = "SELECT id FROM tasks WHERE run = ? AND state = ?";
+        for task in self.all(running, params![self.run, TaskState::Running], scalar)? {
+            self.abandon_attempts(task)?;
+            self.requeue(task)?;
+        }
+        Ok(())
+    }
+
+    pub fn end(&self, ending: &Ending) -> Result<()> {
+        let (status, pause, result) = match ending {
+            Ending::Finished { status, result } => (*status, None, result.as_ref()),
+            Ending::Paused(pause) => (RunStatus::Paused, Some(pause), None),
+            Ending::Interrupted => (RunStatus::Interrupted, None, None),
+        };
+        self.execute(
+            "UPDATE runs SET status = ?, pause = ?, result = ? WHERE key = ?",
+            params![status, pause.map(Json), result.map(Json), self.run],
+        )
+        .map(drop)
+    }
+
+    /// Until this, the same command continues the run, even if only to deliver its result.
+    pub fn mark_delivered(&self) -> Result<()> {
+        self.execute("UPDATE runs SET delivered = 1 WHERE key = ?", [self.run]).map(drop)
+    }
+
+    pub fn fact<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let sql = "SELECT value FROM facts WHERE run = ? AND name = ?";
+        self.first(sql, params![self.run, name], |row: &Row<'_>| json(row, 0))
+    }
+
+    pub fn set_fact(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.execute("INSERT OR REPLACE INTO facts VALUES (?, ?, ?)", params![self.run, name, Json(value)])
+            .map(drop)
+    }
+
+    pub fn progress(&self) -> Result<Progress> {
+        let mut progress = Progress { spending: self.spending()?, ..Progress::default() };
+        self.all("SELECT state, tasks, items FROM counts WHERE run = ?", [self.run], |row: &Row<'_>| {
+            progress.tasks.add(row.get(0)?, row.get(1)?);
+            progress.items.add(row.get(0)?, row.get(2)?);
+            Ok(())
+        })?;
+        Ok(progress)
+    }
+
+    pub fn spending(&self) -> Result<Spending> {
+        let sql = "SELECT calls, reused, input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost,
+            unpriced_calls, unconfirmed_calls, unconfirmed_tokens, unconfirmed_cost FROM totals WHERE run = ?";
+        self.one(sql, [self.run], Spending::read)
+    }
+
+    pub(super) fn record(&self) -> Result<RunRecord> {
+        let progress = self.progress()?;
+        let sql = "SELECT title, pattern, settings, status, pause, result, created_at, updated_at, folder
+            FROM runs JOIN totals ON run = key WHERE key = ?";
+        self.one(sql, [self.run], |row: &Row<'_>| {
+            Ok(RunRecord {
+                title: row.get(0)?,
+                pattern: json(row, 1)?,
+                settings: json(row, 2)?,
+                status: row.get(3)?,
+                pause: optional_json(row, 4)?,
+                result: optional_json(row, 5)?,
+                created_at: row.get(6)?,
+                updated_at: row.get(7)?,
+                folder: row.get(8)?,
+                progress,
+            })
+        })
+    }
+}
+
+impl Spending {
+    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
+        Ok(Self {
+            calls: row.get(0)?,
+            reused: row.get(1)?,
+            input_tokens: row.get(2)?,
+            cached_tokens: row.get(3)?,
+            output_tokens: row.get(4)?,
+            reasoning_tokens: row.get(5)?,
+            priced_cost: row.get(6)?,
+            unpriced_calls: row.get(7)?,
+            unconfirmed_calls: row.get(8)?,
+            unconfirmed_tokens: row.get(9)?,
+            unconfirmed_cost: row.get(10)?,
+        })
+    }
+}

@@ -1,0 +1,178 @@
+//! Tasks and their transitions.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::RunTx;
+use super::sql::{Json, PAGE, json, optional_json, scalar};
+use crate::error::Result;
+use crate::graph::{Need, NewTask, Settlement, Task, TaskId, TaskState, Timestamp};
+
+/// Builds a query whose first columns are those that [`read_task`] reads.
+macro_rules! select_task {
+    ($rest:literal) => {
+        concat!(
+            "SELECT tasks.id, name, role, kind, spec, priority, state, result, error, attempts, failures,
+                on_fallback ",
+            $rest
+        )
+    };
+}
+pub(super) use select_task;
+
+/// The index of the first column after a task's own.
+pub(super) const AFTER_TASK: usize = 12;
+
+pub(super) fn read_task(row: &Row<'_>) -> rusqlite::Result<Task> {
+    Ok(Task {
+        id: row.get(0)?,
+        name: row.get(1)?,
+        role: row.get(2)?,
+        kind: row.get(3)?,
+        spec: json(row, 4)?,
+        priority: row.get(5)?,
+        state: row.get(6)?,
+        result: optional_json(row, 7)?,
+        error: row.get(8)?,
+        attempts: row.get(9)?,
+        failures: row.get(10)?,
+        on_fallback: row.get(11)?,
+    })
+}
+
+impl RunTx<'_> {
+    pub fn add_task(&self, task: &NewTask<'_>) -> Result<TaskId> {
+        self.add_task_for_items(task, 0)
+    }
+
+    /// Adds a task that decides the outcome of `items` items, which the caller then adds.
+    pub fn add_task_for_items(&self, task: &NewTask<'_>, items: usize) -> Result<TaskId> {
+        self.insert(
+            "INSERT INTO tasks (run, name, role, kind, spec, priority, items) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![self.run, task.name, task.role, task.kind, Json(&task.spec), task.priority, items],
+        )
+        .map(TaskId)
+    }
+
+    pub fn set_spec(&self, task: TaskId, spec: &impl Serialize) -> Result<()> {
+        self.execute("UPDATE tasks SET spec = ? WHERE id = ?", params![Json(spec), task]).map(drop)
+    }
+
+    pub fn task(&self, id: TaskId) -> Result<Task> {
+        self.one(select_task!("FROM tasks WHERE id = ?"), [id], read_task)
+    }
+
+    /// A page of the run's tasks, in the order that they were added.
+    pub fn tasks_after(&self, after: Option<TaskId>) -> Result<Vec<Task>> {
+        let sql =
+            select_task!("FROM tasks INDEXED BY tasks_by_run WHERE run = ? AND id > ? ORDER BY id LIMIT ?");
+        self.all(sql, params![self.run, after.unwrap_or(TaskId(0)), PAGE], read_task)
+    }
+
+    pub fn tasks_in(&self, state: TaskState, limit: u32) -> Result<Vec<Task>> {
+        let sql = select_task!("FROM tasks WHERE run = ? AND state = ? ORDER BY id LIMIT ?");
+        self.all(sql, params![self.run, state, limit], read_task)
+    }
+
+    /// The ready task with the longest remaining path, and among those the oldest.
+    pub fn next_ready(&self) -> Result<Option<Task>> {
+        let sql = select_task!(
+            "FROM tasks INDEXED BY tasks_ready
+             WHERE run = ? AND state = 'pending' AND unmet = 0 AND not_before IS NULL
+             ORDER BY priority DESC, id LIMIT 1"
+        );
+        self.first(sql, [self.run], read_task)
+    }
+
+    /// About `size` of the ready tasks, spread evenly, starting with the first; and how many are ready in all.
+    pub fn sample_ready(&self, size: u64) -> Result<(Vec<TaskId>, u64)> {
+        let ready = "FROM tasks INDEXED BY tasks_ready
+            WHERE run = ?1 AND state = 'pending' AND unmet = 0 AND not_before IS NULL";
+        let count: u64 = self.one(&format!("SELECT count(*) {ready}"), [self.run], scalar)?;
+        let first = self.next_ready()?.map(|task| task.id);
+        let sample = format!("SELECT id {ready} AND (id - ?2) % ?3 = 0 ORDER BY priority DESC, id");
+        Ok((self.all(&sample, params![self.run, first, count.div_ceil(size).max(1)], scalar)?, count))
+    }
+
+    /// Makes ready the tasks whose backoff is over, and says when the next one's will be.
+    pub fn end_backoffs(&self) -> Result<Option<Timestamp>> {
+        self.execute(
+            "UPDATE tasks SET not_before = NULL WHERE run = ? AND not_before <= ?",
+            [self.run, self.now],
+        )?;
+        self.one(
+            "SELECT min(not_before) FROM tasks WHERE run = ? AND not_before IS NOT NULL",
+            [self.run],
+            scalar,
+        )
+    }
+
+    /// Puts a task back among the pending, with no failure counted against it.
+    pub fn requeue(&self, task: TaskId) -> Result<()> {
+        self.execute("UPDATE tasks SET state = 'pending' WHERE id = ?", [task]).map(drop)
+    }
+
+    pub fn retry_later(&self, task: TaskId, not_before: Timestamp) -> Result<()> {
+        let sql = "UPDATE tasks SET state = 'pending', failures = failures + 1, not_before = ? WHERE id = ?";
+        self.execute(sql, params![not_before, task]).map(drop)
+    }
+
+    pub fn move_to_fallback(&self, task: TaskId) -> Result<()> {
+        let sql = "UPDATE tasks SET state = 'pending', failures = 0, on_fallback = 1 WHERE id = ?";
+        self.execute(sql, [task]).map(drop)
+    }
+
+    /// Ends a task, and skips whatever needed it to succeed if it did not.
+    pub fn settle(&self, task: &Task, settlement: Settlement) -> Result<()> {
+        let mut ending = vec![(task.id, settlement)];
+        while let Some((id, settlement)) = ending.pop() {
+            let (state, result, error) = match &settlement {
+                Settlement::Succeeded(result) => (TaskState::Succeeded, Some(Json(result)), None),
+                Settlement::Failed(error) => (TaskState::Failed, None, Some(error)),
+                Settlement::Skipped(reason) => (TaskState::Skipped, None, Some(reason)),
+            };
+            let sql = "UPDATE tasks SET state = ?, result = ?, error = ?, not_before = NULL
+                WHERE id = ? AND state IN ('pending', 'running', 'waiting')";
+            if self.execute(sql, params![state, result, error, id])? == 0 {
+                continue;
+            }
+            for (dependent, need) in self.dependents(id)? {
+                self.execute("UPDATE tasks SET unmet = unmet - 1 WHERE id = ?", [dependent])?;
+                if need == Need::Succeeded && state != TaskState::Succeeded {
+                    let cause = error.map_or_else(String::new, |error| error.clone());
+                    let reason = if id == task.id {
+                        format!("needs {}, which failed: {cause}", task.name)
+                    } else {
+                        cause
+                    };
+                    ending.push((dependent, Settlement::Skipped(reason)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes every failed task pending again, with all that was skipped for it or merged without it.
+    pub fn reopen_failed(&self) -> Result<()> {
+        let page = "SELECT id FROM tasks WHERE run = ? AND state = 'failed' LIMIT ?";
+        loop {
+            let mut reopening: Vec<TaskId> = self.all(page, params![self.run, PAGE], scalar)?;
+            if reopening.is_empty() {
+                return Ok(());
+            }
+            while let Some(id) = reopening.pop() {
+                let sql =
+                    "UPDATE tasks SET state = 'pending', result = NULL, error = NULL, round = round + 1,
+                        failures = 0, on_fallback = 0
+                    WHERE id = ? AND state NOT IN ('pending', 'running', 'waiting')";
+                if self.execute(sql, [id])? == 0 {
+                    continue;
+                }
+                for (dependent, _) in self.dependents(id)? {
+                    self.execute("UPDATE tasks SET unmet = unmet + 1 WHERE id = ?", [dependent])?;
+                    reopening.push(dependent);
+                }
+            }
+        }
+    }
+}
