@@ -66,6 +66,14 @@ pub enum Finish {
     Refused,
 }
 
+impl Request {
+    /// The length of all its text.
+    pub(crate) fn text_bytes(&self) -> usize {
+        let messages = self.messages.iter().map(|(Message::User(text) | Message::Assistant(text))| text);
+        self.system.iter().chain(messages).map(String::len).sum()
+    }
+}
+
 impl Reply {
     /// A complete reply.
     pub fn new(text: impl Into<String>, usage: Usage) -> Self {

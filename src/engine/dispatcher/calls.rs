@@ -1,0 +1,50 @@
+//! Letting calls out within the budget, and recording how they ended.
+
+use super::{Dispatcher, Effect};
+use crate::error::Result;
+use crate::graph::{Failure, Pause, PauseReason, Spending};
+use crate::journal::{Charge, RunTx, StepId};
+use crate::model::Reply;
+use crate::worker::Step;
+
+impl Dispatcher {
+    pub(super) fn admit_calls(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        let budget = self.limits.budget;
+        let spent = if budget.is_set() { tx.spending()? } else { Spending::default() };
+        while self.halt.is_none()
+            && let Some(call) = self.waiting_calls.pop_front()
+        {
+            if let Some(message) = self.purse.shortfall(budget, &spent, call.reservation) {
+                // Calls in flight will hand back what they do not use, which may be enough.
+                if !self.purse.is_empty() {
+                    self.waiting_calls.push_front(call);
+                    return Ok(());
+                }
+                self.halt(Some(Pause { reason: PauseReason::Budget, message }));
+            } else if let Some(worker) = self.slots.get(call.slot) {
+                let step = tx.start_call(worker.attempt, &call.request, call.reservation)?;
+                worker.call_in_flight = Some(step);
+                self.purse.hold(step, call.reservation);
+                self.effects.push(Effect::Admit(call.admit, step));
+            }
+        }
+        // Any that are left belong to a halted run. Dropping them tells their workers so.
+        self.waiting_calls.clear();
+        Ok(())
+    }
+
+    pub(super) fn record_call(
+        &mut self,
+        tx: &RunTx<'_>,
+        slot: usize,
+        step: StepId,
+        outcome: Result<Reply, Failure>,
+        charge: Charge,
+    ) -> Result<()> {
+        self.purse.release(step);
+        if let Some(worker) = self.slots.get(slot) {
+            worker.call_in_flight = None;
+        }
+        tx.end_call(step, outcome.map(Step::Reply).as_ref(), charge)
+    }
+}

@@ -1,0 +1,96 @@
+//! What becomes of a task when its worker ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Active, Dispatcher, Slots};
+use crate::engine::retry::{self, Remedy};
+use crate::engine::{Event, Verdict};
+use crate::error::Result;
+use crate::graph::{Failure, FailureKind, Outcome, Pause, Settlement, Task, Timestamp};
+use crate::journal::RunTx;
+use crate::worker::{Seat, Step};
+
+impl Dispatcher {
+    pub(super) fn finish(&mut self, tx: &RunTx<'_>, slot: usize, outcome: Outcome) -> Result<()> {
+        let Some(worker) = self.slots.vacate(slot) else { return Ok(()) };
+        if let Some(step) = worker.call_in_flight {
+            self.purse.release(step);
+            tx.abandon_call(step)?;
+        }
+        let verdict = self.expander.review(tx, &self.crew, &worker.task, &worker.work, &outcome)?;
+        let failure = match &verdict {
+            Verdict::Faulty(faults) => Some(Failure::new(FailureKind::BadAnswer, faults)),
+            Verdict::Stands | Verdict::Redo => outcome.as_ref().err().cloned(),
+        };
+        tx.end_attempt(worker.attempt, failure.as_ref())?;
+        let elapsed = Duration::from_millis((tx.now - worker.started_at).try_into().unwrap_or(0));
+        self.emit(Event::WorkerEnded {
+            worker: Slots::name(slot),
+            task: worker.task.name.clone(),
+            elapsed,
+            failure,
+        });
+
+        match (verdict, outcome) {
+            (Verdict::Redo, _) => tx.requeue(worker.task.id),
+            // The next worker finds the review in the task's history, which also bounds how often this happens.
+            (Verdict::Faulty(faults), _) => {
+                tx.add_review(worker.attempt, &Step::Review(faults))?;
+                tx.requeue(worker.task.id)
+            }
+            (Verdict::Stands, Ok(answer)) => {
+                tx.keep_answer(worker.task.id, worker.key, &answer)?;
+                self.settle(tx, &worker.task, Settlement::Succeeded(answer))
+            }
+            (Verdict::Stands, Err(failure)) => self.recover(tx, &worker, failure),
+        }
+    }
+
+    fn recover(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Failure) -> Result<()> {
+        let task = &worker.task;
+        let has_fallback = self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
+        match retry::remedy(failure.kind, task.failures < self.limits.retries, has_fallback) {
+            Remedy::Requeue => tx.requeue(task.id),
+            Remedy::Retry => {
+                let backoff = retry::backoff(&failure, task.failures, &mut self.random);
+                tx.retry_later(task.id, tx.now + backoff.as_millis() as Timestamp)
+            }
+            Remedy::Reassign => tx.move_to_fallback(task.id),
+            Remedy::Replace => {
+                self.replace(worker.seat, failure);
+                tx.requeue(task.id)
+            }
+            Remedy::Pause(reason) => {
+                let message = format!("{}: {failure}", self.crew.member(worker.seat).name());
+                self.halt(Some(Pause { reason, message }));
+                tx.requeue(task.id)
+            }
+            Remedy::Fail if task.failures == 0 => self.settle(tx, task, Settlement::Failed(failure.message)),
+            Remedy::Fail => {
+                let error = format!("{failure} (after {} attempts)", task.failures + 1);
+                self.settle(tx, task, Settlement::Failed(error))
+            }
+        }
+    }
+
+    /// Hands the work of every seat that uses this seat's model to the fallback.
+    fn replace(&mut self, seat: Seat, cause: Failure) {
+        if self.replaced.contains(&seat) {
+            return;
+        }
+        let crew = Arc::clone(&self.crew);
+        let lost = crew.member(seat);
+        let seats = [Seat::Supervisor, Seat::Worker].into_iter();
+        self.replaced.extend(seats.filter(|seat| Arc::ptr_eq(&crew.member(*seat).gate, &lost.gate)));
+        let fallback = crew.member(Seat::Fallback).name().to_owned();
+        self.emit(Event::Replaced { model: lost.name().to_owned(), fallback, cause });
+    }
+
+    pub(super) fn settle(&mut self, tx: &RunTx<'_>, task: &Task, settlement: Settlement) -> Result<()> {
+        if let Settlement::Failed(error) = &settlement {
+            self.emit(Event::TaskFailed { task: task.name.clone(), error: error.clone() });
+        }
+        tx.settle(task, settlement)
+    }
+}

@@ -1,0 +1,200 @@
+//! The one owner of a run's state. A turn applies workers' reports to the journal and returns the effects
+//! that follow. It awaits nothing and reads no clock, and it remembers only the tasks that are running.
+
+mod calls;
+mod finish;
+mod start;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use super::budget::Purse;
+use super::{Crew, Event, Expander, Limits};
+use crate::error::{Error, Result};
+use crate::graph::{
+    Ending, Failure, Outcome, Pause, PauseReason, Progress, RunStatus, Task, TaskId, Timestamp,
+};
+use crate::journal::{AttemptId, Charge, Reservation, RunTx, StepId, WorkKey};
+use crate::model::Reply;
+use crate::worker::{Assignment, Seat, Work};
+
+pub(super) enum Report {
+    /// This process has taken the run over.
+    Begin,
+    /// The user wants the run to stop.
+    Stop,
+    Call(Call),
+    Called {
+        slot: usize,
+        step: StepId,
+        outcome: Result<Reply, Failure>,
+        charge: Charge,
+    },
+    Finished {
+        slot: usize,
+        outcome: Outcome,
+    },
+}
+
+/// A call that a worker wants to make.
+pub(super) struct Call {
+    pub slot: usize,
+    /// As JSON, for the record.
+    pub request: String,
+    pub reservation: Reservation,
+    pub admit: oneshot::Sender<StepId>,
+}
+
+pub(super) enum Effect {
+    Start {
+        slot: usize,
+        task: TaskId,
+        assignment: Assignment,
+    },
+    Admit(oneshot::Sender<StepId>, StepId),
+    /// The run is pausing for this reason, or else was told to stop.
+    Halt(Option<PauseReason>),
+    Emit(Event),
+}
+
+pub(super) struct Turn {
+    pub effects: Vec<Effect>,
+    pub progress: Progress,
+    /// When to take another turn even if no worker reports.
+    pub wake_at: Option<Timestamp>,
+    pub ending: Option<Ending>,
+}
+
+pub(super) struct Dispatcher {
+    crew: Arc<Crew>,
+    limits: Limits,
+    expander: Arc<dyn Expander>,
+    slots: Slots,
+    purse: Purse,
+    /// Calls that wait for room in the budget, oldest first.
+    waiting_calls: VecDeque<Call>,
+    /// Seats whose model can serve no more, so that the fallback does their work.
+    replaced: Vec<Seat>,
+    /// How the run will end once its workers have.
+    halt: Option<Ending>,
+    random: fastrand::Rng,
+    effects: Vec<Effect>,
+}
+
+/// A worker at work.
+struct Active {
+    task: Task,
+    work: Arc<Work>,
+    key: WorkKey,
+    seat: Seat,
+    attempt: AttemptId,
+    started_at: Timestamp,
+    call_in_flight: Option<StepId>,
+}
+
+impl Dispatcher {
+    pub fn new(crew: Arc<Crew>, limits: Limits, expander: Arc<dyn Expander>) -> Self {
+        Self {
+            crew,
+            limits,
+            expander,
+            slots: Slots::default(),
+            purse: Purse::default(),
+            waiting_calls: VecDeque::new(),
+            replaced: Vec::new(),
+            halt: None,
+            random: fastrand::Rng::new(),
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<Turn> {
+        for report in reports {
+            match report {
+                Report::Begin => tx.begin()?,
+                Report::Stop => self.halt(None),
+                Report::Call(call) => self.waiting_calls.push_back(call),
+                Report::Called { slot, step, outcome, charge } => {
+                    self.record_call(tx, slot, step, outcome, charge)?
+                }
+                Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
+            }
+        }
+        self.admit_calls(tx)?;
+        let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
+        let progress = tx.progress()?;
+        let ending =
+            if self.slots.busy() == 0 && wake_at.is_none() { Some(self.end(tx, progress)?) } else { None };
+        Ok(Turn { effects: std::mem::take(&mut self.effects), progress, wake_at, ending })
+    }
+
+    /// Starts nothing more. The first reason stands.
+    fn halt(&mut self, pause: Option<Pause>) {
+        self.effects.push(Effect::Halt(pause.as_ref().map(|pause| pause.reason)));
+        self.halt.get_or_insert(pause.map_or(Ending::Interrupted, Ending::Paused));
+    }
+
+    fn end(&mut self, tx: &RunTx<'_>, Progress { tasks, .. }: Progress) -> Result<Ending> {
+        let ending = if tasks.unsettled() == 0 {
+            let conclusion = self.expander.conclude(tx)?;
+            let status = match (tasks.succeeded == tasks.total, conclusion.is_useful) {
+                (true, _) => RunStatus::Succeeded,
+                (false, true) => RunStatus::Partial,
+                (false, false) => RunStatus::Failed,
+            };
+            Ending::Finished { status, result: conclusion.result }
+        } else {
+            self.halt.take().ok_or_else(|| {
+                Error::system("some tasks are left, but none of them can start")
+                    .with_hint("this is a bug in ganger")
+            })?
+        };
+        tx.end(&ending)?;
+        Ok(ending)
+    }
+
+    fn emit(&mut self, event: Event) {
+        self.effects.push(Effect::Emit(event));
+    }
+}
+
+/// The named places that workers occupy. The lowest free one is taken first.
+#[derive(Default)]
+struct Slots {
+    workers: Vec<Option<Active>>,
+    free: BTreeSet<usize>,
+}
+
+impl Slots {
+    fn name(slot: usize) -> String {
+        format!("worker-{}", slot + 1)
+    }
+
+    fn busy(&self) -> usize {
+        self.workers.len() - self.free.len()
+    }
+
+    fn next_free(&self) -> usize {
+        self.free.first().copied().unwrap_or(self.workers.len())
+    }
+
+    /// Fills the slot that `next_free` names.
+    fn occupy(&mut self, worker: Active) {
+        match self.free.pop_first() {
+            Some(slot) => self.workers[slot] = Some(worker),
+            None => self.workers.push(Some(worker)),
+        }
+    }
+
+    fn get(&mut self, slot: usize) -> Option<&mut Active> {
+        self.workers.get_mut(slot)?.as_mut()
+    }
+
+    fn vacate(&mut self, slot: usize) -> Option<Active> {
+        let worker = self.workers.get_mut(slot)?.take()?;
+        self.free.insert(slot);
+        Some(worker)
+    }
+}

@@ -1,0 +1,118 @@
+//! What the rest of a run is likely to take, found by rehearsing a sample of its ready tasks.
+
+use std::time::Duration;
+
+use super::{Engine, Expander, Member, Prepared};
+use crate::error::Result;
+use crate::graph::{Money, TaskId, TaskState, Usage};
+use crate::journal::RunTx;
+use crate::model::estimate_tokens;
+use crate::worker::{Ask, Work};
+
+const SAMPLE_SIZE: u64 = 2000;
+/// Guesses at a reply's length: of free text, and of each value in a structured one.
+const TEXT_TOKENS: u64 = 100;
+const VALUE_TOKENS: u64 = 6;
+
+#[derive(Debug, Default)]
+pub(crate) struct Estimate {
+    pub calls: f64,
+    pub reused: f64,
+    pub input_tokens: f64,
+    pub output_tokens: f64,
+    dollars: f64,
+    is_unpriced: bool,
+    /// The time that a model which computes on this machine needs.
+    local_seconds: f64,
+    pub first: Option<Ask>,
+}
+
+impl Estimate {
+    pub fn cost(&self) -> Option<Money> {
+        (!self.is_unpriced).then(|| Money::from_dollars(self.dollars))
+    }
+
+    pub fn local_time(&self) -> Duration {
+        Duration::try_from_secs_f64(self.local_seconds).unwrap_or(Duration::MAX)
+    }
+
+    /// Adds `times` calls like this one, of whose input `shared` tokens are the same as the call before.
+    fn add(&mut self, member: &Member, usage: Usage, shared: u64, times: f64) {
+        self.calls += times;
+        self.input_tokens += times * usage.input as f64;
+        self.output_tokens += times * usage.output as f64;
+        self.dollars += member.price.as_ref().map_or(0.0, |price| times * price.cost(&usage).dollars());
+        self.is_unpriced |= member.price.is_none();
+        if let Some(speed) = member.model.profile().speed {
+            let reading = usage.input.saturating_sub(shared) as f64 / speed.input_per_second;
+            self.local_seconds += times * (reading + usage.output as f64 / speed.output_per_second);
+        }
+    }
+}
+
+impl Engine {
+    pub fn estimate(&self, tx: &RunTx<'_>, expander: &dyn Expander) -> Result<Estimate> {
+        let unsettled = tx.progress()?.tasks.unsettled();
+        let (sample, ready) = tx.sample_ready(SAMPLE_SIZE)?;
+        let weight = ready as f64 / sample.len().max(1) as f64;
+        let mut estimate = tx.rehearse(|| self.rehearse(tx, expander, sample, weight))?;
+        if unsettled > ready {
+            // Whatever waits for these tasks has to read their results.
+            let results = estimate.output_tokens + estimate.reused * VALUE_TOKENS as f64;
+            estimate.add(&self.crew.supervisor, Usage::new(results as u64, TEXT_TOKENS), 0, 1.0);
+        }
+        Ok(estimate)
+    }
+
+    fn rehearse(
+        &self,
+        tx: &RunTx<'_>,
+        expander: &dyn Expander,
+        mut tasks: Vec<TaskId>,
+        weight: f64,
+    ) -> Result<Estimate> {
+        let mut estimate = Estimate::default();
+        let mut previous_prompt = String::new();
+        tasks.reverse();
+        while let Some(id) = tasks.pop() {
+            let task = tx.task(id)?;
+            let work = match expander.prepare(tx, &self.crew, &task)? {
+                Prepared::Work(work) => work,
+                Prepared::Settled(_) => continue,
+                Prepared::Regrown => {
+                    let needs: Vec<_> = tx.needs(id).collect::<Result<_>>()?;
+                    let pending = needs.iter().rev().filter(|(_, need)| need.state == TaskState::Pending);
+                    tasks.extend(pending.map(|(_, need)| need.id));
+                    continue;
+                }
+            };
+            let Work::Ask(ask) = &work;
+            let member = self.crew.member(ask.seat);
+            let key = member.key(&work)?;
+            estimate.first.get_or_insert_with(|| ask.clone());
+            if self.limits.reuse
+                && let Some(answer) = tx.other_runs_answer(key)?
+            {
+                tx.keep_answer(id, key, &answer)?;
+                estimate.reused += weight;
+                continue;
+            }
+            let same_start =
+                ask.prompt.bytes().zip(previous_prompt.bytes()).take_while(|(a, b)| a == b).count();
+            let usage = likely_usage(ask, member);
+            let shared = usage.input - estimate_tokens(ask.prompt.len() - same_start);
+            estimate.add(member, usage, shared, weight);
+            previous_prompt.clone_from(&ask.prompt);
+        }
+        Ok(estimate)
+    }
+}
+
+fn likely_usage(ask: &Ask, member: &Member) -> Usage {
+    let schema = ask.schema.as_ref().map(|schema| schema.json().to_string());
+    let output = schema
+        .as_ref()
+        .map_or(TEXT_TOKENS, |schema| VALUE_TOKENS * schema.matches("\"type\"").count() as u64);
+    let most = member.sampling.max_tokens.map_or(u64::MAX, u64::from);
+    Usage::new(estimate_tokens(ask.bytes() + schema.map_or(0, |schema| schema.len())), output.min(most))
+}

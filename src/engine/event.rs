@@ -1,0 +1,39 @@
+//! What the engine tells those who watch a run. Each event is already in the journal.
+
+use std::time::Duration;
+
+use super::Hold;
+use crate::graph::{Failure, Progress};
+
+#[derive(Debug, Clone)]
+pub(crate) enum Event {
+    WorkerStarted {
+        worker: String,
+        task: String,
+        role: String,
+        model: String,
+        attempt: u32,
+    },
+    WorkerEnded {
+        worker: String,
+        task: String,
+        elapsed: Duration,
+        failure: Option<Failure>,
+    },
+    /// A task has failed for good.
+    TaskFailed {
+        task: String,
+        error: String,
+    },
+    /// A model can serve no more, and the fallback takes its tasks.
+    Replaced {
+        model: String,
+        fallback: String,
+        cause: Failure,
+    },
+    /// Sent after every transaction, and a few times a second between them.
+    Progress {
+        progress: Progress,
+        hold: Option<Hold>,
+    },
+}

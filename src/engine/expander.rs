@@ -1,0 +1,51 @@
+//! How a pattern gives meaning to a run's tasks and grows its graph.
+
+use serde_json::Value;
+
+use super::Crew;
+use crate::error::Result;
+use crate::graph::{Outcome, Settlement, Task};
+use crate::journal::RunTx;
+use crate::worker::Work;
+
+/// A pattern, as the engine sees it. Each method runs inside the dispatcher's transaction and depends only
+/// on the journal and the crew, so a run that is continued grows as it would have. None calls a model.
+pub(crate) trait Expander: Send + Sync {
+    /// Says what a ready task is to do.
+    fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared>;
+
+    /// Looks at how some work turned out before that counts, and adds the tasks that follow from it.
+    fn review(
+        &self,
+        tx: &RunTx<'_>,
+        crew: &Crew,
+        task: &Task,
+        work: &Work,
+        outcome: &Outcome,
+    ) -> Result<Verdict>;
+
+    /// Says what the run comes to, once every task has settled.
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion>;
+}
+
+pub(crate) enum Prepared {
+    Work(Work),
+    /// Its end is plain without a worker.
+    Settled(Settlement),
+    /// The task or its needs have changed. Prepare it again when it is ready.
+    Regrown,
+}
+
+pub(crate) enum Verdict {
+    Stands,
+    /// The answer goes back to a worker with these faults.
+    Faulty(String),
+    /// Something has been learnt that changes the work. Prepare the task again.
+    Redo,
+}
+
+pub(crate) struct Conclusion {
+    pub result: Option<Value>,
+    /// Whether the user gets anything of use, which makes a run with failures partial rather than failed.
+    pub is_useful: bool,
+}

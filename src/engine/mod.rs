@@ -1,0 +1,197 @@
+//! Runs a task graph to its end.
+//!
+//! The [`dispatcher`] decides, one transaction at a time. This module drives it: it gathers what workers
+//! report, and carries out the dispatcher's effects only once their transaction is on disk.
+
+mod budget;
+mod crew;
+mod dispatcher;
+mod estimate;
+mod event;
+mod executor;
+mod expander;
+mod host;
+mod pacing;
+mod retry;
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use budget::Budget;
+pub(crate) use crew::{Crew, Limits, Member};
+use dispatcher::{Dispatcher, Effect, Report, Turn};
+pub(crate) use estimate::Estimate;
+pub(crate) use event::Event;
+pub(crate) use executor::{Executor, LocalExecutor};
+pub(crate) use expander::{Conclusion, Expander, Prepared, Verdict};
+use host::WorkerHost;
+pub(crate) use pacing::{Gate, Hold, Pace};
+
+use crate::error::{Error, Result};
+use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
+use crate::journal::{OwnedRun, now};
+use crate::worker::Assignment;
+
+/// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
+pub(crate) const GRACE: Duration = Duration::from_secs(10);
+/// How often progress is reported while nothing happens.
+const TICK: Duration = Duration::from_millis(200);
+
+/// Everything that a run needs besides its journal and its pattern.
+#[derive(Clone)]
+pub(crate) struct Engine {
+    pub crew: Arc<Crew>,
+    pub limits: Limits,
+    pub executor: Arc<dyn Executor>,
+}
+
+impl Engine {
+    /// An engine whose workers run in this process.
+    pub fn local(crew: Crew, limits: Limits) -> Self {
+        let crew = Arc::new(crew);
+        Self { executor: Arc::new(LocalExecutor(Arc::clone(&crew))), crew, limits }
+    }
+
+    /// Runs until every task has settled, the run must pause, or `stop` is cancelled.
+    /// Dropping the future ends the workers at once, and leaves the run as a crash would.
+    pub async fn run(
+        &self,
+        run: Arc<OwnedRun>,
+        expander: Arc<dyn Expander>,
+        stop: &CancellationToken,
+        observe: &mut (dyn FnMut(Event) + Send),
+    ) -> Result<Ending> {
+        let (reports, inbox) = mpsc::unbounded_channel();
+        let mut driver = Driver {
+            engine: self,
+            reports,
+            inbox,
+            stop: Some(stop),
+            halted: CancellationToken::new(),
+            aborted: CancellationToken::new(),
+            abort_at: None,
+            observe,
+        };
+        let _end_workers = driver.aborted.clone().drop_guard();
+        let mut dispatcher = Dispatcher::new(Arc::clone(&self.crew), self.limits, expander);
+        let mut reports = vec![Report::Begin];
+        reports.extend(driver.stop.take_if(|stop| stop.is_cancelled()).map(|_| Report::Stop));
+        loop {
+            let run = Arc::clone(&run);
+            let transaction = tokio::task::spawn_blocking(move || {
+                let turn = run.write(|tx| dispatcher.turn(tx, reports));
+                (dispatcher, turn)
+            });
+            let turn;
+            (dispatcher, turn) = transaction.await.map_err(|cause| {
+                Error::system(format!("the dispatcher crashed: {cause}")).with_hint(
+                    "this is a bug in ganger; finished work is kept, and the same command continues it",
+                )
+            })?;
+            let Turn { effects, progress, wake_at, ending } = turn?;
+            effects.into_iter().for_each(|effect| driver.perform(effect));
+            driver.report_progress(progress);
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+            let wait =
+                wake_at.map(|wake_at| Duration::from_millis((wake_at - now()).try_into().unwrap_or(0)));
+            reports = driver.gather(wait.map(|wait| Instant::now() + wait), progress).await;
+        }
+    }
+}
+
+struct Driver<'a> {
+    engine: &'a Engine,
+    reports: mpsc::UnboundedSender<Report>,
+    inbox: mpsc::UnboundedReceiver<Report>,
+    /// Taken once it has been obeyed.
+    stop: Option<&'a CancellationToken>,
+    /// No further call may start.
+    halted: CancellationToken,
+    /// Calls in flight are dropped.
+    aborted: CancellationToken,
+    abort_at: Option<Instant>,
+    observe: &'a mut (dyn FnMut(Event) + Send),
+}
+
+impl Driver<'_> {
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Start { slot, task, assignment } => self.start_worker(slot, task, assignment),
+            // A worker that has gone no longer needs its answer.
+            Effect::Admit(worker, ticket) => drop(worker.send(ticket)),
+            Effect::Halt(reason) => {
+                self.halted.cancel();
+                // With only the money gone, calls in flight are as sound as ever and worth waiting for.
+                if !matches!(reason, Some(PauseReason::Budget | PauseReason::Quota)) {
+                    self.abort_at.get_or_insert(Instant::now() + GRACE);
+                }
+            }
+            Effect::Emit(event) => (self.observe)(event),
+        }
+    }
+
+    fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment) {
+        let member = Arc::clone(self.engine.crew.member(assignment.seat));
+        let host = WorkerHost::new(slot, task, member, self.reports.clone(), self.halted.clone());
+        let (executor, aborted) = (Arc::clone(&self.engine.executor), self.aborted.clone());
+        tokio::spawn(async move {
+            let attempt = AssertUnwindSafe(executor.execute(assignment, &host)).catch_unwind();
+            let outcome = match aborted.run_until_cancelled(attempt).await {
+                Some(Ok(outcome)) => outcome,
+                Some(Err(panic)) => Err(crashed(&*panic)),
+                None => Err(host::interrupted()),
+            };
+            host.finish(outcome);
+        });
+    }
+
+    /// Waits for something to decide, then takes all that has piled up, to share one transaction.
+    async fn gather(&mut self, wake_at: Option<Instant>, progress: Progress) -> Vec<Report> {
+        let mut reports = Vec::new();
+        loop {
+            let stop = OptionFuture::from(self.stop.map(CancellationToken::cancelled));
+            tokio::select! {
+                biased;
+                Some(()) = stop => {
+                    self.stop = None;
+                    return vec![Report::Stop];
+                }
+                Some(()) = sleep_until(self.abort_at), if !self.aborted.is_cancelled() => self.aborted.cancel(),
+                _ = self.inbox.recv_many(&mut reports, usize::MAX) => return reports,
+                Some(()) = sleep_until(wake_at) => return reports,
+                () = tokio::time::sleep(TICK) => self.report_progress(progress),
+            }
+        }
+    }
+
+    fn report_progress(&mut self, progress: Progress) {
+        let hold = self.engine.crew.members().find_map(|member| member.gate.hold());
+        (self.observe)(Event::Progress { progress, hold });
+    }
+}
+
+/// `None` at once if there is no deadline, which switches its branch of a `select!` off.
+async fn sleep_until(deadline: Option<Instant>) -> Option<()> {
+    // A timer takes a whole tick of the clock even when it is already due.
+    if deadline? > Instant::now() {
+        tokio::time::sleep_until(deadline?).await;
+    }
+    Some(())
+}
+
+fn crashed(panic: &(dyn std::any::Any + Send)) -> Failure {
+    let words = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    Failure::new(FailureKind::Passing, format!("the worker crashed: {}", words.unwrap_or("no reason given")))
+}
+
+#[cfg(test)]
+mod tests;

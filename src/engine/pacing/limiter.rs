@@ -1,0 +1,157 @@
+//! Finding a provider's rate limit with no configuration.
+//!
+//! The limiter keeps a window of calls in flight. It opens fast until the first refusal, drops to what the
+//! provider had accepted, and from then on loses one place for each refusal and regains it slowly. Halving,
+//! as TCP does, wastes much of a limit that is fixed rather than fought over.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Hold, Pace, Wait};
+
+/// The window opens by this much at each step. Doubling for each round trip is too slow when calls take seconds.
+const OPENING_CALLS: usize = 32;
+const OPENING_STEP: Duration = Duration::from_millis(15);
+/// The places regained in one round of calls just after a refusal.
+const CAUTIOUS_GAIN: f64 = 0.25;
+/// After this many rounds and this long with no refusal, the limit has probably risen.
+const CALM_ROUNDS: f64 = 4.0;
+const CALM_TIME: Duration = Duration::from_secs(3);
+/// Stands in for the latency until a call has been served.
+const ASSUMED_LATENCY: Duration = Duration::from_millis(250);
+/// The pause after a refusal that names no time, when nothing is in flight. It doubles while they continue.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// Timers fire late. A schedule may catch up by this much, or it would always fall short of its rate.
+const TIMER_SLACK: Duration = Duration::from_millis(5);
+
+pub(super) struct Limiter {
+    most: usize,
+    pace: Pace,
+    window: Window,
+    latency: Option<Duration>,
+    paused_until: Option<Instant>,
+    next_pause: Duration,
+    spacing: Schedule,
+    requests: Schedule,
+    tokens: Schedule,
+}
+
+enum Window {
+    Opening { size: usize, grown_at: Option<Instant> },
+    Found { size: f64, refused_at: Instant, calm_rounds: f64 },
+}
+
+impl Limiter {
+    pub fn new(most: usize, pace: Pace) -> Self {
+        Self {
+            most,
+            pace,
+            window: Window::Opening { size: 0, grown_at: None },
+            latency: None,
+            paused_until: None,
+            next_pause: FIRST_PAUSE,
+            spacing: Schedule::default(),
+            requests: Schedule::default(),
+            tokens: Schedule::default(),
+        }
+    }
+
+    pub fn wait(&mut self, now: Instant, in_flight: usize) -> Option<Wait> {
+        let until = |due: Option<Instant>, reason| {
+            due.filter(|due| *due > now).map(|due| Wait { until: Some(due), reason: Some(reason) })
+        };
+        let for_a_place = |reason| Some(Wait { until: None, reason });
+        if let Some(wait) = (self.paused_until.and_then(|end| until(Some(end), Hold::RateLimited(end))))
+            .or(until(self.requests.due, Hold::RequestsPerMinute))
+            .or(until(self.tokens.due, Hold::TokensPerMinute))
+        {
+            return Some(wait);
+        }
+        match &mut self.window {
+            _ if in_flight >= self.most => for_a_place(None),
+            Window::Opening { size, .. } if in_flight < *size => None,
+            Window::Opening { grown_at: Some(at), .. } if now < *at + OPENING_STEP => {
+                Some(Wait { until: Some(*at + OPENING_STEP), reason: None })
+            }
+            Window::Opening { size, grown_at } => {
+                (*size, *grown_at) = (*size + OPENING_CALLS, Some(now));
+                None
+            }
+            Window::Found { size, .. } if in_flight >= *size as usize => {
+                for_a_place(Some(Hold::Window(*size as usize)))
+            }
+            Window::Found { size, .. } => until(self.spacing.due, Hold::Window(*size as usize)),
+        }
+    }
+
+    pub fn sent(&mut self, now: Instant, likely_tokens: u64) {
+        if let Window::Found { size, .. } = self.window {
+            // Spreads a round of calls over half its length, so that they do not all return together.
+            self.spacing.advance(now, self.latency.unwrap_or(ASSUMED_LATENCY).div_f64(2.0 * size));
+        }
+        self.requests.advance(now, share_of_minute(1, self.pace.requests_per_minute));
+        self.tokens.advance(now, share_of_minute(likely_tokens, self.pace.tokens_per_minute));
+    }
+
+    pub fn served(&mut self, now: Instant, latency: Duration, likely_tokens: u64, used_tokens: u64) {
+        self.latency = Some(self.latency.map_or(latency, |mean| mean.mul_f64(0.9) + latency.mul_f64(0.1)));
+        self.next_pause = FIRST_PAUSE;
+        let unforeseen = used_tokens.saturating_sub(likely_tokens);
+        self.tokens.advance(now, share_of_minute(unforeseen, self.pace.tokens_per_minute));
+
+        if let Window::Found { size, refused_at, calm_rounds } = &mut self.window {
+            *calm_rounds += 1.0 / *size;
+            let is_calm = *calm_rounds > CALM_ROUNDS && now - *refused_at > CALM_TIME;
+            let gain = if is_calm { (*size / 8.0).max(1.0) } else { CAUTIOUS_GAIN };
+            *size += gain / *size;
+            if is_calm && *size >= self.most as f64 {
+                self.window = Window::Opening { size: self.most, grown_at: None };
+            } else {
+                *size = size.min(self.most as f64);
+            }
+        }
+    }
+
+    /// `others` are the calls still in flight.
+    pub fn turned_away(&mut self, now: Instant, others: usize, retry_after: Option<Duration>) {
+        let size = match self.window {
+            Window::Opening { .. } => others as f64,
+            Window::Found { size, .. } => size - 1.0,
+        };
+        self.window = Window::Found { size: size.max(1.0), refused_at: now, calm_rounds: 0.0 };
+        let pause = match retry_after.filter(|asked| !asked.is_zero()) {
+            Some(asked) => asked,
+            // A call that ends is a better sign of room than any guess.
+            None if others > 0 => return,
+            None => {
+                let pause = self.next_pause;
+                self.next_pause = (pause * 2).min(LONGEST_PAUSE);
+                pause
+            }
+        };
+        self.paused_until = self.paused_until.max(now.checked_add(pause));
+    }
+}
+
+/// When the next of some evenly spaced things is due.
+#[derive(Default)]
+struct Schedule {
+    due: Option<Instant>,
+}
+
+impl Schedule {
+    fn advance(&mut self, now: Instant, by: Duration) {
+        if !by.is_zero() {
+            let earliest = now.checked_sub(TIMER_SLACK).unwrap_or(now);
+            self.due = self.due.map_or(now, |due| due.max(earliest)).checked_add(by);
+        }
+    }
+}
+
+fn share_of_minute(amount: u64, per_minute: Option<u64>) -> Duration {
+    per_minute
+        .and_then(|limit| Duration::try_from_secs_f64(60.0 * amount as f64 / limit as f64).ok())
+        .unwrap_or_default()
+}

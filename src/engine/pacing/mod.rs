@@ -1,0 +1,169 @@
+//! The gate that all calls to one model pass through, in the order that they arrive.
+//!
+//! [`limiter`] finds how fast the provider will go, and [`health`] decides when it is not going at all.
+//! Both are pure; this module gives them a clock and makes callers wait.
+
+mod health;
+mod limiter;
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use health::Health;
+use limiter::Limiter;
+
+use crate::graph::{Failure, FailureKind, TaskId};
+use crate::model::Reply;
+use crate::text::span;
+
+/// What the user has told us about a provider's limits.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Pace {
+    pub requests_per_minute: Option<u64>,
+    pub tokens_per_minute: Option<u64>,
+    /// How long a provider may serve nothing before we give up on it.
+    pub patience: Option<Duration>,
+}
+
+/// Why calls are being held back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hold {
+    /// The provider turned us away, and nothing is sent until then.
+    RateLimited(Instant),
+    /// The provider takes about this many calls at once.
+    Window(usize),
+    RequestsPerMinute,
+    TokensPerMinute,
+    /// The provider is down, and one call at a time looks for its return.
+    Outage,
+}
+
+/// A call may not go yet.
+#[derive(Debug, Clone, Copy)]
+struct Wait {
+    /// Unset if it waits for another call to end.
+    until: Option<Instant>,
+    /// Unset if there is nothing that the user should hear of.
+    reason: Option<Hold>,
+}
+
+pub(crate) struct Gate {
+    state: Mutex<State>,
+    /// Only the first in line watches the state, so that thousands of waiting calls cost nothing.
+    line: tokio::sync::Mutex<()>,
+    changed: Notify,
+}
+
+struct State {
+    limiter: Limiter,
+    health: Health,
+    in_flight: usize,
+    hold: Option<(Hold, Instant)>,
+    /// Why no call will pass again.
+    closed: Option<Failure>,
+}
+
+/// A call in flight. Dropping it frees its place.
+pub(super) struct Pass {
+    gate: Arc<Gate>,
+    entered_at: Instant,
+    likely_tokens: u64,
+}
+
+impl Gate {
+    /// A gate that never has more than `most` calls in flight.
+    pub fn new(most: usize, pace: Pace) -> Self {
+        let (limiter, health) = (Limiter::new(most, pace), Health::new(pace.patience));
+        let state = State { limiter, health, in_flight: 0, hold: None, closed: None };
+        Self { state: Mutex::new(state), line: tokio::sync::Mutex::new(()), changed: Notify::new() }
+    }
+
+    pub(super) async fn enter(self: &Arc<Self>, likely_tokens: u64) -> Result<Pass, Failure> {
+        let _first_in_line = self.line.lock().await;
+        loop {
+            let entered_at = Instant::now();
+            let Some(wait) = self.state().try_enter(entered_at, likely_tokens)? else {
+                return Ok(Pass { gate: Arc::clone(self), entered_at, likely_tokens });
+            };
+            match wait.until {
+                Some(until) => drop(tokio::time::timeout_at(until, self.changed.notified()).await),
+                None => self.changed.notified().await,
+            }
+        }
+    }
+
+    /// Why a call is waiting, or was a moment ago.
+    pub fn hold(&self) -> Option<Hold> {
+        let (hold, at) = self.state().hold?;
+        let is_current = self.line.try_lock().is_err() || at.elapsed() < Duration::from_millis(500);
+        is_current.then_some(hold)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn try_enter(&mut self, now: Instant, likely_tokens: u64) -> Result<Option<Wait>, Failure> {
+        if let Some(failure) = &self.closed {
+            return Err(failure.clone());
+        }
+        let wait = self.health.wait(now, self.in_flight).or_else(|| self.limiter.wait(now, self.in_flight));
+        match wait {
+            Some(wait) => self.hold = wait.reason.map(|reason| (reason, now)),
+            None => {
+                self.in_flight += 1;
+                self.limiter.sent(now, likely_tokens);
+            }
+        }
+        Ok(wait)
+    }
+}
+
+impl Pass {
+    /// Tells the gate how the call went.
+    pub fn leave(self, task: TaskId, outcome: &Result<Reply, Failure>) {
+        let now = Instant::now();
+        let mut state = self.gate.state();
+        let others = state.in_flight - 1;
+        match outcome {
+            Ok(reply) => {
+                let used = reply.usage.map_or(self.likely_tokens, |usage| usage.input + usage.output);
+                state.limiter.served(now, now - self.entered_at, self.likely_tokens, used);
+            }
+            Err(failure) if failure.kind == FailureKind::Pressure => {
+                state.limiter.turned_away(now, others, failure.retry_after);
+            }
+            Err(_) => {}
+        }
+        if let Some(failure) = state.health.record(now, task, others, outcome.as_ref().err()) {
+            state.closed.get_or_insert(failure);
+        }
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        self.gate.state().in_flight -= 1;
+        self.gate.changed.notify_one();
+    }
+}
+
+impl fmt::Display for Hold {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::RateLimited(until) => {
+                write!(f, "rate-limited, waiting {}", span(until.saturating_duration_since(Instant::now())))
+            }
+            Self::Window(calls) => write!(f, "rate-limited to {calls} at once"),
+            Self::RequestsPerMinute => f.write_str("held to --rpm"),
+            Self::TokensPerMinute => f.write_str("held to --tpm"),
+            Self::Outage => f.write_str("the provider is not answering; trying one call at a time"),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! What each kind of failure leads to.
+
+use std::time::Duration;
+
+use crate::graph::{Failure, FailureKind, PauseReason};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+/// The longest that a failed call's `Retry-After` may delay its task.
+const LONGEST_ASKED_BACKOFF: Duration = Duration::from_secs(120);
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Remedy {
+    /// Nothing counts against the task.
+    Requeue,
+    /// A fresh worker tries after a backoff.
+    Retry,
+    /// The fallback takes this task.
+    Reassign,
+    /// The fallback takes all of this model's tasks.
+    Replace,
+    Pause(PauseReason),
+    Fail,
+}
+
+pub(super) fn remedy(kind: FailureKind, has_retries: bool, has_fallback: bool) -> Remedy {
+    use FailureKind::*;
+    match kind {
+        Interrupted => Remedy::Requeue,
+        Passing if has_retries => Remedy::Retry,
+        Passing | BadAnswer if has_fallback => Remedy::Reassign,
+        Passing | BadAnswer | TooLong | Refused => Remedy::Fail,
+        Quota | Unreachable | Pressure if has_fallback => Remedy::Replace,
+        Quota => Remedy::Pause(PauseReason::Quota),
+        // A wrong key or name is a mistake to mend, not to hide behind the fallback.
+        Auth => Remedy::Pause(PauseReason::Auth),
+        Unreachable | Pressure | Provider => Remedy::Pause(PauseReason::Provider),
+    }
+}
+
+/// Doubles with each failure, and is jittered so that tasks that failed together do not return together.
+pub(super) fn backoff(failure: &Failure, earlier_failures: u32, random: &mut fastrand::Rng) -> Duration {
+    let longest = FIRST_BACKOFF.saturating_mul(1 << earlier_failures.min(16)).min(LONGEST_BACKOFF);
+    let asked = failure.retry_after.unwrap_or_default().min(LONGEST_ASKED_BACKOFF);
+    asked + longest.mul_f64(0.5 + random.f64() / 2.0)
+}

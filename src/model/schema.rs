@@ -1,0 +1,182 @@
+//! Structured replies: finding the JSON in what a model wrote, and holding it to its schema.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+const MOST_FAULTS_SHOWN: usize = 5;
+const REASONING_TAGS: [&str; 3] = ["think", "thinking", "reasoning"];
+
+/// A JSON Schema that is known to be sound. Cheap to clone.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub(crate) struct Schema {
+    json: Arc<Value>,
+    validator: Arc<jsonschema::Validator>,
+}
+
+impl TryFrom<Value> for Schema {
+    type Error = String;
+
+    fn try_from(json: Value) -> Result<Self, String> {
+        if !json.is_object() {
+            return Err("a schema must be a JSON object".into());
+        }
+        let validator = jsonschema::validator_for(&json).map_err(|fault| describe(&fault))?;
+        Ok(Self { json: Arc::new(json), validator: Arc::new(validator) })
+    }
+}
+
+impl From<Schema> for Value {
+    fn from(schema: Schema) -> Self {
+        Arc::unwrap_or_clone(schema.json)
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.json.fmt(f)
+    }
+}
+
+impl Schema {
+    pub fn json(&self) -> &Arc<Value> {
+        &self.json
+    }
+
+    /// The value that a reply holds, or what is wrong with it, in words that the model can act on.
+    pub fn read(&self, reply: &str) -> Result<Value, String> {
+        let value = serde_json::from_str(reply).or_else(|_| self.find_in(without_reasoning(reply)))?;
+        self.check(&value)?;
+        Ok(value)
+    }
+
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        let faults: Vec<_> =
+            self.validator.iter_errors(value).take(MOST_FAULTS_SHOWN).map(|fault| describe(&fault)).collect();
+        if faults.is_empty() { Ok(()) } else { Err(faults.join("; ")) }
+    }
+
+    /// The last JSON value of the right kind among prose and fences: drafts come before answers.
+    fn find_in(&self, text: &str) -> Result<Value, String> {
+        let openers: &[char] = match self.json["type"].as_str() {
+            Some("object") => &['{'],
+            Some("array") => &['['],
+            _ => &['{', '['],
+        };
+        let unfenced = text.trim().trim_matches('`').trim_start_matches("json");
+        let mut found = serde_json::from_str(unfenced).map_err(|_| "the reply holds no JSON".to_owned());
+        if found.is_ok() {
+            return found;
+        }
+        let mut rest = text;
+        while let Some(start) = rest.find(['{', '[']) {
+            rest = &rest[start..];
+            if !opens_json(rest) {
+                rest = &rest[1..];
+                continue;
+            }
+            // What lies inside an unfinished value is a fragment, however well it fits the schema.
+            let length = balanced_length(rest).ok_or("the JSON stops before its end")?;
+            if rest.starts_with(openers) {
+                found = serde_json::from_str(&rest[..length])
+                    .map_err(|cause| format!("the JSON is malformed: {cause}"));
+            }
+            rest = &rest[length..];
+        }
+        found
+    }
+}
+
+/// What follows the reasoning that some models write ahead of their answer.
+pub(crate) fn without_reasoning(reply: &str) -> &str {
+    let reply = reply.trim();
+    for tag in REASONING_TAGS {
+        let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
+        if reply.starts_with(&open) {
+            return reply.split_once(&close).map_or("", |(_, answer)| answer.trim());
+        }
+    }
+    reply
+}
+
+/// Tells a bracket that starts JSON from one in prose.
+fn opens_json(text: &str) -> bool {
+    let next = text[1..].trim_start().chars().next();
+    match text.as_bytes()[0] {
+        b'{' => matches!(next, Some('"' | '}') | None),
+        _ => matches!(next, Some('"' | '{' | '[' | ']' | '-' | '0'..='9') | None),
+    }
+}
+
+/// The length up to the bracket that closes the first one.
+fn balanced_length(text: &str) -> Option<usize> {
+    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    for (offset, byte) in text.bytes().enumerate() {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' if in_string => escaped = true,
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => depth += 1,
+            b'}' | b']' if !in_string && depth == 1 => return Some(offset + 1),
+            b'}' | b']' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    None
+}
+
+fn describe(fault: &jsonschema::ValidationError<'_>) -> String {
+    // Quoting a long value would bury what is wrong with it.
+    let words = Some(fault.to_string()).filter(|words| words.len() < 300);
+    let words = words.unwrap_or_else(|| fault.masked_with("the value").to_string());
+    let place = fault.instance_path().to_string();
+    if place.is_empty() { words } else { format!("at {place}: {words}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn schema() -> Schema {
+        Schema::try_from(
+            json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}),
+        )
+        .unwrap()
+    }
+
+    #[test]
+    fn finds_the_answer_however_it_is_dressed() {
+        for reply in [
+            r#"{"n": 2}"#,
+            "```json\n{\"n\": 2}\n```",
+            "Sure {friend}! Here [as asked]:\n{\"n\": 2}\nSee [1].",
+            "<think>Perhaps {\"n\": 1}, or {\"n\": </think>\n{\"n\": 2}",
+            "A first guess is {\"n\": 1}, but on reflection {\"n\": 2}",
+        ] {
+            assert_eq!(schema().read(reply), Ok(json!({"n": 2})), "{reply}");
+        }
+    }
+
+    #[test]
+    fn never_takes_a_fragment_or_a_draft_for_the_answer() {
+        for reply in [
+            r#"{"rows": [{"n": 1}, {"n": 2}, {"n"#,
+            r#"{"rows": [{"n": 1},], "n": 2}"#,
+            r#"<think>{"n": 1}"#,
+            r#"Draft: {"n": 1}. Final: {"n": "two"}"#,
+            "no idea",
+        ] {
+            assert!(schema().read(reply).is_err(), "{reply}");
+        }
+    }
+
+    #[test]
+    fn a_reference_is_never_fetched() {
+        assert!(Schema::try_from(json!({"$ref": "file:///no/such/schema.json"})).is_err());
+    }
+}

@@ -1,0 +1,83 @@
+//! What a worker is given. These are plain values that name models and hold no key or handle, so they can
+//! be stored or sent to another machine. Variants and optional fields may be added; none may change.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Message, Reply, Request, Schema};
+
+/// What a task consists of, with everything that it needs filled in.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Work {
+    Ask(Ask),
+}
+
+/// One question to a model.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Ask {
+    pub seat: Seat,
+    pub system: Option<String>,
+    pub prompt: String,
+    /// With one, the result is a JSON value that fits it. Without, it is text.
+    pub schema: Option<Schema>,
+}
+
+/// Which of a run's models does the work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Seat {
+    Supervisor,
+    Worker,
+    Fallback,
+}
+
+/// The user's settings for each reply.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub reasoning_effort: Option<String>,
+}
+
+/// One attempt at some work.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Assignment {
+    pub work: Arc<Work>,
+    pub seat: Seat,
+    pub sampling: Sampling,
+    /// Under a budget, every call must carry a limit on its output.
+    pub is_budgeted: bool,
+    pub timeout: Duration,
+    /// What earlier attempts got done.
+    pub history: Vec<Step>,
+}
+
+/// Something that an attempt got done, as the journal keeps it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    Reply(Reply),
+    /// The faults that the run's pattern found in the answer before.
+    Review(String),
+}
+
+impl Ask {
+    /// The opening request.
+    pub fn request(&self, sampling: &Sampling) -> Request {
+        Request {
+            system: self.system.clone(),
+            messages: vec![Message::User(self.prompt.clone())],
+            schema: self.schema.as_ref().map(|schema| Arc::clone(schema.json())),
+            temperature: sampling.temperature,
+            max_tokens: sampling.max_tokens,
+            reasoning_effort: sampling.reasoning_effort.clone(),
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.system.as_ref().map_or(0, String::len) + self.prompt.len()
+    }
+}
