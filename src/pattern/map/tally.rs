@@ -1,0 +1,141 @@
+//! Counts and sums over the rows' outputs. Code computes them, so no figure depends on a model's counting.
+
+use std::collections::{BTreeMap, HashSet};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::plain;
+use crate::error::Result;
+use crate::journal::RunTx;
+use crate::model::Schema;
+
+/// Bounds the walk through a schema that refers to itself.
+const DEEPEST: usize = 8;
+/// Bounds the tallies of outputs whose keys the model chooses.
+const MOST_FIELDS: usize = 200;
+/// The name of an output that is not an object.
+const WHOLE_OUTPUT: &str = "output";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub field: String,
+    /// How often each choice, or true and false, was given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub numbers: Option<Numbers>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Numbers {
+    count: u64,
+    sum: f64,
+    min: f64,
+    max: f64,
+}
+
+pub(super) fn count(tx: &RunTx<'_>, schema: &Schema) -> Result<Vec<Tally>> {
+    let mut counter = Counter::default();
+    counter.find_choices(schema.json(), schema.json(), "", DEEPEST);
+    tx.each_item(|item| item.output.iter().for_each(|output| counter.add("", output)))?;
+    Ok(counter.tallies)
+}
+
+#[derive(Default)]
+struct Counter {
+    /// The fields whose values come from a fixed list. Free text is not counted.
+    choices: HashSet<String>,
+    tallies: Vec<Tally>,
+}
+
+impl Counter {
+    fn find_choices(&mut self, root: &Value, schema: &Value, field: &str, depth: usize) {
+        let Some(depth) = depth.checked_sub(1) else { return };
+        if schema.get("enum").or(schema.get("const")).is_some() {
+            self.choices.insert(field.to_owned());
+        }
+        let referred =
+            schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+        let branches =
+            ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
+        for inner in branches.chain(referred).chain(schema.get("items")) {
+            self.find_choices(root, inner, field, depth);
+        }
+        for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+            self.find_choices(root, inner, &join(field, name), depth);
+        }
+    }
+
+    fn add(&mut self, field: &str, value: &Value) {
+        match value {
+            Value::Object(object) => {
+                object.iter().for_each(|(name, value)| self.add(&join(field, name), value))
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add(field, item)),
+            Value::Null => {}
+            _ => {
+                let is_choice = value.is_boolean() || self.choices.contains(field);
+                let Some(tally) = (is_choice || value.is_number()).then(|| self.tally(field)).flatten()
+                else {
+                    return;
+                };
+                if is_choice {
+                    *tally.counts.entry(plain(value).into_owned()).or_default() += 1;
+                }
+                if let Some(number) = value.as_f64() {
+                    tally
+                        .numbers
+                        .get_or_insert(Numbers { count: 0, sum: 0.0, min: number, max: number })
+                        .add(number);
+                }
+            }
+        }
+    }
+
+    fn tally(&mut self, field: &str) -> Option<&mut Tally> {
+        let field = if field.is_empty() { WHOLE_OUTPUT } else { field };
+        let position =
+            self.tallies.iter().position(|tally| tally.field == field).unwrap_or(self.tallies.len());
+        if position == self.tallies.len() && position < MOST_FIELDS {
+            self.tallies.push(Tally { field: field.to_owned(), counts: BTreeMap::new(), numbers: None });
+        }
+        self.tallies.get_mut(position)
+    }
+}
+
+fn join(field: &str, name: &str) -> String {
+    if field.is_empty() { name.to_owned() } else { format!("{field}.{name}") }
+}
+
+impl Numbers {
+    fn add(&mut self, number: f64) {
+        // JSON cannot hold infinity.
+        let sum = (self.sum + number).clamp(f64::MIN, f64::MAX);
+        *self = Self { count: self.count + 1, sum, min: self.min.min(number), max: self.max.max(number) };
+    }
+}
+
+impl fmt::Display for Tally {
+    /// One line, with the commonest choice first.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut counts: Vec<_> = self.counts.iter().collect();
+        counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
+        let total: u64 = self.counts.values().sum();
+        let share = |count: u64| 100.0 * count as f64 / total as f64;
+        let mut figures: Vec<_> = counts
+            .into_iter()
+            .map(|(choice, count)| format!("{choice} {count} ({:.0}%)", share(*count)))
+            .collect();
+        if let Some(Numbers { count, sum, min, max }) = self.numbers {
+            let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
+            figures.push(format!("sum {sum}, mean {mean}, min {min}, max {max}, from {count} values"));
+        }
+        write!(f, "{}: {}", self.field, figures.join(", "))
+    }
+}
+
+fn without_float_noise(number: f64) -> String {
+    format!("{number:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}

@@ -1,0 +1,155 @@
+//! The user's prompt, with `{{name}}` where a record's values go.
+//!
+//! This is not a template language: users' prompts hold JSON and code, and their columns have names such as
+//! `Price ($)`. Values are put in once and never scanned again.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::plain;
+use crate::error::{Error, Result, closest};
+use crate::record::column_key;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Template(Vec<Piece>);
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Piece {
+    Text(String),
+    /// A column, then keys or indexes within its value.
+    Value(Vec<String>),
+    /// The whole record.
+    Record,
+}
+
+impl Template {
+    pub fn new(prompt: &str, columns: &[String]) -> Result<Self> {
+        let mut pieces = Vec::new();
+        let (mut text_start, mut from) = (0, 0);
+        while let Some(close) = prompt[from..].find("}}").map(|offset| from + offset) {
+            let open = prompt[from..close].rfind("{{").map(|offset| from + offset);
+            from = close + 2;
+            if let Some(open) = open
+                && let Some(path) = resolve(prompt[open + 2..close].trim(), columns)?
+            {
+                pieces.extend([Piece::Text(prompt[text_start..open].into()), Piece::Value(path)]);
+                text_start = from;
+            }
+        }
+        match pieces.is_empty() {
+            true => pieces.extend([Piece::Text(format!("{}\n\n", prompt.trim_end())), Piece::Record]),
+            false => pieces.push(Piece::Text(prompt[text_start..].into())),
+        }
+        Ok(Self(pieces))
+    }
+
+    /// The prompt for one record, or what the record lacks.
+    pub fn fill(&self, record: &Map<String, Value>) -> Result<String, String> {
+        let mut prompt = String::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Text(text) => prompt += text,
+                Piece::Value(path) => {
+                    prompt += &plain(
+                        look_up(record, path).ok_or_else(|| format!("it has no `{}`", path.join(".")))?,
+                    );
+                }
+                Piece::Record => prompt += &listing(record),
+            }
+        }
+        if prompt.trim().is_empty() { Err("it is empty".into()) } else { Ok(prompt) }
+    }
+
+    /// The values that the prompt uses of a record, without the prompt around them.
+    pub fn values(&self, record: &Map<String, Value>) -> String {
+        let values = self.0.iter().filter_map(|piece| match piece {
+            Piece::Text(_) => None,
+            Piece::Value(path) => look_up(record, path).map(plain),
+            Piece::Record => Some(listing(record).into()),
+        });
+        values.collect::<Vec<_>>().join(" | ")
+    }
+}
+
+/// The path that a placeholder names, or nothing if the braces are part of some JSON or code.
+fn resolve(name: &str, columns: &[String]) -> Result<Option<Vec<String>>> {
+    let find = |name: &str| {
+        let exact = columns.iter().find(|column| *column == name);
+        exact.or_else(|| columns.iter().find(|column| column_key(column) == column_key(name)))
+    };
+    if let Some(column) = find(name) {
+        return Ok(Some(vec![column.clone()]));
+    }
+    let mut path: Vec<String> = name.split('.').map(str::to_owned).collect();
+    if let Some(column) = find(&path[0]) {
+        path[0].clone_from(column);
+        return Ok(Some(path));
+    }
+    if name.is_empty() || name.contains(['"', ':', '\n', '{', '}']) {
+        return Ok(None);
+    }
+    let known = columns.iter().map(|column| format!("`{column}`")).collect::<Vec<_>>().join(", ");
+    let hint = match closest(name, columns.iter().map(String::as_str)) {
+        Some(column) => format!("did you mean {{{{{}}}}}?", column_key(column)),
+        None => {
+            "use one of those; if the file has no header row, name its columns with --column-names".into()
+        }
+    };
+    let message = format!("the prompt uses {{{{{name}}}}}, but the input has no such column; it has {known}");
+    Err(Error::usage(message).with_hint(hint))
+}
+
+fn look_up<'a>(record: &'a Map<String, Value>, path: &[String]) -> Option<&'a Value> {
+    let (column, keys) = path.split_first()?;
+    keys.iter().try_fold(record.get(column)?, |value, key| match value {
+        Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+        _ => value.get(key),
+    })
+}
+
+fn listing(record: &Map<String, Value>) -> String {
+    match record.get("text") {
+        Some(text) if record.len() == 1 => plain(text).into_owned(),
+        _ => record
+            .iter()
+            .map(|(name, value)| format!("{name}: {}", plain(value)))
+            .collect::<Vec<_>>()
+            .join("\n"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn fill(prompt: &str, record: Value) -> Result<String, String> {
+        let record = record.as_object().unwrap();
+        Template::new(prompt, &record.keys().cloned().collect::<Vec<_>>()).unwrap().fill(record)
+    }
+
+    #[test]
+    fn matches_columns_loosely_and_reaches_into_values() {
+        let record = json!({"Review Text": "fine", "Price ($)": "3", "user": {"tags": ["a", "b"]}});
+        assert_eq!(fill("{{review_text}} {{ price ($) }} {{user.tags.1}}", record).unwrap(), "fine 3 b");
+    }
+
+    #[test]
+    fn values_and_json_are_never_template_source() {
+        let filled =
+            fill(r#"{"a": {"b": 1}} {{"c": 2}} {% x %} {{{text}}}"#, json!({"text": "{{text}} {{other}}"}));
+        assert_eq!(filled.unwrap(), r#"{"a": {"b": 1}} {{"c": 2}} {% x %} {{{text}} {{other}}}"#);
+    }
+
+    #[test]
+    fn a_prompt_with_no_placeholder_gets_the_record() {
+        assert_eq!(fill("Rate it.", json!({"name": "x", "n": 2})).unwrap(), "Rate it.\n\nname: x\nn: 2");
+    }
+
+    #[test]
+    fn a_missing_key_is_a_fault_of_that_record() {
+        assert_eq!(fill("{{user.name}}", json!({"user": {}})).unwrap_err(), "it has no `user.name`");
+    }
+}

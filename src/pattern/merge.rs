@@ -1,0 +1,247 @@
+//! Merging any number of results into one, whatever the model's window.
+//!
+//! A merge starts as one task that needs all its sources. If their results do not fit in one request, it
+//! hands them out to a level of smaller merges and waits for those instead, as often as it takes. A smaller
+//! merge that turns out too big keeps a share and hands the rest to new siblings. The tree is made of
+//! ordinary edges, so reopening a source reopens exactly the merges above it.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Role, window};
+use crate::engine::{Member, Prepared, Verdict};
+use crate::error::Result;
+use crate::graph::{FailureKind, Need, NewTask, Outcome, Settlement, Task, TaskId, TaskState};
+use crate::journal::{Edge, RunTx};
+use crate::worker::{Ask, Work};
+
+pub(super) const KIND: &str = "merge";
+/// What a prompt puts between two excerpts.
+const SEPARATOR_BYTES: usize = 2;
+
+/// What a pattern brings to its merges.
+pub(super) trait Merging {
+    /// How a source that succeeded is shown to the model.
+    fn excerpt(&self, source: &Task) -> Result<String>;
+
+    /// The request that gives the answer if `is_final`, or else condenses the excerpts for a later one.
+    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask>;
+}
+
+/// The spec of a merge task.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Merge {
+    pub is_final: bool,
+    /// How many levels of merges lie beneath it.
+    pub level: u32,
+    /// It sees only this part of one source, which is too long to be seen whole.
+    slice: Option<Slice>,
+    /// How much the level beneath it had to read.
+    bytes_beneath: Option<usize>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Slice {
+    source: i64,
+    range: Range<usize>,
+}
+
+/// Adds the merge that gives a run's answer. It needs nothing yet.
+pub(super) fn add(tx: &RunTx<'_>, name: &str) -> Result<TaskId> {
+    Merge { is_final: true, ..Merge::default() }.add(tx, name.to_owned(), 1)
+}
+
+pub(super) fn add_source(tx: &RunTx<'_>, merge: TaskId, source: TaskId, position: i64) -> Result<()> {
+    tx.add_edge(merge, Edge { source, position, need: Need::Settled })
+}
+
+/// Learns from a request that was too long, so that the task is prepared smaller.
+pub(super) fn review(
+    tx: &RunTx<'_>,
+    member: &Member,
+    Work::Ask(ask): &Work,
+    outcome: &Outcome,
+) -> Result<Verdict> {
+    match outcome {
+        Err(failure) if failure.kind == FailureKind::TooLong => {
+            window::learn(tx, member, ask.bytes(), failure)?;
+            Ok(Verdict::Redo)
+        }
+        _ => Ok(Verdict::Stands),
+    }
+}
+
+/// Visits, once each, the sources that succeeded but did not reach `merge` because a merge between failed.
+pub(super) fn each_lost_source(
+    tx: &RunTx<'_>,
+    merge: TaskId,
+    visit: &mut dyn FnMut(Task) -> Result<()>,
+) -> Result<()> {
+    let mut seen = HashSet::new();
+    let mut merges = vec![(merge, false)];
+    while let Some((merge, is_lost)) = merges.pop() {
+        for need in tx.needs(merge) {
+            let (_, source) = need?;
+            let has_succeeded = source.state == TaskState::Succeeded;
+            if source.kind == KIND {
+                merges.push((source.id, is_lost || !has_succeeded));
+            } else if is_lost && has_succeeded && seen.insert(source.id) {
+                visit(source)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Merge {
+    fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
+        tx.add_task(&NewTask {
+            name,
+            role: Role::SUPERVISOR,
+            kind: KIND,
+            spec: serde_json::to_value(self)?,
+            priority,
+        })
+    }
+
+    pub fn prepare(
+        &self,
+        tx: &RunTx<'_>,
+        member: &Member,
+        task: &Task,
+        merging: &dyn Merging,
+    ) -> Result<Prepared> {
+        let request_bytes = window::request_bytes(tx, member)?;
+        let room = |is_final| merging.ask(&[], is_final).map(|ask| request_bytes.saturating_sub(ask.bytes()));
+        let own_room = room(self.is_final)?;
+        let (mut excerpts, mut bytes) = (Vec::new(), 0);
+        for need in tx.needs(task.id) {
+            if let Some((_, excerpt)) = self.excerpt(&need?.1, merging)? {
+                bytes += excerpt.len() + SEPARATOR_BYTES;
+                excerpts.extend((bytes <= own_room).then_some(excerpt));
+            }
+        }
+
+        let fail = |why: &str| {
+            let advice = "name a model with a larger window, or state this one's with --context-tokens";
+            Ok(Prepared::Settled(Settlement::Failed(format!("cannot merge: {why}; {advice}"))))
+        };
+        if bytes == 0 {
+            return Ok(Prepared::Settled(Settlement::Skipped("there is no result to merge".into())));
+        }
+        if bytes <= own_room {
+            return Ok(Prepared::Work(Work::Ask(merging.ask(&excerpts, self.is_final)?)));
+        }
+        let group_room = room(false)?;
+        if own_room.min(group_room) < window::LEAST_ROOM {
+            return fail("the instructions leave no room in the model's window for any result");
+        }
+        // Each level must shrink by a tenth, so the tree ends.
+        if self.bytes_beneath.is_some_and(|beneath| bytes > beneath / 10 * 9) {
+            return fail("the model's summaries are no shorter than what they summarise");
+        }
+        self.hand_out(tx, task, merging, group_room)?;
+        if self.is_final {
+            tx.set_spec(
+                task.id,
+                &Self { level: self.level + 1, bytes_beneath: Some(bytes), ..self.clone() },
+            )?;
+        }
+        Ok(Prepared::Regrown)
+    }
+
+    /// What this merge sees of a source, and where in the source's whole excerpt that starts.
+    fn excerpt(&self, source: &Task, merging: &dyn Merging) -> Result<Option<(usize, String)>> {
+        let whole = match source.result_text() {
+            None => return Ok(None),
+            Some(notes) if source.kind == KIND => notes,
+            Some(_) => merging.excerpt(source)?,
+        };
+        Ok(match &self.slice {
+            Some(Slice { source: id, range }) if *id == source.id.0 => {
+                whole.get(range.clone()).map(|part| (range.start, part.to_owned()))
+            }
+            _ => Some((0, whole)),
+        })
+    }
+
+    /// Shares the task's sources, in order, among merges that each have `room` bytes for them.
+    fn hand_out(&self, tx: &RunTx<'_>, task: &Task, merging: &dyn Merging, room: usize) -> Result<()> {
+        let parents = match self.is_final {
+            true => vec![task.id],
+            false => tx.dependents(task.id)?.into_iter().map(|(parent, _)| parent).collect(),
+        };
+        let mut groups =
+            Groups { tx, task, merge: self, parents, room, count: 0, first_new: None, open: None };
+        for need in tx.needs(task.id) {
+            let (edge, source) = need?;
+            if groups.first_new.is_some_and(|first| source.id >= first) {
+                continue;
+            }
+            tx.remove_edge(task.id, edge)?;
+            let Some((start, excerpt)) = self.excerpt(&source, merging)? else {
+                // It stays in the tree, in case it is tried again and succeeds.
+                groups.place(edge, 0, None)?;
+                continue;
+            };
+            let parts = window::cut(&excerpt, room - SEPARATOR_BYTES);
+            let is_whole =
+                parts.len() <= 1 && self.slice.as_ref().is_none_or(|slice| slice.source != source.id.0);
+            if is_whole {
+                groups.place(edge, excerpt.len() + SEPARATOR_BYTES, None)?;
+                continue;
+            }
+            for part in parts {
+                let slice = Slice { source: source.id.0, range: start + part.start..start + part.end };
+                groups.place(edge, part.len() + SEPARATOR_BYTES, Some(slice))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The merges that one merge's sources are being shared among.
+struct Groups<'a> {
+    tx: &'a RunTx<'a>,
+    task: &'a Task,
+    merge: &'a Merge,
+    parents: Vec<TaskId>,
+    room: usize,
+    count: usize,
+    first_new: Option<TaskId>,
+    /// The group being filled, and the bytes in it.
+    open: Option<(TaskId, usize)>,
+}
+
+impl Groups<'_> {
+    fn place(&mut self, edge: Edge, bytes: usize, slice: Option<Slice>) -> Result<()> {
+        let spec = Merge { level: self.merge.level, slice, ..Merge::default() };
+        // A group has one slice at most, so a slice always comes first in its group.
+        let open =
+            self.open.filter(|(_, used)| *used == 0 || (spec.slice.is_none() && used + bytes <= self.room));
+        let (group, used) = match open {
+            Some(open) => open,
+            None => (self.open_group(&spec, edge.position)?, 0),
+        };
+        if used == 0 {
+            self.tx.set_spec(group, &spec)?;
+        }
+        self.open = Some((group, used + bytes));
+        self.tx.add_edge(group, edge)
+    }
+
+    fn open_group(&mut self, spec: &Merge, position: i64) -> Result<TaskId> {
+        self.count += 1;
+        let name = match (self.merge.is_final, self.count) {
+            (true, count) => format!("{}-{}.{count}", self.task.name, spec.level + 1),
+            (false, 1) => return Ok(self.task.id),
+            (false, count) => format!("{}.{count}", self.task.name),
+        };
+        let group = spec.add(self.tx, name, self.task.priority + i64::from(self.merge.is_final))?;
+        self.first_new.get_or_insert(group);
+        self.parents.iter().try_for_each(|parent| add_source(self.tx, *parent, group, position))?;
+        Ok(group)
+    }
+}

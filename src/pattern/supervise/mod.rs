@@ -1,0 +1,262 @@
+//! `ganger run`: a supervisor splits a request, workers do the parts, and the supervisor merges them.
+
+mod plan;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Role;
+use super::merge::{self, Merge, Merging};
+use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::error::Result;
+use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
+use crate::journal::{Edge, OwnedRun, RunTx};
+use crate::prompts;
+use crate::record::Inputs;
+use crate::text::one_line;
+use crate::worker::{Ask, Seat, Work};
+use plan::Plan;
+
+const SPLIT: &str = "split";
+const SUBTASK: &str = "subtask";
+/// The fact that names the task whose result is the run's.
+const ANSWERING_TASK: &str = "answering task";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Supervise {
+    pub request: String,
+    pub splitting: Splitting,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Splitting {
+    /// The supervisor decides.
+    AtMost(usize),
+    Exactly(usize),
+    /// One worker, with this role.
+    Never(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Subtask {
+    brief: String,
+}
+
+/// A file that the user gave, as a prompt shows it.
+#[derive(Serialize)]
+struct File {
+    path: String,
+    bytes: usize,
+    text: Value,
+}
+
+impl Supervise {
+    /// Stores the files and the first task. Returns what the user should hear about the files.
+    pub fn import(&self, run: &OwnedRun, files: Option<&Inputs>) -> Result<Vec<String>> {
+        let (mut position, mut notes) = (0, Vec::new());
+        if let Some(files) = files {
+            files.read(&mut |file| {
+                if let Some(problem) = file.problem {
+                    notes.push(format!("{} is left out: {problem}", file.origin));
+                    return Ok(());
+                }
+                position += 1;
+                run.write(|tx| tx.add_item(position - 1, &file.origin, &file.fields, None))
+            })?;
+        }
+        run.write(|tx| match &self.splitting {
+            Splitting::Never(role) => {
+                let task = add_subtask(tx, "answer", role, self.request.clone(), 1)?;
+                tx.set_fact(ANSWERING_TASK, &task.0)
+            }
+            _ => {
+                let split = NewTask {
+                    name: SPLIT.into(),
+                    role: Role::SUPERVISOR,
+                    kind: SPLIT,
+                    spec: json!({}),
+                    priority: 1,
+                };
+                tx.add_task(&split).map(drop)
+            }
+        })?;
+        Ok(notes)
+    }
+
+    fn ask_for_split(&self, tx: &RunTx<'_>) -> Result<Ask> {
+        let (count, most) = match self.splitting {
+            Splitting::Exactly(count) => (Some(count), count),
+            Splitting::AtMost(most) => (None, most),
+            Splitting::Never(_) => (Some(1), 1),
+        };
+        let values = json!({"request": self.request, "count": count, "most": most, "roles": Role::ALL, "files": files(tx)?});
+        let prompt = prompts::render("split", &values)?;
+        Ok(Ask { seat: Seat::Supervisor, system: None, prompt, schema: Some(plan::schema(count)?) })
+    }
+
+    fn ask_worker(&self, tx: &RunTx<'_>, task: &Task) -> Result<Ask> {
+        let Subtask { brief } = task.read_spec()?;
+        let mut files = files(tx)?;
+        let is_whole_request = tx.fact(ANSWERING_TASK)? == Some(task.id.0);
+        if !is_whole_request && files.iter().any(|file| brief.contains(&file.path)) {
+            files.retain(|file| brief.contains(&file.path));
+        }
+        let needs = tx
+            .needs(task.id)
+            .map(|need| need.map(|(_, need)| json!({"id": need.name, "result": need.result_text()})));
+        let needs: Vec<_> = needs.collect::<Result<_>>()?;
+        let prompt = prompts::render("subtask", &json!({"brief": brief, "needs": needs, "files": files}))?;
+        Ok(Ask {
+            seat: Seat::Worker,
+            system: Some(Role::named(&task.role)?.instructions()?),
+            prompt,
+            schema: None,
+        })
+    }
+
+    fn adopt(&self, tx: &RunTx<'_>, plan: &Plan) -> Result<()> {
+        if let [only] = plan.tasks.as_slice() {
+            // The request itself goes to the worker, so that nothing is lost in the retelling.
+            let brief = match self.request.contains(only.prompt.trim()) {
+                true => self.request.clone(),
+                false => format!("{}\n\n{}", self.request, only.prompt),
+            };
+            return tx.set_fact(ANSWERING_TASK, &add_subtask(tx, &only.id, &only.role, brief, 1)?.0);
+        }
+        let needs = plan.needs();
+        let tasks = plan.tasks.iter().zip(dag::remaining_paths(&needs));
+        let tasks =
+            tasks.map(|(task, path)| add_subtask(tx, &task.id, &task.role, task.prompt.clone(), path + 1));
+        let tasks: Vec<TaskId> = tasks.collect::<Result<_>>()?;
+        let merge = merge::add(tx, merge::KIND)?;
+        for (position, (task, needs)) in tasks.iter().zip(needs).enumerate() {
+            for need in needs {
+                tx.add_edge(
+                    *task,
+                    Edge { source: tasks[need], position: need as i64, need: Need::Succeeded },
+                )?;
+            }
+            merge::add_source(tx, merge, *task, position as i64)?;
+        }
+        tx.set_fact(ANSWERING_TASK, &merge.0)
+    }
+}
+
+impl Expander for Supervise {
+    fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
+        let ask = match task.kind.as_str() {
+            SPLIT => self.ask_for_split(tx)?,
+            SUBTASK => self.ask_worker(tx, task)?,
+            _ => {
+                let lacking = unfinished_subtasks(tx)?.into_iter().map(|task| task.name).collect();
+                let merging = Answer { request: &self.request, lacking };
+                return task.read_spec::<Merge>()?.prepare(tx, &crew.supervisor, task, &merging);
+            }
+        };
+        Ok(Prepared::Work(Work::Ask(ask)))
+    }
+
+    fn review(
+        &self,
+        tx: &RunTx<'_>,
+        crew: &Crew,
+        task: &Task,
+        work: &Work,
+        outcome: &Outcome,
+    ) -> Result<Verdict> {
+        match (task.kind.as_str(), outcome) {
+            (SPLIT, Ok(reply)) => match Plan::read(reply, &self.splitting) {
+                Ok(plan) => self.adopt(tx, &plan).map(|()| Verdict::Stands),
+                Err(faults) => Ok(Verdict::Faulty(faults.join("; "))),
+            },
+            (merge::KIND, _) => merge::review(tx, &crew.supervisor, work, outcome),
+            _ => Ok(Verdict::Stands),
+        }
+    }
+
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
+        let answer = match tx.fact(ANSWERING_TASK)? {
+            Some(id) => answer(tx, &tx.task(TaskId(id))?)?,
+            None => None,
+        };
+        Ok(Conclusion { is_useful: answer.is_some(), result: answer.map(Value::String) })
+    }
+}
+
+/// The answer, followed by the name of whatever it lacks. Code adds that, since a model may not.
+fn answer(tx: &RunTx<'_>, answering: &Task) -> Result<Option<String>> {
+    let describe = |task: &Task| {
+        format!("- {}: {}", task.name, one_line(task.error.as_deref().unwrap_or_default(), 300))
+    };
+    let mut lacking: Vec<_> = unfinished_subtasks(tx)?.iter().map(describe).collect();
+    let mut sections = Vec::new();
+    if let Some(text) = answering.result_text() {
+        sections.push(text);
+        merge::each_lost_source(tx, answering.id, &mut |lost| {
+            lacking.push(format!("- {}: it succeeded, but a merge that held it failed", lost.name));
+            Ok(())
+        })?;
+    } else {
+        // The merge failed, but the workers' results are paid for and worth having.
+        for task in tx.tasks_in(TaskState::Succeeded, u32::MAX)?.iter().filter(|task| task.kind == SUBTASK) {
+            sections.extend(task.result_text().map(|text| format!("## {}\n\n{text}", task.name)));
+        }
+        lacking.push(describe(answering));
+    }
+    if sections.is_empty() {
+        return Ok(None);
+    }
+    if !lacking.is_empty() {
+        sections.push(format!("This answer lacks:\n{}", lacking.join("\n")));
+    }
+    Ok(Some(sections.join("\n\n")))
+}
+
+struct Answer<'a> {
+    request: &'a str,
+    lacking: Vec<String>,
+}
+
+impl Merging for Answer<'_> {
+    fn excerpt(&self, source: &Task) -> Result<String> {
+        Ok(format!(
+            "<result of=\"{}\">\n{}\n</result>",
+            source.name,
+            source.result_text().unwrap_or_default()
+        ))
+    }
+
+    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
+        let lacking = if is_final { self.lacking.as_slice() } else { &[] };
+        let values =
+            json!({"request": self.request, "excerpts": excerpts, "lacking": lacking, "is_final": is_final});
+        Ok(Ask {
+            seat: Seat::Supervisor,
+            system: None,
+            prompt: prompts::render("merge", &values)?,
+            schema: None,
+        })
+    }
+}
+
+fn add_subtask(tx: &RunTx<'_>, name: &str, role: &str, brief: String, priority: i64) -> Result<TaskId> {
+    let spec = serde_json::to_value(Subtask { brief })?;
+    tx.add_task(&NewTask { name: name.to_owned(), role, kind: SUBTASK, spec, priority })
+}
+
+fn unfinished_subtasks(tx: &RunTx<'_>) -> Result<Vec<Task>> {
+    let mut tasks = tx.tasks_in(TaskState::Failed, u32::MAX)?;
+    tasks.extend(tx.tasks_in(TaskState::Skipped, u32::MAX)?);
+    tasks.retain(|task| task.kind == SUBTASK);
+    Ok(tasks)
+}
+
+fn files(tx: &RunTx<'_>) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    tx.each_item(|mut item| {
+        let text = item.input.remove("text").unwrap_or_default();
+        files.push(File { path: item.origin, bytes: text.as_str().map_or(0, str::len), text });
+    })?;
+    Ok(files)
+}

@@ -1,0 +1,107 @@
+//! The supervisor's split, and the checks that it must pass before any worker starts.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Splitting;
+use crate::error::{Error, Result};
+use crate::graph::dag;
+use crate::model::Schema;
+use crate::pattern::Role;
+
+const LONGEST_ID: usize = 64;
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Plan {
+    pub tasks: Vec<Planned>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct Planned {
+    pub id: String,
+    #[serde(default = "general")]
+    pub role: String,
+    pub prompt: String,
+    #[serde(default)]
+    needs: Vec<String>,
+}
+
+fn general() -> String {
+    Role::GENERAL.name.into()
+}
+
+/// The form of a split, into `count` tasks if the user chose a number.
+pub(super) fn schema(count: Option<usize>) -> Result<Schema> {
+    let task = json!({
+        "type": "object",
+        "properties": {
+            "id": {"type": "string"},
+            "role": {"type": "string", "enum": Role::ALL.map(|role| role.name)},
+            "prompt": {"type": "string"},
+            "needs": {"type": "array", "items": {"type": "string"}},
+        },
+        "required": ["id", "prompt"],
+        "additionalProperties": false,
+    });
+    let mut tasks = json!({"type": "array", "items": task, "minItems": count.unwrap_or(1)});
+    if let Some(count) = count {
+        tasks["maxItems"] = count.into();
+    }
+    let plan = json!({"type": "object", "properties": {"tasks": tasks}, "required": ["tasks"], "additionalProperties": false});
+    Schema::try_from(plan).map_err(Error::system)
+}
+
+impl Plan {
+    /// The plan in a reply that fits [`schema`], or all its faults.
+    pub fn read(reply: &Value, splitting: &Splitting) -> Result<Self, Vec<String>> {
+        let plan = Self::deserialize(reply).map_err(|cause| vec![cause.to_string()])?;
+        let faults = plan.faults(splitting);
+        if faults.is_empty() { Ok(plan) } else { Err(faults) }
+    }
+
+    /// For each task, the positions of the tasks that it needs.
+    pub fn needs(&self) -> Vec<Vec<usize>> {
+        let needs_of = |task: &Planned| {
+            let needed = self.tasks.iter().enumerate().filter(|(_, other)| task.needs.contains(&other.id));
+            needed.map(|(position, _)| position).collect()
+        };
+        self.tasks.iter().map(needs_of).collect()
+    }
+
+    fn faults(&self, splitting: &Splitting) -> Vec<String> {
+        if let Splitting::AtMost(most) = splitting
+            && self.tasks.len() > *most
+        {
+            return vec![format!(
+                "there are {} tasks, but at most {most} are allowed (--max-tasks)",
+                self.tasks.len()
+            )];
+        }
+        let mut faults = Vec::new();
+        let mut briefs = HashMap::new();
+        for (position, Planned { id, prompt, needs, .. }) in self.tasks.iter().enumerate() {
+            let is_plain = |letter: char| letter.is_alphanumeric() || " -_.:/".contains(letter);
+            if id.trim().is_empty() || id.len() > LONGEST_ID || !id.chars().all(is_plain) {
+                faults.push(format!("the id {id:?} must be a short name made of letters, digits and dashes"));
+            }
+            if self.tasks[..position].iter().any(|earlier| earlier.id == *id) {
+                faults.push(format!("the id {id:?} is used twice"));
+            }
+            let words: Vec<_> = prompt.split_whitespace().map(str::to_lowercase).collect();
+            if words.is_empty() {
+                faults.push(format!("task {id:?} has an empty prompt"));
+            } else if let Some(twin) = briefs.insert((words, needs), id) {
+                faults.push(format!("task {id:?} is a duplicate of task {twin:?}"));
+            }
+            let unknown = needs.iter().filter(|need| self.tasks.iter().all(|task| task.id != **need));
+            faults.extend(unknown.map(|need| format!("task {id:?} needs the unknown task {need:?}")));
+        }
+        for cycle in dag::cycles(&self.needs()) {
+            let ids: Vec<_> = cycle.into_iter().map(|position| &self.tasks[position].id).collect();
+            faults.push(format!("the needs of {ids:?} form a cycle"));
+        }
+        faults
+    }
+}

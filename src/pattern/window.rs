@@ -1,0 +1,100 @@
+//! How much text fits in one request to a model, and cutting text to fit.
+//!
+//! Sizes are in bytes, since tokenizers differ. A first guess comes from the model's window, and each
+//! request that the provider finds too long corrects it for the rest of the run.
+
+use std::ops::Range;
+
+use crate::engine::Member;
+use crate::error::Result;
+use crate::graph::Failure;
+use crate::journal::RunTx;
+
+/// Fewer than in English prose, to leave room for code, numbers and other languages.
+const BYTES_PER_TOKEN: f64 = 3.0;
+const UNKNOWN_WINDOW: u64 = 32_000;
+/// Models attend poorly to more than this, whatever their window.
+const MOST_TOKENS: u64 = 100_000;
+/// A model that computes on this machine takes minutes to read more.
+const MOST_LOCAL_TOKENS: u64 = 2_500;
+const MOST_REPLY_TOKENS: u64 = 8_000;
+/// With less room than this for its material, a request is not worth making.
+pub(super) const LEAST_ROOM: usize = 256;
+
+/// The most bytes that a request to `member` should hold.
+pub(super) fn request_bytes(tx: &RunTx<'_>, member: &Member) -> Result<usize> {
+    let profile = member.model.profile();
+    let most = if profile.speed.is_some() { MOST_LOCAL_TOKENS } else { MOST_TOKENS };
+    let tokens = beside_reply(profile.context_tokens.unwrap_or(UNKNOWN_WINDOW), member).min(most);
+    let guess = (tokens as f64 * BYTES_PER_TOKEN) as usize;
+    Ok(tx.fact(&fact_name(member))?.map_or(guess, |learnt| guess.min(learnt)))
+}
+
+/// Takes in that a request of `bytes` was too long. What fits is then always less than that.
+pub(super) fn learn(tx: &RunTx<'_>, member: &Member, bytes: usize, failure: &Failure) -> Result<()> {
+    let fitting = match failure.overflow {
+        Some(overflow) => {
+            let bytes_per_token =
+                overflow.used.map_or(BYTES_PER_TOKEN, |used| bytes as f64 / used.max(1) as f64);
+            (beside_reply(overflow.limit, member) as f64 * bytes_per_token) as usize
+        }
+        None => bytes / 2,
+    };
+    let known = tx.fact(&fact_name(member))?.unwrap_or(usize::MAX);
+    tx.set_fact(&fact_name(member), &fitting.min(bytes / 10 * 9).min(known))
+}
+
+fn beside_reply(window: u64, member: &Member) -> u64 {
+    let reply = member.sampling.max_tokens.map_or((window / 4).min(MOST_REPLY_TOKENS), u64::from);
+    window - reply.min(window / 4 * 3)
+}
+
+/// The window that the user states is part of the name, so that stating another starts afresh.
+fn fact_name(member: &Member) -> String {
+    format!("request bytes of {} {:?}", member.name(), member.model.profile().context_tokens)
+}
+
+/// Cuts `text` into parts of at most `most` bytes, each at the strongest boundary in its second half.
+pub(super) fn cut(text: &str, most: usize) -> Vec<Range<usize>> {
+    const BOUNDARIES: [(&str, usize); 7] =
+        [("\n#", 1), ("\n\n", 2), ("\n", 1), (". ", 2), ("。", 3), (", ", 2), (" ", 1)];
+    let mut parts = Vec::new();
+    let mut start = 0;
+    while text.len() - start > most {
+        let end = text.floor_char_boundary(start + most).max(text.ceil_char_boundary(start + 1));
+        let middle = text.ceil_char_boundary(start + most / 2).min(end);
+        let boundary =
+            BOUNDARIES.iter().find_map(|(mark, kept)| Some(middle + text[middle..end].rfind(mark)? + kept));
+        let end = boundary.unwrap_or(end);
+        parts.push(start..end);
+        start = end;
+    }
+    if start < text.len() {
+        parts.push(start..text.len());
+    }
+    parts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_fit_and_add_up_to_the_whole() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pieces = ["word", " ", ". ", "\n", "\n\n", "\n# Title", "é", "日本語。", "🙂"];
+        for _ in 0..500 {
+            let text: String = (0..random.usize(..200)).map(|_| random.choice(pieces).unwrap()).collect();
+            let most = random.usize(4..80);
+            let parts = cut(&text, most);
+            assert!(parts.iter().all(|part| (1..=most).contains(&part.len())));
+            assert_eq!(parts.into_iter().map(|part| &text[part]).collect::<String>(), text);
+        }
+    }
+
+    #[test]
+    fn prefers_a_paragraph_to_a_later_sentence() {
+        let text = "One two three.\n\nFour. Five six seven.";
+        assert_eq!(&text[cut(text, 24)[0].clone()], "One two three.\n\n");
+    }
+}
