@@ -1,3 +1,5 @@
 //! The `ganger` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    ganger::cli::main()
+}

@@ -4,12 +4,15 @@ pub(crate) mod http;
 #[cfg(feature = "local")]
 pub(crate) mod local;
 mod message;
-pub(crate) mod price;
+mod price;
 pub(crate) mod provider;
+mod schema;
 
 use async_trait::async_trait;
 
 pub use message::{Finish, Message, Reply, Request};
+pub(crate) use price::Price;
+pub(crate) use schema::{Schema, without_reasoning};
 
 use crate::error::Result;
 use crate::graph::Failure;

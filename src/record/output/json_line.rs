@@ -1,16 +1,14 @@
-//! Writes a row as one line of JSON that is safe to show in a terminal.
+//! Writes a value as one line of JSON that is safe to show in a terminal.
 
 use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use super::Row;
-
-/// Writes `row` and a line break in a single write, so that a reader never sees half a row.
-pub(crate) fn write_json_line(out: &mut dyn Write, row: &Row<'_>) -> io::Result<()> {
+/// Writes `value` and a line break in a single write, so that a reader never sees half of it.
+pub(crate) fn write_json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     let mut line = Vec::with_capacity(512);
-    row.serialize(&mut Serializer::with_formatter(&mut line, Inert))?;
+    value.serialize(&mut Serializer::with_formatter(&mut line, Inert))?;
     line.push(b'\n');
     out.write_all(&line)
 }

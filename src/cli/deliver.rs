@@ -1,0 +1,184 @@
+//! Handing over what a run produced: its answer, or its rows in input order, on stdout or in a file.
+
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::terminal;
+use crate::error::{Error, Result};
+use crate::graph::{Ending, TaskState};
+use crate::journal::{Item, Run};
+use crate::pattern::Pattern;
+use crate::record::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
+use crate::text::counted;
+
+/// How often rows that have become ready are looked for.
+const POLL: Duration = Duration::from_millis(50);
+
+/// Where a map's rows go, and the files that they must never replace.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Destination {
+    file: Option<PathBuf>,
+    inputs: Vec<String>,
+}
+
+impl Destination {
+    pub fn reading(inputs: &[PathBuf]) -> Self {
+        let absolute = inputs.iter().filter_map(|input| std::path::absolute(input).ok());
+        Self { file: None, inputs: absolute.map(|input| input.to_string_lossy().into_owned()).collect() }
+    }
+
+    /// Sends the rows to `file`, if one is given, and checks that they can go where they are going.
+    pub fn writing(mut self, file: Option<&Path>) -> Result<Self> {
+        let Some(file) = file.map(PathBuf::from).or(self.file) else {
+            return Ok(Self { file: None, ..self });
+        };
+        if self.inputs.iter().any(|input| same_file::is_same_file(input, &file).unwrap_or(false)) {
+            return Err(Self::is_an_input(&file));
+        }
+        OutputFormat::of(&file)?;
+        check_writable(&file)?;
+        self.file = Some(std::path::absolute(&file).unwrap_or(file));
+        Ok(self)
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        self.file.is_none()
+    }
+
+    pub fn is_an_input(file: &Path) -> Error {
+        Error::usage(format!("{} is an input, and an input is never overwritten", file.display()))
+            .with_hint("give -o another name")
+    }
+
+    pub fn has_no_rows() -> Error {
+        Error::usage("this run has one answer, not rows")
+            .with_hint("the answer goes to stdout: keep it with > FILE")
+    }
+
+    /// Writes the file, if there is one, and says so.
+    pub fn export(&self, run: &Run, pattern: &Pattern) -> Result<Option<String>> {
+        let Some(file) = &self.file else { return Ok(None) };
+        let Pattern::Map(map) = pattern else { return Err(Self::has_no_rows()) };
+        let mut writer = RowWriter::create(file, &map.layout, map.output_fields().as_deref())?;
+        let mut cursor = Cursor::new(run);
+        while cursor.advance(false, |row| writer.write(row))? {}
+        writer.finish()?;
+        let here = std::env::current_dir().unwrap_or_default();
+        Ok(Some(format!(
+            "wrote {} to {}",
+            counted(cursor.rows, "row"),
+            file.strip_prefix(here).unwrap_or(file).display()
+        )))
+    }
+}
+
+/// Whether a run's result is its rows, rather than one answer.
+pub(super) fn is_rows(pattern: &Pattern) -> bool {
+    matches!(pattern, Pattern::Map(map) if map.reduce.is_none())
+}
+
+pub(super) fn print_answer(answer: Option<&Value>) -> Result<()> {
+    match answer {
+        Some(Value::String(text)) => terminal::print(&terminal::inert(text)),
+        Some(other) => terminal::print_json(other),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn print_rows(run: &Run) -> Result<()> {
+    Cursor::new(run).print(false).map(drop)
+}
+
+/// Prints rows as they become ready. It has a thread of its own, so that a slow reader holds up no worker.
+pub(super) struct RowStream {
+    /// Ends the stream, saying whether to leave out the rows that are not ready.
+    end: mpsc::Sender<bool>,
+    thread: JoinHandle<Result<()>>,
+}
+
+impl RowStream {
+    /// Cancels `stop` if the rows can no longer be printed, since more would be paid for in vain.
+    pub fn start(run: Run, stop: CancellationToken) -> Self {
+        let (end, ended) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            let stop_unless_ended = stop.drop_guard();
+            let mut cursor = Cursor::new(&run);
+            loop {
+                match ended.recv_timeout(POLL) {
+                    Err(RecvTimeoutError::Timeout) if cursor.print(true)? => {}
+                    Err(_) => return Ok(()),
+                    Ok(only_ready) => {
+                        stop_unless_ended.disarm();
+                        return cursor.print(only_ready).map(drop);
+                    }
+                }
+            }
+        });
+        Self { end, thread }
+    }
+
+    pub fn finish(self, ending: &Ending) -> Result<()> {
+        // The thread has already gone if stdout has.
+        let _ = self.end.send(matches!(ending, Ending::Interrupted));
+        self.thread.join().unwrap_or_else(|_| Err(Error::system("printing the rows crashed")))
+    }
+}
+
+/// A place in a run's rows.
+struct Cursor<'a> {
+    run: &'a Run,
+    next: u64,
+    rows: u64,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(run: &'a Run) -> Self {
+        Self { run, next: 0, rows: 0 }
+    }
+
+    /// Visits the next page of rows, and returns whether there were any.
+    fn advance(&mut self, only_ready: bool, mut visit: impl FnMut(&Row<'_>) -> Result<()>) -> Result<bool> {
+        let page = self.run.read(|tx| tx.items_from(self.next, only_ready))?;
+        for item in &page {
+            visit(&row(item))?;
+            (self.next, self.rows) = (item.position + 1, self.rows + 1);
+        }
+        Ok(!page.is_empty())
+    }
+
+    /// Returns whether stdout still has a reader.
+    fn print(&mut self, only_ready: bool) -> Result<bool> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        let mut is_read = true;
+        while is_read
+            && self.advance(only_ready, |row| {
+                is_read &= terminal::is_still_read(write_json_line(&mut out, row))?;
+                Ok(())
+            })?
+        {}
+        Ok(is_read && terminal::is_still_read(out.flush())?)
+    }
+}
+
+fn row(item: &Item) -> Row<'_> {
+    let status = match item.state {
+        TaskState::Pending | TaskState::Running | TaskState::Waiting => "pending",
+        TaskState::Skipped | TaskState::Cancelled => "skipped",
+        TaskState::Succeeded => "succeeded",
+        TaskState::Failed => "failed",
+    };
+    Row {
+        index: item.position,
+        input: &item.input,
+        status,
+        output: item.output.as_ref(),
+        error: item.error.as_deref(),
+    }
+}

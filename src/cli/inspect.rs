@@ -1,0 +1,121 @@
+//! The commands that look at the store: `runs`, `status`, `result` and `rm`.
+
+use std::io;
+
+use serde_json::json;
+
+use super::args::{ResultArgs, RmArgs, RunsArgs, StatusArgs};
+use super::deliver::{self, Destination};
+use super::session::Setup;
+use super::summary::Summary;
+use super::{Exit, terminal};
+use crate::config;
+use crate::error::{Error, Result};
+use crate::graph::{Money, Task};
+use crate::journal::{Journal, Run, RunTx};
+use crate::pattern::Pattern;
+use crate::record::write_json_line;
+
+fn journal() -> Result<Journal> {
+    Journal::open(&config::home()?)
+}
+
+pub(super) fn runs(args: &RunsArgs) -> Result<Exit> {
+    let summaries: Vec<_> = journal()?.runs(args.limit)?.iter().map(Summary::of).collect::<Result<_>>()?;
+    if args.json {
+        terminal::print_json(&summaries)?;
+    } else if summaries.is_empty() {
+        terminal::say("There are no runs yet. Start one with `ganger run` or `ganger map`.");
+    } else {
+        let heading = ["RUN", "STATUS", "TASKS", "COST", "STARTED", "COMMAND"].map(str::to_owned);
+        terminal::print(&terminal::table(&Vec::from_iter(
+            [heading].into_iter().chain(summaries.iter().map(Summary::cells)),
+        )))?;
+    }
+    Ok(Exit::Succeeded)
+}
+
+pub(super) fn status(args: &StatusArgs) -> Result<Exit> {
+    let summary = Summary::of(&journal()?.find(&args.run)?)?;
+    if args.json { terminal::print_json(&summary) } else { terminal::print(&summary.report()) }?;
+    Ok(Exit::Succeeded)
+}
+
+pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
+    let run = journal()?.find(&args.run)?;
+    let record = run.record()?;
+    let pattern = Pattern::from_stored(&record.pattern)?;
+    if (args.rows || args.output.is_some()) && !matches!(pattern, Pattern::Map(_)) {
+        return Err(Destination::has_no_rows());
+    }
+    if args.json {
+        terminal::print_json(&Summary::of(&run)?)?;
+    } else if args.tasks {
+        print_tasks(&run)?;
+    } else if let Some(file) = &args.output {
+        let setup: Setup = serde_json::from_value(record.settings)?;
+        let written = setup.destination.writing(Some(file))?.export(&run, &pattern)?;
+        terminal::say(&terminal::inert(&written.unwrap_or_default()));
+    } else if args.rows || deliver::is_rows(&pattern) {
+        deliver::print_rows(&run)?;
+    } else if record.result.is_some() {
+        deliver::print_answer(record.result.as_ref())?;
+    } else {
+        let (id, status) = (&run.id, <&str>::from(record.status));
+        return Err(Error::system(format!("run {id} has no answer: its status is {status}")).with_hint(
+            format!("`ganger status {id}` says why, and `ganger result {id} --tasks` prints what is done"),
+        ));
+    }
+    Ok(Exit::Succeeded)
+}
+
+fn print_tasks(run: &Run) -> Result<()> {
+    let mut after = None;
+    loop {
+        let page = run.read(|tx| {
+            let tasks = tx.tasks_after(after)?;
+            after = tasks.last().map(|task| task.id);
+            tasks.into_iter().map(|task| task_line(tx, task)).collect::<Result<Vec<_>>>()
+        })?;
+        let mut out = io::BufWriter::new(io::stdout().lock());
+        let written = page.iter().try_for_each(|line| write_json_line(&mut out, line));
+        if !terminal::is_still_read(written.and_then(|()| io::Write::flush(&mut out)))? || after.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+fn task_line(tx: &RunTx<'_>, task: Task) -> Result<serde_json::Value> {
+    let (worker, model) = tx.last_worker(task.id)?.unzip();
+    let spending = tx.spending_on(task.id)?;
+    Ok(json!({
+        "task": task.name,
+        "worker": worker,
+        "role": task.role,
+        "status": task.state,
+        "result": task.result,
+        "error": task.error,
+        "model": model,
+        "attempts": task.attempts,
+        "usage": {
+            "calls": spending.calls,
+            "input_tokens": spending.input_tokens,
+            "output_tokens": spending.output_tokens,
+            "cost_usd": spending.cost().map(Money::dollars),
+        },
+    }))
+}
+
+pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
+    let journal = journal()?;
+    let mut runs: Vec<_> = args.runs.iter().map(|name| journal.find(name)).collect::<Result<_>>()?;
+    runs.sort_by(|a, b| a.id.cmp(&b.id));
+    runs.dedup_by(|a, b| a.id == b.id);
+    // All or none: a wrong name or a running run deletes nothing.
+    for run in runs.into_iter().map(Run::own).collect::<Result<Vec<_>>>()? {
+        let removed = format!("removed run {}", run.id);
+        run.delete()?;
+        terminal::say(&removed);
+    }
+    Ok(Exit::Succeeded)
+}

@@ -1,0 +1,72 @@
+//! Ctrl-C. The first stops the run cleanly and the second exits at once, which the journal survives.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Exit, terminal};
+
+pub(super) struct Interrupts {
+    pub stop: CancellationToken,
+    run: Arc<OnceLock<String>>,
+}
+
+impl Interrupts {
+    pub fn listen() -> Self {
+        let interrupts = Self { stop: CancellationToken::new(), run: Arc::default() };
+        let (stop, run) = (interrupts.stop.clone(), Arc::clone(&interrupts.run));
+        // Without a handler, a signal ends the process as a crash would, and loses no finished work.
+        let Ok(mut signals) = Signals::new() else { return interrupts };
+        tokio::spawn(async move {
+            signals.next().await;
+            if let Some(run) = run.get() {
+                stop.cancel();
+                signals.next().await;
+                terminal::say(&format!(
+                    "\n{}",
+                    terminal::hint(&format!("continue with `ganger resume {run}`"))
+                ));
+            }
+            std::process::exit(Exit::Interrupted as i32);
+        });
+        interrupts
+    }
+
+    /// From now on there is a run to stop cleanly.
+    pub fn protect(&self, run: &str) {
+        self.run.get_or_init(|| run.to_owned());
+    }
+}
+
+#[cfg(unix)]
+struct Signals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    fn new() -> std::io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}

@@ -1,0 +1,79 @@
+//! The command line: parse, call the library, render. Results go to stdout and all else to stderr.
+
+mod args;
+mod deliver;
+mod estimate;
+mod inspect;
+mod interrupts;
+mod progress;
+mod session;
+mod start;
+mod summary;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Cli, Command};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::graph::RunStatus;
+
+/// The exit codes. Scripts depend on them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Succeeded = 0,
+    Failed = 1,
+    Usage = 2,
+    Partial = 3,
+    Paused = 4,
+    Interrupted = 130,
+}
+
+impl From<RunStatus> for Exit {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Succeeded => Self::Succeeded,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Partial => Self::Partial,
+            RunStatus::Paused => Self::Paused,
+            RunStatus::Running | RunStatus::Cancelled | RunStatus::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// Runs the `ganger` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let exit = perform(Cli::parse().command).unwrap_or_else(|error| {
+        terminal::error(&error);
+        match error.kind() {
+            ErrorKind::Usage => Exit::Usage,
+            ErrorKind::System => Exit::Failed,
+        }
+    });
+    ExitCode::from(exit as u8)
+}
+
+fn perform(command: Command) -> Result<Exit> {
+    match command {
+        Command::Run(args) => with_workers(start::run(args)),
+        Command::Map(args) => with_workers(start::map(args)),
+        Command::Resume(args) => with_workers(start::resume(args)),
+        Command::Runs(args) => inspect::runs(&args),
+        Command::Status(args) => inspect::status(&args),
+        Command::Result(args) => inspect::result(&args),
+        Command::Rm(args) => inspect::remove(&args),
+    }
+}
+
+/// Runs `command` on this thread, where it may block, with other threads for its workers.
+fn with_workers(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+    // Workers mostly wait. More threads than this only add hand-overs.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 4));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::system(format!("cannot start threads: {cause}")))?;
+    let exit = runtime.block_on(command);
+    runtime.shutdown_background();
+    exit
+}

@@ -1,0 +1,189 @@
+//! One process's spell of work on a run: prepare the models, run the engine, deliver the result.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::deliver::{self, Destination, RowStream};
+use super::interrupts::Interrupts;
+use super::progress::{Display, Verbosity, preparation};
+use super::summary::Summary;
+use super::{Exit, estimate, terminal};
+use crate::config::Settings;
+use crate::engine::{Engine, Estimate};
+use crate::error::{Error, Result};
+use crate::graph::{Ending, Progress};
+use crate::journal::{OwnedRun, Run};
+use crate::pattern::Pattern;
+use crate::text::counted;
+
+/// Files that the process needs open besides a connection for each worker.
+const SPARE_FILES: u64 = 64;
+/// The fact that the user agreed to a long wait.
+const AGREED_TO_WAIT: &str = "agreed to wait";
+
+/// What a run keeps so that `resume` can go on as the first command would have.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Setup {
+    pub settings: Settings,
+    pub destination: Destination,
+}
+
+pub(super) struct Session {
+    pub setup: Setup,
+    pub pattern: Pattern,
+    pub engine: Engine,
+    pub is_dry_run: bool,
+    prints_json: bool,
+    verbosity: Verbosity,
+    interrupts: Interrupts,
+}
+
+impl Session {
+    pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
+        let settings = &setup.settings;
+        let engine = settings.engine(matches!(pattern, Pattern::Map(_)))?;
+        allow_connections(engine.limits.workers as u64)?;
+        let verbosity = match (settings.is_on("verbose")?, settings.is_on("quiet")?) {
+            (true, _) => Verbosity::Verbose,
+            (_, true) => Verbosity::Quiet,
+            _ => Verbosity::Normal,
+        };
+        let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
+        Ok(Self { setup, pattern, engine, is_dry_run, prints_json, verbosity, interrupts })
+    }
+
+    /// Shows what the run would do.
+    pub fn rehearse(&self, run: &OwnedRun, retries_failures: bool) -> Result<Exit> {
+        let (progress, estimate) = self.estimate(run, retries_failures)?;
+        estimate::show(&self.pattern, &self.engine, progress, &estimate, self.prints_json)?;
+        Ok(Exit::Succeeded)
+    }
+
+    /// The last chance to stop before anything is downloaded or spent.
+    pub fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
+        if self.engine.limits.budget.cost.is_some() && run.read(|tx| tx.spending())?.cost().is_none() {
+            return Err(Error::usage(
+                "--budget covers the whole run, but the cost of its earlier calls is not known",
+            )
+            .with_hint("cap it with --token-budget instead"));
+        }
+        if !self.computes_here() || run.read(|tx| tx.fact::<bool>(AGREED_TO_WAIT))?.is_some() {
+            return Ok(());
+        }
+        let (_, estimate) = self.estimate(run, retries_failures)?;
+        if estimate::agree_to_wait(&estimate, self.setup.settings.is_on("yes")?)? {
+            run.write(|tx| tx.set_fact(AGREED_TO_WAIT, &true))?;
+        }
+        Ok(())
+    }
+
+    fn estimate(&self, run: &OwnedRun, retries_failures: bool) -> Result<(Progress, Estimate)> {
+        run.write(|tx| {
+            tx.rehearse(|| {
+                tx.begin()?;
+                if retries_failures {
+                    tx.reopen_failed()?;
+                }
+                Ok((tx.progress()?, self.engine.estimate(tx, &*self.pattern.expander())?))
+            })
+        })
+    }
+
+    pub async fn work(self, run: OwnedRun, opening: &str) -> Result<Exit> {
+        let started = Instant::now();
+        self.interrupts.protect(&run.id);
+        let progress = run.write(|tx| {
+            tx.set_settings(&self.setup)?;
+            tx.begin()?;
+            tx.progress()
+        })?;
+        self.announce(&run, opening, progress);
+
+        let run = Arc::new(run);
+        let streams_rows =
+            !self.prints_json && self.setup.destination.is_stdout() && deliver::is_rows(&self.pattern);
+        let rows = streams_rows.then(|| RowStream::start(Run::clone(&run), self.interrupts.stop.clone()));
+        let ending = self.drive(&run, progress).await?;
+
+        let summary = Summary::of(&run)?;
+        match rows {
+            Some(rows) => rows.finish(&ending)?,
+            None => self.deliver(&run, &ending, &summary)?,
+        }
+        if matches!(ending, Ending::Finished { .. }) {
+            run.write(|tx| tx.mark_delivered())?;
+        }
+        let exit = Exit::from(summary.status());
+        if self.verbosity != Verbosity::Quiet || exit != Exit::Succeeded {
+            terminal::say(&summary.closing(started.elapsed()));
+        }
+        Ok(exit)
+    }
+
+    async fn drive(&self, run: &Arc<OwnedRun>, progress: Progress) -> Result<Ending> {
+        let stop = &self.interrupts.stop;
+        for member in self.engine.crew.members().filter(|_| progress.tasks.unsettled() > 0) {
+            let report = preparation(self.verbosity);
+            stop.run_until_cancelled(member.model.prepare(&report)).await.transpose()?;
+        }
+        let mut display = Display::new(self.verbosity, stop.clone());
+        self.engine
+            .run(Arc::clone(run), self.pattern.expander(), stop, &mut |event| display.show(event))
+            .await
+    }
+
+    fn deliver(&self, run: &Run, ending: &Ending, summary: &Summary) -> Result<()> {
+        // An interrupted run leaves an earlier file as it is: its successor is not complete.
+        if !matches!(ending, Ending::Interrupted)
+            && let Some(written) = self.setup.destination.export(run, &self.pattern)?
+            && self.verbosity != Verbosity::Quiet
+        {
+            terminal::say(&terminal::inert(&written));
+        }
+        if self.prints_json { terminal::print_json(summary) } else { deliver::print_answer(summary.result()) }
+    }
+
+    fn announce(&self, run: &Run, opening: &str, Progress { tasks, items, .. }: Progress) {
+        if self.verbosity == Verbosity::Quiet {
+            return;
+        }
+        let crew = &self.engine.crew;
+        let mut parts = Vec::from_iter((items.total > 0).then(|| counted(items.total, "record")));
+        parts.extend(
+            (tasks.settled() > 0).then(|| format!("{} already done", counted(tasks.settled(), "task"))),
+        );
+        parts.push(format!(
+            "up to {} on {}",
+            counted(self.engine.limits.workers as u64, "worker"),
+            crew.worker.name()
+        ));
+        parts.extend(
+            (crew.supervisor.name() != crew.worker.name())
+                .then(|| format!("led by {}", crew.supervisor.name())),
+        );
+        terminal::say(&terminal::inert(&format!("{opening} {}: {}", run.id, parts.join(", "))));
+        if crew.members().any(|member| member.name() == "local") {
+            terminal::say(&terminal::note(
+                "the embedded model is small: it sorts and sums up short texts, and makes mistakes. \
+                 Name a stronger one with -m, as in -m openai:gpt-5-mini or -m ollama:qwen3",
+            ));
+        }
+    }
+
+    fn computes_here(&self) -> bool {
+        self.engine.crew.members().any(|member| member.model.profile().speed.is_some())
+    }
+}
+
+fn allow_connections(workers: u64) -> Result<()> {
+    // Idle connections and name look-ups need files too, so ask for more than the least.
+    match rlimit::increase_nofile_limit(4 * workers + SPARE_FILES) {
+        Ok(allowed) if allowed < workers + SPARE_FILES => Err(Error::usage(format!(
+            "{workers} workers need more open files than the {allowed} that are allowed"
+        ))
+        .with_hint("lower -j, or raise the limit with `ulimit -Hn`")),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,176 @@
+//! `run`, `map` and `resume`: from arguments to a run that this process owns.
+//!
+//! Whatever can be checked is checked before the store is touched, and so before any call or download.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::args::{MapArgs, ResumeArgs, RunArgs, WorkArgs};
+use super::deliver::Destination;
+use super::interrupts::Interrupts;
+use super::session::{Session, Setup};
+use super::{Exit, terminal};
+use crate::config::{self, Settings};
+use crate::error::{Error, Result};
+use crate::journal::{Claim, Journal, NewRun, OwnedRun};
+use crate::model::Schema;
+use crate::pattern::{MapInput, Pattern, Role, Selection, Splitting, Supervise, parse_fields};
+use crate::record::{InputFormat, Inputs, ReadOptions};
+use crate::text::one_line;
+
+const DEFAULT_MAX_TASKS: usize = 100;
+const TITLE_BYTES: usize = 200;
+
+pub(super) async fn run(args: RunArgs) -> Result<Exit> {
+    let interrupts = Interrupts::listen();
+    let settings = settings(&args.work)?;
+    let splitting = match (args.single, args.tasks) {
+        (true, _) | (_, Some(1)) => {
+            Splitting::Never(args.role.as_deref().map_or(Ok(Role::GENERAL), Role::named)?.name.into())
+        }
+        (_, Some(count)) => Splitting::Exactly(count.into()),
+        (_, None) => Splitting::AtMost(settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS)),
+    };
+    let supervise = Arc::new(Supervise { request: prompt(&args.request, "request")?, splitting });
+    let as_documents = ReadOptions { format: Some(InputFormat::Text), ..ReadOptions::default() };
+    let files = (!args.paths.is_empty()).then(|| Inputs::open(&args.paths, as_documents)).transpose()?;
+    let setup = Setup { settings, destination: Destination::default() };
+    let session = Session::new(setup, Pattern::Supervise(Arc::clone(&supervise)), interrupts)?;
+    let input = files.as_ref().map(Inputs::digest).transpose()?;
+    start(session, &supervise.request, &input, |run| supervise.import(run, files.as_ref())).await
+}
+
+pub(super) async fn map(args: MapArgs) -> Result<Exit> {
+    let interrupts = Interrupts::listen();
+    let settings = settings(&args.work)?;
+    let question = prompt(&args.prompt, "prompt")?;
+    let reduce = args.reduce.as_deref().map(|reduce| prompt(reduce, "--reduce prompt")).transpose()?;
+    let schema =
+        args.fields.as_deref().map(parse_fields).or(args.schema.as_deref().map(read_schema)).transpose()?;
+    let selection =
+        args.limit.map(Selection::First).or(args.sample.map(Selection::Sample)).unwrap_or(Selection::All);
+    let inputs = Inputs::open(&args.inputs, args.read.into())?;
+    if let Some(output) = args.output.as_ref().filter(|output| inputs.contains(output)) {
+        return Err(Destination::is_an_input(output));
+    }
+    let destination = Destination::reading(&args.inputs).writing(args.output.as_deref())?;
+    let digest = inputs.digest()?;
+    let input = MapInput::check(&question, schema, reduce, inputs, selection)?;
+    let session =
+        Session::new(Setup { settings, destination }, Pattern::Map(Arc::clone(&input.map)), interrupts)?;
+    start(session, &question, &(digest, selection), |run| {
+        input.import(run).map(|()| input.map.layout.notes.clone())
+    })
+    .await
+}
+
+pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
+    let interrupts = Interrupts::listen();
+    let run = Journal::open(&config::home()?)?.find(&args.run)?.own()?;
+    let record = run.record()?;
+    let pattern = Pattern::from_stored(&record.pattern)?;
+    let earlier: Setup = serde_json::from_value(record.settings)?;
+    if args.output.is_some() && !matches!(pattern, Pattern::Map(_)) {
+        return Err(Destination::has_no_rows());
+    }
+    let destination = earlier.destination.writing(args.output.as_deref())?;
+    let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
+    let settings = Settings::load(args.work.flags(), config.as_deref())?;
+    // Paths in the run's settings start from there. If it is gone, whatever needs it will say so.
+    let _ = std::env::set_current_dir(&record.folder);
+    let session = Session::new(
+        Setup { settings: settings.continuing(earlier.settings), destination },
+        pattern,
+        interrupts,
+    )?;
+    if session.is_dry_run {
+        return session.rehearse(&run, true);
+    }
+    session.check(&run, true)?;
+    run.write(|tx| tx.reopen_failed())?;
+    session.work(run, "resuming run").await
+}
+
+/// Continues the unfinished run of the same command, or else makes one with `import`.
+async fn start(
+    session: Session,
+    title: &str,
+    input: &impl Serialize,
+    import: impl FnOnce(&OwnedRun) -> Result<Vec<String>>,
+) -> Result<Exit> {
+    let folder = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    let pattern = session.pattern.to_stored()?;
+    let models = [&session.engine.crew.worker, &session.engine.crew.supervisor].map(|member| {
+        let profile = member.model.profile();
+        (&profile.name, &profile.endpoint)
+    });
+    let fingerprint =
+        Sha256::digest(serde_json::to_vec(&(&folder, &pattern, models, session.engine.limits.reuse, input))?);
+    let new = NewRun {
+        title: &one_line(title, TITLE_BYTES),
+        folder: &folder,
+        fingerprint: (!session.is_dry_run).then_some(&fingerprint),
+        pattern,
+        settings: serde_json::to_value(&session.setup)?,
+    };
+    let run = match Journal::open(&config::home()?)?.claim(&new)? {
+        Claim::New(run) => run,
+        Claim::Continued(run) => {
+            session.check(&run, false)?;
+            return session.work(run, "continuing unfinished run").await;
+        }
+    };
+
+    let imported = import(&run).and_then(|notes| {
+        // Even under --quiet: a guess about the input that nobody hears of is a silent misread.
+        notes.iter().for_each(|note| terminal::say(&terminal::note(note)));
+        if session.is_dry_run {
+            session.rehearse(&run, false).map(Some)
+        } else {
+            session.check(&run, false).map(|()| None)
+        }
+    });
+    if let Some(exit) = imported.transpose() {
+        run.delete()?;
+        return exit;
+    }
+    run.write(|tx| tx.publish())?;
+    session.work(run, "run").await
+}
+
+fn settings(args: &WorkArgs) -> Result<Settings> {
+    Settings::load(args.flags(), args.config.as_deref())
+}
+
+/// A prompt as it was typed, or the file that `@FILE` names.
+fn prompt(argument: &str, what: &str) -> Result<String> {
+    let text = match argument.strip_prefix('@').map(PathBuf::from) {
+        // `@alice said so` is a sentence.
+        Some(path) if path.exists() || !argument.contains(char::is_whitespace) => read_text(&path)?,
+        _ => argument.to_owned(),
+    };
+    if text.trim().is_empty() {
+        return Err(Error::usage(format!("the {what} is empty")).with_hint("say what you want done"));
+    }
+    Ok(text.trim().to_owned())
+}
+
+fn read_schema(path: &Path) -> Result<Schema> {
+    let json =
+        serde_json::from_str::<serde_json::Value>(&read_text(path)?).map_err(|cause| cause.to_string());
+    json.and_then(Schema::try_from).map_err(|fault| {
+        Error::usage(format!("{} is not a usable JSON Schema: {fault}", path.display()))
+            .with_hint("mend it, or describe the answer with --fields")
+    })
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8")),
+    }
+}

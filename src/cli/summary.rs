@@ -1,0 +1,227 @@
+//! How a run stands, as JSON for scripts and as lines for people.
+
+use std::time::{Duration, SystemTime};
+
+use console::Style;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
+
+use super::terminal::{hint, inert, labelled};
+use crate::error::Result;
+use crate::graph::{Counts, Money, PauseReason, RunStatus, Spending, TaskState, Timestamp};
+use crate::journal::{Run, RunRecord};
+use crate::pattern::{Coverage, Map, Pattern, Tally};
+use crate::text::{counted, grouped, one_line, span};
+
+/// `result --tasks` has the rest.
+const MOST_FAILURES_LISTED: u32 = 1000;
+const MOST_FAILURES_SHOWN: usize = 5;
+const MOST_LACKING_SHOWN: usize = 20;
+
+pub(super) struct Summary {
+    id: String,
+    verb: &'static str,
+    record: RunRecord,
+    failures: Vec<FailedTask>,
+    tallies: Vec<Tally>,
+    coverage: Option<Coverage>,
+}
+
+#[derive(Serialize)]
+struct FailedTask {
+    task: String,
+    error: String,
+}
+
+impl Summary {
+    pub fn of(run: &Run) -> Result<Self> {
+        let record = run.record()?;
+        let verb = Pattern::verb_of(&record.pattern);
+        let is_finished =
+            matches!(record.status, RunStatus::Succeeded | RunStatus::Partial | RunStatus::Failed);
+        run.read(|tx| {
+            let failed = tx.tasks_in(TaskState::Failed, MOST_FAILURES_LISTED)?.into_iter();
+            let failures =
+                failed.map(|task| FailedTask { task: task.name, error: task.error.unwrap_or_default() });
+            let (tallies, coverage) =
+                if is_finished { (Map::tallies(tx)?, Coverage::of(tx)?) } else { (Vec::new(), None) };
+            Ok(Self { id: run.id.clone(), verb, record, failures: failures.collect(), tallies, coverage })
+        })
+    }
+
+    pub fn status(&self) -> RunStatus {
+        self.record.status
+    }
+
+    pub fn result(&self) -> Option<&Value> {
+        self.record.result.as_ref()
+    }
+
+    /// The cells of this run's line in `ganger runs`.
+    pub fn cells(&self) -> [String; 6] {
+        let RunRecord { status, progress, created_at, title, .. } = &self.record;
+        [
+            self.id.clone(),
+            <&str>::from(status).to_owned(),
+            format!("{}/{}", progress.tasks.succeeded, progress.tasks.total),
+            progress.spending.cost().map_or("unknown".into(), |cost| cost.to_string()),
+            format!("{} ago", span(time(*created_at).elapsed().unwrap_or_default())),
+            inert(&format!("{} {}", self.verb, one_line(title, 50))).into_owned(),
+        ]
+    }
+
+    /// What `status` prints.
+    pub fn report(&self) -> String {
+        let RunRecord { title, created_at, .. } = &self.record;
+        let started = humantime::format_rfc3339_seconds(time(*created_at));
+        let heading = inert(&format!("{} {title}\nstarted {started}", self.verb)).into_owned();
+        console::strip_ansi_codes(&format!("{heading}\n{}", self.lines(""))).into_owned()
+    }
+
+    /// What a command that did work ends with.
+    pub fn closing(&self, elapsed: Duration) -> String {
+        self.lines(&format!(" after {}", span(elapsed)))
+    }
+
+    fn lines(&self, timing: &str) -> String {
+        let RunRecord { status, progress, pause, .. } = &self.record;
+        let mut lines: Vec<String> =
+            self.tallies.iter().map(|tally| inert(&tally.to_string()).into_owned()).collect();
+        lines.extend(self.coverage.as_ref().map(describe_coverage));
+        for FailedTask { task, error } in self.failures.iter().take(MOST_FAILURES_SHOWN) {
+            lines.push(labelled("failed:", Style::new().red(), &format!("{task}: {}", one_line(error, 400))));
+        }
+        let unshown = progress.tasks.failed.saturating_sub(MOST_FAILURES_SHOWN as u64);
+        lines.extend(
+            (unshown > 0)
+                .then(|| format!("and {} more: `ganger result {} --tasks`", grouped(unshown), self.id)),
+        );
+
+        let style = match status {
+            RunStatus::Succeeded => Style::new().green(),
+            RunStatus::Failed => Style::new().red(),
+            _ => Style::new().yellow(),
+        };
+        let heading = format!("run {} {}{timing}:", self.id, <&str>::from(status));
+        lines.push(labelled(
+            &heading,
+            style,
+            &format!("{}; {}", describe_tasks(progress.tasks), describe_spending(&progress.spending)),
+        ));
+        lines.extend(pause.as_ref().map(|pause| labelled("paused:", Style::new().yellow(), &pause.message)));
+        lines.extend(self.next_step().map(|step| hint(&step)));
+        lines.join("\n")
+    }
+
+    fn next_step(&self) -> Option<String> {
+        let resume = format!("ganger resume {}", self.id);
+        Some(match (self.record.status, &self.record.pause) {
+            (RunStatus::Succeeded | RunStatus::Running, _) => return None,
+            (RunStatus::Partial | RunStatus::Failed, _) => {
+                format!("`{resume}` tries the failed tasks again, and only those")
+            }
+            (_, None) => format!("continue with `{resume}`, or with the same command"),
+            (_, Some(pause)) => match pause.reason {
+                PauseReason::Budget if pause.message.contains("--token-budget") => {
+                    format!("continue with `{resume} --token-budget N`, giving a higher total")
+                }
+                PauseReason::Budget => {
+                    format!("continue with `{resume} --budget USD`, giving a higher total")
+                }
+                PauseReason::Quota => {
+                    format!("once there is quota again, or with another -m, continue with `{resume}`")
+                }
+                PauseReason::Auth => format!("set a key that works, then continue with `{resume}`"),
+                PauseReason::Provider => {
+                    format!("check the server, -m and --base-url, then continue with `{resume}`")
+                }
+            },
+        })
+    }
+}
+
+impl Serialize for Summary {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let RunRecord { status, pause, progress, result, title, created_at, updated_at, .. } = &self.record;
+        let spending = &progress.spending;
+        let timestamp = |at: &Timestamp| humantime::format_rfc3339_millis(time(*at)).to_string();
+        let summary = json!({
+            "run": self.id,
+            "status": status,
+            "paused": pause,
+            "questions": [],
+            "tasks": progress.tasks,
+            "usage": {
+                "calls": spending.calls,
+                "reused": spending.reused,
+                "input_tokens": spending.input_tokens,
+                "output_tokens": spending.output_tokens,
+                "cost_usd": spending.cost().map(Money::dollars),
+                "cached_tokens": spending.cached_tokens,
+                "reasoning_tokens": spending.reasoning_tokens,
+                "unconfirmed_calls": spending.unconfirmed_calls,
+                "unconfirmed_usd": spending.cost().map(|_| spending.unconfirmed_cost.dollars()),
+            },
+            "failures": self.failures,
+            "result": result,
+            "command": self.verb,
+            "title": title,
+            "records": progress.items,
+            "tallies": self.tallies,
+            "coverage": self.coverage,
+            "created_at": timestamp(created_at),
+            "updated_at": timestamp(updated_at),
+        });
+        summary.serialize(serializer)
+    }
+}
+
+fn time(at: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(at.try_into().unwrap_or(0))
+}
+
+fn describe_tasks(tasks: Counts) -> String {
+    let others = [
+        (tasks.failed, "failed"),
+        (tasks.skipped, "skipped"),
+        (tasks.cancelled, "cancelled"),
+        (tasks.running, "running"),
+        (tasks.waiting, "waiting"),
+        (tasks.pending, "pending"),
+    ];
+    let others = others.into_iter().filter(|(count, _)| *count > 0);
+    let others: String = others.map(|(count, state)| format!(", {} {state}", grouped(count))).collect();
+    format!("{} of {} done{others}", grouped(tasks.succeeded), counted(tasks.total, "task"))
+}
+
+fn describe_spending(spending: &Spending) -> String {
+    let mut parts = vec![counted(spending.calls, "call")];
+    parts.extend(
+        (spending.reused > 0).then(|| format!("{} reused", counted(spending.reused, "earlier answer"))),
+    );
+    parts.push(format!(
+        "{} tokens in and {} out",
+        grouped(spending.input_tokens),
+        grouped(spending.output_tokens)
+    ));
+    parts.push(match (spending.cost(), spending.unconfirmed_cost) {
+        (None, _) => "cost unknown".into(),
+        (Some(cost), Money(0)) => cost.to_string(),
+        (Some(cost), unconfirmed) => format!("{cost}, of which {unconfirmed} is unconfirmed"),
+    });
+    parts.join(", ")
+}
+
+fn describe_coverage(Coverage { inputs, covered, lacking }: &Coverage) -> String {
+    if covered == inputs {
+        return format!("the answer covers all {}", counted(*inputs, "input"));
+    }
+    let shown: Vec<_> = lacking.iter().take(MOST_LACKING_SHOWN).map(|index| format!("row-{index}")).collect();
+    let more = if inputs - covered > shown.len() as u64 { " and more" } else { "" };
+    format!(
+        "the answer covers {} of {}; it lacks {}{more}",
+        grouped(*covered),
+        counted(*inputs, "input"),
+        shown.join(", ")
+    )
+}

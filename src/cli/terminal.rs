@@ -1,0 +1,79 @@
+//! All writing to stdout and stderr. Text from files and models passes through [`inert`] on its way.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use console::Style;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::record::write_json_line;
+
+/// `text` with every character that a terminal would obey replaced by a picture of it.
+pub(super) fn inert(text: &str) -> Cow<'_, str> {
+    let is_command = |letter: char| letter.is_control() && !matches!(letter, '\n' | '\t');
+    if !text.contains(is_command) {
+        return text.into();
+    }
+    let picture = |letter: char| match letter {
+        _ if !is_command(letter) => letter,
+        '\0'..' ' => char::from_u32(0x2400 + u32::from(letter)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ => char::REPLACEMENT_CHARACTER,
+    };
+    text.replace("\r\n", "\n").chars().map(picture).collect()
+}
+
+/// A line for stderr that starts with a coloured word.
+pub(super) fn labelled(label: &str, style: Style, text: &str) -> String {
+    format!("{} {}", style.for_stderr().bold().apply_to(label), inert(text))
+}
+
+pub(super) fn note(text: &str) -> String {
+    labelled("note:", Style::new().cyan(), text)
+}
+
+pub(super) fn hint(text: &str) -> String {
+    labelled("hint:", Style::new().cyan(), text)
+}
+
+/// Writes a line that is already inert to stderr. If stderr is gone, there is nobody to tell.
+pub(super) fn say(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+pub(super) fn error(error: &Error) {
+    say(&labelled("error:", Style::new().red(), &error.to_string()));
+    if let Some(next_step) = error.hint() {
+        say(&hint(next_step));
+    }
+}
+
+/// Prints lines that are already inert.
+pub(super) fn print(lines: &str) -> Result<()> {
+    is_still_read(writeln!(io::stdout(), "{lines}")).map(drop)
+}
+
+pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
+    is_still_read(write_json_line(&mut io::stdout(), value)).map(drop)
+}
+
+/// Whether a write to stdout found a reader. One that has left, as `head` does, is no error.
+pub(super) fn is_still_read(written: io::Result<()>) -> Result<bool> {
+    match written {
+        Ok(()) => Ok(true),
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) => Err(Error::system(format!("cannot write to stdout: {cause}"))
+            .with_hint("finished work is kept; `ganger result` prints it again")),
+    }
+}
+
+/// Rows of inert cells, with each column as wide as its widest cell.
+pub(super) fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; COLUMNS] = std::array::from_fn(widest);
+    let line = |row: &[String; COLUMNS]| {
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        cells.join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

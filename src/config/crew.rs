@@ -1,0 +1,174 @@
+//! From settings to an engine: which model fills each seat, with what settings, within what limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Layer, Setting, Settings, parse, variable};
+use crate::engine::{Budget, Crew, Engine, Gate, Limits, Member, Pace};
+use crate::error::{Error, Result};
+use crate::model::provider::{ProviderModel, ProviderSetup};
+use crate::model::{Model, Price};
+use crate::worker::Sampling;
+
+/// Never a provider: a key that happens to be in the environment must not start spending by itself.
+const DEFAULT_MODEL: &str = "local";
+const DEFAULT_WORKERS: usize = 5;
+const DEFAULT_MAP_WORKERS: usize = 32;
+/// With one call in five failing, a task runs out of these once in two million.
+const DEFAULT_RETRIES: u32 = 8;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// The calls of a batch share the processor, so each takes as long as all of them.
+const DEFAULT_LOCAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+/// Says whether a setting that was made for one model suits another.
+type Suits = fn(&str, &str) -> bool;
+const ANY_MODEL: Suits = |_, _| true;
+const SAME_PROVIDER: Suits = |a, b| provider(a) == provider(b);
+const SAME_MODEL: Suits = |a, b| a == b;
+
+impl Settings {
+    /// Checks every setting. Nothing is sent or downloaded yet.
+    pub fn engine(&self, is_map: bool) -> Result<Engine> {
+        let worker_model = model_of("worker", &self.layers).unwrap_or(DEFAULT_MODEL);
+        let is_local = provider(worker_model) == DEFAULT_MODEL;
+        let default_workers = if is_map && !is_local { DEFAULT_MAP_WORKERS } else { DEFAULT_WORKERS };
+        let workers = self.get("workers", parse::workers)?.unwrap_or(default_workers);
+
+        let mut hired = Vec::new();
+        let mut hire = |name, model| -> Result<Arc<Member>> {
+            let member =
+                Arc::new(Seat { settings: self, name, model, worker_model }.member(workers, &hired)?);
+            hired.push(Arc::clone(&member));
+            Ok(member)
+        };
+        let crew = Crew {
+            worker: hire("worker", worker_model)?,
+            supervisor: hire("supervisor", model_of("supervisor", &self.layers).unwrap_or(worker_model))?,
+            fallback: model_of("fallback", &self.layers).map(|model| hire("fallback", model)).transpose()?,
+        };
+
+        let computes_here = crew.members().any(|member| member.model.profile().speed.is_some());
+        let default_timeout = if computes_here { DEFAULT_LOCAL_TIMEOUT } else { DEFAULT_TIMEOUT };
+        let limits = Limits {
+            workers,
+            retries: self.get("retries", parse::whole)?.unwrap_or(DEFAULT_RETRIES),
+            timeout: self.get("task_timeout", parse::duration)?.unwrap_or(default_timeout),
+            budget: Budget {
+                cost: self.get("budget", parse::money)?,
+                tokens: self.get("token_budget", parse::positive)?,
+            },
+            reuse: !self.is_on("fresh")?,
+        };
+        if let Some(unpriced) =
+            crew.members().find(|member| limits.budget.cost.is_some() && member.price.is_none())
+        {
+            return Err(Error::usage(format!(
+                "--budget needs a price, and that of {} is not known",
+                unpriced.name()
+            ))
+            .with_hint("give it as --price IN,OUT in dollars a million tokens, or use --token-budget"));
+        }
+        Ok(Engine::local(crew, limits))
+    }
+}
+
+/// The settings as one seat sees them.
+struct Seat<'a> {
+    settings: &'a Settings,
+    name: &'static str,
+    model: &'a str,
+    worker_model: &'a str,
+}
+
+impl Seat<'_> {
+    fn member(&self, workers: usize, hired: &[Arc<Member>]) -> Result<Member> {
+        let model = self.open_model()?;
+        let profile = model.profile();
+        let twin = hired.iter().find(|member| {
+            let other = member.model.profile();
+            (&other.name, &other.endpoint) == (&profile.name, &profile.endpoint)
+        });
+        let pace = Pace {
+            requests_per_minute: self.get("rpm", SAME_PROVIDER, parse::positive)?,
+            tokens_per_minute: self.get("tpm", SAME_PROVIDER, parse::positive)?,
+            patience: self.settings.get("patience", parse::duration)?,
+        };
+        let most = profile.parallel_calls.unwrap_or(workers);
+        let gate = twin.map_or_else(|| Arc::new(Gate::new(most, pace)), |twin| Arc::clone(&twin.gate));
+        // Two seats must not load the same weights twice.
+        let twin = twin.filter(|_| profile.speed.is_some());
+        let sampling = Sampling {
+            temperature: self.get("temperature", ANY_MODEL, parse::temperature)?,
+            max_tokens: self.get("max_tokens", ANY_MODEL, parse::positive)?,
+            reasoning_effort: self.get("reasoning_effort", ANY_MODEL, parse::effort)?,
+        };
+        Ok(Member {
+            model: twin.map_or(model, |twin| Arc::clone(&twin.model)),
+            sampling,
+            price: self.price()?,
+            gate,
+        })
+    }
+
+    fn open_model(&self) -> Result<Arc<dyn Model>> {
+        let base_url = self.get("base_url", SAME_PROVIDER, parse::text)?;
+        let context_tokens = self.get("context_tokens", SAME_MODEL, parse::positive)?;
+        if provider(self.model) != DEFAULT_MODEL {
+            let providers = &self.settings.providers;
+            let setup =
+                ProviderSetup { base_url: base_url.as_deref(), providers, env: &variable, context_tokens };
+            return Ok(Arc::new(ProviderModel::new(self.model, &setup)?));
+        }
+        if base_url.is_some() {
+            return Err(Error::usage("--base-url is where a provider is, but the model is the embedded one")
+                .with_hint("name the server's model too, as in -m openai:NAME"));
+        }
+        embedded(self.model.split_once(':').map(|(_, source)| source))
+    }
+
+    fn price(&self) -> Result<Option<Price>> {
+        let stated = self.get("price", SAME_MODEL, parse::price)?;
+        let listed = self.settings.get(&format!("prices.{}", self.model), parse::price)?;
+        let for_the_unknown = self.settings.get("price", parse::price)?;
+        Ok(stated.or(listed).or_else(|| Price::known(self.model)).or(for_the_unknown))
+    }
+
+    /// The strongest value for this seat. One that was set beside another model is passed over unless it
+    /// suits this one: an address in the config must not receive the key of a provider named by a flag.
+    fn get<T>(&self, key: &str, suits: Suits, parse: parse::Parser<T>) -> Result<Option<T>> {
+        let layers = &self.settings.layers;
+        let in_layer = |depth: usize| -> Option<Setting<'_>> {
+            let made_for = |seat, otherwise| model_of(seat, &layers[depth..]).unwrap_or(otherwise);
+            let own = layers[depth].get(&format!("{}.{key}", self.name));
+            let own = own.filter(|_| suits(made_for(self.name, self.model), self.model));
+            own.or(layers[depth]
+                .get(key)
+                .filter(|_| suits(made_for("worker", self.worker_model), self.model)))
+        };
+        (0..layers.len()).find_map(in_layer).map(|setting| setting.parse(parse)).transpose()
+    }
+}
+
+/// The model that these layers name for a seat. The basic `model` is the workers'.
+fn model_of<'a>(seat: &str, layers: &'a [Layer]) -> Option<&'a str> {
+    let in_layer = |layer: &'a Layer| {
+        layer.get(&format!("{seat}.model")).or(layer.get("model").filter(|_| seat == "worker"))
+    };
+    layers.iter().find_map(in_layer).map(|setting| setting.text.trim())
+}
+
+fn provider(model: &str) -> &str {
+    model.split_once(':').map_or(model, |(provider, _)| provider)
+}
+
+#[cfg(feature = "local")]
+fn embedded(source: Option<&str>) -> Result<Arc<dyn Model>> {
+    use crate::model::local::{LocalModel, LocalSettings};
+    Ok(Arc::new(LocalModel::new(source, LocalSettings::from_env(crate::model::http::client()?))?))
+}
+
+#[cfg(not(feature = "local"))]
+fn embedded(_source: Option<&str>) -> Result<Arc<dyn Model>> {
+    Err(Error::usage("this ganger was built without the embedded model")
+        .with_hint("name a provider's model, as in -m openai:gpt-5-mini, or build with the feature `local`"))
+}

@@ -1,0 +1,107 @@
+//! Config files: the one that `--config` names, one found in the working folder, and the user's own.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use toml::{Table, Value};
+
+use super::{Layer, Origin, key};
+use crate::error::{Error, Result, closest};
+use crate::model::provider::ProviderConfig;
+
+const FOUND_NAME: &str = "ganger.toml";
+
+pub(super) struct ConfigFile {
+    pub layer: Layer,
+    pub providers: BTreeMap<String, ProviderConfig>,
+}
+
+pub(super) fn user_path() -> Option<PathBuf> {
+    Some(etcetera::choose_base_strategy().ok()?.config_dir().join("ganger").join("config.toml"))
+}
+
+/// The strongest first.
+pub(super) fn read_all(named: Option<&Path>) -> Result<Vec<ConfigFile>> {
+    let mut files = Vec::from_iter(named.map(read).transpose()?);
+    let found = Path::new(FOUND_NAME);
+    if found.is_file() && !named.is_some_and(|named| same_file::is_same_file(named, found).unwrap_or(false)) {
+        files.push(read(found).and_then(only_if_harmless)?);
+    }
+    files.extend(user_path().filter(|path| path.exists()).as_deref().map(read).transpose()?);
+    Ok(files)
+}
+
+/// Anyone may have put the file there: it comes with a cloned repository, say.
+fn only_if_harmless(file: ConfigFile) -> Result<ConfigFile> {
+    let is_harmless =
+        |key: &&str| key::HARMLESS.contains(&key.split_once('.').map_or(*key, |(_, basic)| basic));
+    let harmful = file.layer.values.keys().map(String::as_str).find(|key| !is_harmless(key));
+    match harmful.or((!file.providers.is_empty()).then_some("providers")) {
+        Some(key) => {
+            Err(Error::usage(format!("a {FOUND_NAME} found in the working folder may not set `{key}`"))
+                .with_hint(format!("if you trust the file, pass --config {FOUND_NAME}")))
+        }
+        None => Ok(file),
+    }
+}
+
+fn read(path: &Path) -> Result<ConfigFile> {
+    let text = std::fs::read_to_string(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    parse(text.trim_start_matches('\u{feff}'), path).map_err(|error| error.at(path.display()))
+}
+
+fn parse(text: &str, path: &Path) -> Result<ConfigFile> {
+    let mut table: Table = text.parse().map_err(|cause: toml::de::Error| {
+        // toml's own report quotes the line, which may hold a key.
+        let line =
+            text.get(..cause.span().map_or(0, |span| span.start)).unwrap_or_default().split('\n').count();
+        Error::usage(format!("line {line}: {}", cause.message()))
+            .with_hint("the file must be TOML, with text in quotes")
+    })?;
+    let providers = table.remove("providers").map(Value::try_into).transpose().map_err(|cause| {
+        Error::usage(format!("[providers]: {}", cause.message()))
+            .with_hint("each [providers.NAME] takes api, base_url and key_env")
+    })?;
+    let mut values = BTreeMap::new();
+    for (name, value) in table {
+        match value {
+            Value::Table(inner) => inner
+                .into_iter()
+                .try_for_each(|(key, value)| add(&mut values, &format!("{name}.{key}"), &value)),
+            value => add(&mut values, &name, &value),
+        }?;
+    }
+    let layer = Layer { origin: Origin::File(path.display().to_string()), values };
+    Ok(ConfigFile { layer, providers: providers.unwrap_or_default() })
+}
+
+fn add(values: &mut BTreeMap<String, String>, name: &str, value: &Value) -> Result<()> {
+    let is_meant = |key: &String| key::variable(key) == key::variable(&name.replace('-', "_"));
+    let key = if name.starts_with("prices.") { Some(name.to_owned()) } else { key::all().find(is_meant) };
+    let key = key.ok_or_else(|| {
+        let keys: Vec<_> = key::all().collect();
+        let hint = closest(name, keys.iter().map(String::as_str))
+            .map_or("a setting is named after its option, as in max_tokens".into(), |key| {
+                format!("did you mean `{key}`?")
+            });
+        Error::usage(format!("there is no setting `{name}`")).with_hint(hint)
+    })?;
+    let text = as_text(value).ok_or_else(|| {
+        Error::usage(format!("`{name}` cannot be a {}", value.type_str()))
+            .with_hint("write it as for its option")
+    })?;
+    values.insert(key, text);
+    Ok(())
+}
+
+fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Integer(number) => Some(number.to_string()),
+        Value::Float(number) => Some(number.to_string()),
+        Value::Boolean(switch) => Some(switch.to_string()),
+        Value::Array(items) => Some(items.iter().map(as_text).collect::<Option<Vec<_>>>()?.join(",")),
+        Value::Datetime(_) | Value::Table(_) => None,
+    }
+}

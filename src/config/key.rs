@@ -1,0 +1,65 @@
+//! The names of all settings. The key `max_tokens` is the flag `--max-tokens` and the variable
+//! `GANGER_MAX_TOKENS`; `supervisor.model` is `--supervisor-model` and `GANGER_SUPERVISOR_MODEL`.
+
+/// The config tables that override the basics for one seat.
+pub(super) const SEATS: [&str; 3] = ["worker", "supervisor", "fallback"];
+
+/// Settings that each seat may have its own of.
+const OF_SEAT: [&str; 9] = [
+    "model",
+    "base_url",
+    "temperature",
+    "max_tokens",
+    "reasoning_effort",
+    "context_tokens",
+    "price",
+    "rpm",
+    "tpm",
+];
+const OF_RUN: [&str; 8] =
+    ["workers", "budget", "token_budget", "task_timeout", "retries", "patience", "max_tasks", "fresh"];
+const OF_COMMAND: [&str; 5] = ["json", "quiet", "verbose", "dry_run", "yes"];
+
+/// What a file that merely lies in the working folder may set: nothing that picks a model or an address,
+/// or that loosens a budget.
+pub(super) const HARMLESS: [&str; 9] = [
+    "workers",
+    "temperature",
+    "max_tokens",
+    "reasoning_effort",
+    "context_tokens",
+    "rpm",
+    "tpm",
+    "task_timeout",
+    "retries",
+];
+
+/// How long a setting lasts when its run is continued.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Lasting {
+    /// It shapes the answers, so only a flag changes it.
+    Run,
+    /// It is kept, but read anew from the environment and the config.
+    Limit,
+    /// It is about one command's output.
+    Command,
+}
+
+pub(super) fn all() -> impl Iterator<Item = String> {
+    let of_seats = SEATS.into_iter().flat_map(|seat| OF_SEAT.map(|key| format!("{seat}.{key}")));
+    OF_SEAT.into_iter().chain(OF_RUN).chain(OF_COMMAND).map(str::to_owned).chain(of_seats)
+}
+
+pub(super) fn variable(key: &str) -> String {
+    format!("GANGER_{}", key.replace('.', "_").to_uppercase())
+}
+
+pub(super) fn lasting(key: &str) -> Lasting {
+    if OF_COMMAND.contains(&key) {
+        Lasting::Command
+    } else if OF_RUN.contains(&key) || key.starts_with("prices.") {
+        Lasting::Limit
+    } else {
+        Lasting::Run
+    }
+}
