@@ -147,10 +147,10 @@ impl Display {
             .samples
             .front()
             .map(|(at, done)| paid_for(progress).saturating_sub(*done) as f64 / at.elapsed().as_secs_f64());
-        if let Some(rate) = rate.filter(|rate| rate.is_normal()) {
+        if let Some(rate) = rate.filter(|rate| rate.is_normal() && tasks.pending > 0) {
             parts.push(if rate >= 1.0 { format!("{rate:.0}/s") } else { format!("{:.1}/min", rate * 60.0) });
             let left = Duration::try_from_secs_f64(tasks.unsettled() as f64 / rate).ok();
-            parts.extend(left.filter(|_| tasks.pending > 0).map(|left| format!("{} left", span(left))));
+            parts.extend(left.map(|left| format!("{} left", span(left))));
         }
         parts.join(", ")
     }

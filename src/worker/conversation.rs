@@ -122,10 +122,13 @@ impl<'a> Conversation<'a> {
         let reached = self.request.max_tokens.unwrap_or_else(|| u32::try_from(written).unwrap_or(u32::MAX));
         let raised =
             self.ceiling.map(|ceiling| reached.saturating_mul(LIMIT_GROWTH).max(MODEST_LIMIT).min(ceiling));
-        if self.corrections == MOST_CORRECTIONS || raised.is_none_or(|raised| raised <= reached) {
-            let reached = grouped(reached.into());
+        // It stopped far short of a limit that we had raised, so the window ended it, and would again.
+        let hit_window = self.raised_limit && reply.usage.is_some() && written < u64::from(reached) / 2;
+        if hit_window || self.corrections == MOST_CORRECTIONS || raised.is_none_or(|raised| raised <= reached)
+        {
+            let written = grouped(written);
             let fault =
-                format!("the reply was cut off at {reached} tokens; raise --max-tokens or ask for less");
+                format!("the reply was cut off at {written} tokens; raise --max-tokens or ask for less");
             return Some(Err(self.give_up(&fault)));
         }
         self.corrections += 1;
