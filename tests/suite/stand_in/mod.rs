@@ -58,6 +58,7 @@ struct Shared {
 #[derive(Default)]
 struct Books {
     calls: Vec<Call>,
+    strays: Vec<String>,
     in_flight: usize,
     peak_in_flight: usize,
     connections: Vec<Weak<TcpStream>>,
@@ -84,6 +85,11 @@ impl StandIn {
     /// Every call so far, answered or not. A request for an unknown path is not a call.
     pub fn calls(&self) -> Vec<Call> {
         self.shared.books().calls.clone()
+    }
+
+    /// The paths of the requests that were not calls, since this was last asked.
+    pub fn take_strays(&self) -> Vec<String> {
+        std::mem::take(&mut self.shared.books().strays)
     }
 
     /// The most calls that have waited for their answers at once.
@@ -139,6 +145,7 @@ impl Shared {
             let request = connection.read_request()?;
             let format = Format::at(&request.path).filter(|_| request.method == "POST");
             let (Some(format), Ok(body)) = (format, serde_json::from_slice(&request.body)) else {
+                self.books().strays.push(request.path);
                 let (status, message) =
                     if format.is_some() { (400, "not JSON") } else { (404, "no such route") };
                 let body = Format::ChatCompletions.error(status, message, None).to_string();
