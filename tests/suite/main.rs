@@ -1,1 +1,24 @@
-//! Tests that drive the real binary.
+//! Tests that drive the real binary, in a sealed environment, against a stand-in provider.
+
+// A panic in a helper is a failed test.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod jobs;
+mod latch;
+mod lives;
+mod process;
+mod sandbox;
+mod stand_in;
+
+mod crashes;
+#[cfg(feature = "local")]
+mod embedded;
+mod field_failures;
+mod following;
+mod map;
+mod retries;
+mod run;
+mod settings;
+mod store;
+mod streams;
+mod usage;
