@@ -13,12 +13,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use key::Lasting;
 
 use crate::error::{Error, Result};
-use crate::model::provider::ProviderConfig;
+use crate::model::provider::{ProviderConfig, parse_base_url};
 
 /// All the settings of one command, the strongest layer first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +33,7 @@ pub(crate) struct Settings {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Layer {
     origin: Origin,
+    #[serde(serialize_with = "without_secrets")]
     values: BTreeMap<String, String>,
 }
 
@@ -128,6 +129,17 @@ impl fmt::Display for Setting<'_> {
             Origin::File(path) => write!(f, "`{}` in {path}", self.key),
         }
     }
+}
+
+/// An address that was overridden was never checked, and may hold a password.
+fn without_secrets<S: Serializer>(
+    values: &BTreeMap<String, String>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(values.iter().map(|(key, text)| {
+        let is_suspect = key.ends_with("base_url") && parse_base_url(text.trim()).is_err();
+        (key, if is_suspect { "(not stored)" } else { text })
+    }))
 }
 
 /// The folder that holds the store.

@@ -75,3 +75,17 @@ fn a_key_reaches_neither_the_store_nor_the_output_even_if_the_provider_repeats_i
     assert!(!format!("{run:?}").contains(KEY));
     assert!(sandbox.store_holds("rejected") && !sandbox.store_holds(KEY));
 }
+
+#[test]
+fn a_password_in_an_address_is_never_stored_even_if_that_address_is_overridden() {
+    let sandbox = Sandbox::new(diligent).with_rows(1);
+    let secret = sandbox.base_url().replace("://", &format!("://me:{KEY}@"));
+    let refused = sandbox.map(&["--base-url", &secret]).exits(2).says("credentials");
+    assert!(!refused.stderr.contains(KEY));
+    sandbox
+        .map_command(&["--base-url", &sandbox.base_url()])
+        .env("GANGER_BASE_URL", &secret)
+        .finish()
+        .exits(0);
+    assert!(sandbox.store_holds("result-0.") && !sandbox.store_holds(KEY));
+}

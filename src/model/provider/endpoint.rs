@@ -124,7 +124,7 @@ fn ollama_url(host: String) -> String {
 }
 
 /// The errors never repeat the URL, which may hold a secret.
-fn parse_base_url(text: &str) -> Result<Url> {
+pub(crate) fn parse_base_url(text: &str) -> Result<Url> {
     let malformed = |problem: &str| {
         Error::usage(format!("the base URL is malformed: {problem}"))
             .with_hint("write it in full, as in http://127.0.0.1:8080/v1")

@@ -17,7 +17,7 @@ use async_trait::async_trait;
 
 pub(super) use catalog::price_list;
 pub(crate) use catalog::{Api, ProviderConfig};
-pub(crate) use endpoint::ProviderSetup;
+pub(crate) use endpoint::{ProviderSetup, parse_base_url};
 
 use self::endpoint::Endpoint;
 use self::failure::Fault;
