@@ -43,6 +43,20 @@ fn a_worker_sees_its_brief_and_the_results_it_needs_and_nothing_of_its_siblings(
 }
 
 #[test]
+fn a_worker_gets_only_the_files_that_its_brief_names() {
+    let tasks = json!({"tasks": [
+        {"id": "one", "prompt": "Do item-0. Read data.txt."},
+        {"id": "all", "prompt": "Do item-1. Write to extra.txt what you find."},
+    ]});
+    let sandbox = Sandbox::new(splitting(tasks, diligent));
+    sandbox.write("a.txt", "file-0.");
+    sandbox.write("data.txt", "file-1.");
+    sandbox.ganger(&["run", REQUEST, "a.txt", "data.txt", "-j", "1"]).exits(0);
+    assert_eq!(marks(&sandbox.calls()[1].prompt, "file"), [1]);
+    assert_eq!(marks(&sandbox.calls()[2].prompt, "file"), [0, 1]);
+}
+
+#[test]
 fn each_fault_of_a_split_is_sent_back_before_any_worker_starts() {
     let beside_a = |task| json!({"tasks": [{"id": "a", "prompt": "Do it"}, task]});
     let faulty = [

@@ -99,8 +99,8 @@ impl Supervise {
         let Subtask { brief } = task.read_spec()?;
         let mut files = files(tx)?;
         let is_whole_request = tx.fact(ANSWERING_TASK)? == Some(task.id.0);
-        if !is_whole_request && files.iter().any(|file| brief.contains(&file.path)) {
-            files.retain(|file| brief.contains(&file.path));
+        if !is_whole_request && files.iter().any(|file| names(&brief, &file.path)) {
+            files.retain(|file| names(&brief, &file.path));
         }
         let needs = tx
             .needs(task.id)
@@ -250,6 +250,15 @@ fn unfinished_subtasks(tx: &RunTx<'_>) -> Result<Vec<Task>> {
     tasks.extend(tx.tasks_in(TaskState::Skipped, u32::MAX)?);
     tasks.retain(|task| task.kind == SUBTASK);
     Ok(tasks)
+}
+
+/// Whether `brief` holds `path` other than as a part of a longer name, as `data.txt` holds `a.txt`.
+fn names(brief: &str, path: &str) -> bool {
+    // Only ASCII, since some scripts put no space between a word and a file's name.
+    let is_of_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    brief.match_indices(path).any(|(start, _)| {
+        !brief[..start].ends_with(is_of_name) && !brief[start + path.len()..].starts_with(is_of_name)
+    })
 }
 
 fn files(tx: &RunTx<'_>) -> Result<Vec<File>> {
