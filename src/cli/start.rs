@@ -142,7 +142,10 @@ async fn start(
 }
 
 fn settings(args: &WorkArgs) -> Result<Settings> {
-    Settings::load(args.flags(), args.config.as_deref())
+    let settings = Settings::load(args.flags(), args.config.as_deref())?;
+    // The engine checks the other settings, but only a split reads this one.
+    settings.count("max_tasks")?;
+    Ok(settings)
 }
 
 /// A prompt as it was typed, or the file that `@FILE` names.

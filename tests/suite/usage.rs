@@ -61,6 +61,12 @@ fn a_bad_option_is_named() {
 }
 
 #[test]
+fn a_bad_limit_on_tasks_is_named_even_where_nothing_is_split() {
+    is_refused(&["run", REQUEST, "--single", "--max-tasks", "lots"], "--max-tasks");
+    is_refused(&["map", "Label", "in.csv", "--max-tasks", "lots"], "--max-tasks");
+}
+
+#[test]
 fn an_output_that_cannot_be_written_is_found_out_first() {
     is_refused(&["map", "Label", "in.csv", "-o", "in.csv"], "never overwritten");
     is_refused(&["map", "Label", "in.csv", "-o", "out.docx"], "out.docx");
