@@ -115,8 +115,18 @@ impl Summary {
 
     fn next_step(&self) -> Option<String> {
         let resume = format!("ganger resume {}", self.id);
+        let items = self.record.progress.items;
         Some(match (self.record.status, &self.record.pause) {
             (RunStatus::Succeeded | RunStatus::Running, _) => return None,
+            // Only the merge failed, so stdout is empty although every row is paid for.
+            (RunStatus::Partial, _)
+                if items.succeeded > 0 && items.succeeded == items.total && self.result().is_none() =>
+            {
+                format!(
+                    "`{resume}` tries the merge again, and `ganger result {} --rows` prints the rows",
+                    self.id
+                )
+            }
             (RunStatus::Partial | RunStatus::Failed, _) => {
                 format!("`{resume}` tries the failed tasks again, and only those")
             }

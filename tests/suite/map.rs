@@ -82,6 +82,13 @@ fn reduce_prints_one_answer_from_all_results_while_the_rows_go_to_a_file() {
 }
 
 #[test]
+fn a_failed_reduce_says_how_to_get_the_rows_that_were_paid_for() {
+    let sandbox = Sandbox::new(|call| if is_merge(call) { refusal() } else { diligent(call) }).with_rows(2);
+    sandbox.map(&["--reduce", REDUCE]).exits(3).says("--rows");
+    assert_eq!(sandbox.ganger(&["result", "--rows"]).exits(0).column("output"), results(2));
+}
+
+#[test]
 fn resume_writes_the_file_that_the_first_command_named_without_needing_the_input() {
     let sandbox = Sandbox::new(refusing_once(&[1])).with_rows(3);
     sandbox.map(&["-o", "out.jsonl"]).exits(3);
