@@ -74,7 +74,7 @@ fn a_plan_that_is_always_cut_off_fails_the_run_and_no_task_is_invented() {
     let sandbox = Sandbox::new(|_| Answer::cut_short(r#"{"tasks": [{"id": "a", "prompt": "Do it"}, {"id"#));
     assert_eq!(sandbox.ganger(&["run", REQUEST]).exits(1).says("cut off").stdout, "");
     assert_eq!(sandbox.status()["tasks"]["total"], 1);
-    assert_eq!(sandbox.calls().len(), 4);
+    assert_eq!(sandbox.calls().len(), 2, "once more with a higher limit, which the reply stops far short of");
     assert!(sandbox.calls().iter().all(is_split));
 }
 

@@ -16,6 +16,8 @@ mod embedded;
 mod field_failures;
 mod following;
 mod map;
+#[cfg(feature = "local")]
+mod real_model;
 mod retries;
 mod run;
 mod settings;

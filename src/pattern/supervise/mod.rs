@@ -129,7 +129,8 @@ impl Supervise {
         let tasks =
             tasks.map(|(task, path)| add_subtask(tx, &task.id, &task.role, task.prompt.clone(), path + 1));
         let tasks: Vec<TaskId> = tasks.collect::<Result<_>>()?;
-        let merge = merge::add(tx, merge::KIND)?;
+        let is_taken = plan.tasks.iter().any(|task| task.id == merge::KIND);
+        let merge = merge::add(tx, if is_taken { "(merge)" } else { merge::KIND })?;
         for (position, (task, needs)) in tasks.iter().zip(needs).enumerate() {
             for need in needs {
                 tx.add_edge(

@@ -75,7 +75,7 @@ impl Plan {
             && self.tasks.len() > *most
         {
             return vec![format!(
-                "there are {} tasks, but at most {most} are allowed (--max-tasks)",
+                "there are {} tasks, but at most {most} are allowed by the --max-tasks that the run began with",
                 self.tasks.len()
             )];
         }
