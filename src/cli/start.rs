@@ -61,10 +61,7 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     let input = MapInput::check(&question, schema, reduce, inputs, selection)?;
     let session =
         Session::new(Setup { settings, destination }, Pattern::Map(Arc::clone(&input.map)), interrupts)?;
-    start(session, &question, &(digest, selection), |run| {
-        input.import(run).map(|()| input.map.layout.notes.clone())
-    })
-    .await
+    start(session, &question, &(digest, selection), |run| input.import(run).map(|()| input.notes())).await
 }
 
 pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {

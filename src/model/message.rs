@@ -16,6 +16,10 @@ pub struct Request {
     pub system: Option<String>,
     /// The conversation so far. It ends with a message to the model.
     pub messages: Vec<Message>,
+    /// How many bytes at the start of the first message other tasks send too, after the same `system`.
+    /// Unset if nothing is shared, so that a provider's prompt cache would only add to the cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared_bytes: Option<usize>,
     /// The JSON Schema that the reply's text must fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schema: Option<Arc<Value>>,

@@ -21,6 +21,8 @@ pub(crate) struct Ask {
     pub seat: Seat,
     pub system: Option<String>,
     pub prompt: String,
+    /// How much of the start of the prompt other tasks share, if any do.
+    pub shared_bytes: Option<usize>,
     /// With one, the result is a JSON value that fits it. Without, it is text.
     pub schema: Option<Schema>,
 }
@@ -65,11 +67,16 @@ pub(crate) enum Step {
 }
 
 impl Ask {
+    pub fn new(seat: Seat, prompt: String) -> Self {
+        Self { seat, system: None, prompt, shared_bytes: None, schema: None }
+    }
+
     /// The opening request.
     pub fn request(&self, sampling: &Sampling) -> Request {
         Request {
             system: self.system.clone(),
             messages: vec![Message::User(self.prompt.clone())],
+            shared_bytes: self.shared_bytes,
             schema: self.schema.as_ref().map(|schema| Arc::clone(schema.json())),
             temperature: sampling.temperature,
             max_tokens: sampling.max_tokens,

@@ -13,10 +13,13 @@ use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
 use crate::pattern::{Role, merge};
 use crate::record::{Inputs, Record};
+use crate::text::counted;
 
 /// A transaction stores about this much, so that other processes never wait long for the store.
 const CHUNK_RECORDS: usize = 4000;
 const CHUNK_BYTES: usize = 4 << 20;
+/// Providers cache nothing shorter than about a thousand tokens.
+const CACHEABLE_BYTES: usize = 4000;
 /// Fixed, so that the same input gives the same sample.
 const SAMPLE_SEED: u64 = 1;
 
@@ -51,6 +54,16 @@ impl MapInput {
         })?;
         let map = Map { prompt: Template::new(prompt, &layout.columns)?, schema, reduce, layout };
         Ok(Self { map: Arc::new(map), inputs, selection, records })
+    }
+
+    /// What the user should hear before the run starts.
+    pub fn notes(&self) -> Vec<String> {
+        let late_bytes = self.map.prompt.uncacheable_bytes();
+        let caching = (late_bytes >= CACHEABLE_BYTES && self.records > 1).then(|| {
+            let late = counted(late_bytes as u64, "byte");
+            format!("{late} of the prompt follow its first placeholder; put them before it, and providers can cache them")
+        });
+        self.map.layout.notes.iter().cloned().chain(caching).collect()
     }
 
     pub fn import(&self, run: &OwnedRun) -> Result<()> {

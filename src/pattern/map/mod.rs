@@ -67,10 +67,9 @@ impl Map {
         let item = tx.item(spec.item)?;
         Ok(match spec.problem.map_or_else(|| self.prompt.fill(&item.input), Err) {
             Ok(prompt) => Prepared::Work(Work::Ask(Ask {
-                seat: Seat::Worker,
-                system: None,
-                prompt,
+                shared_bytes: Some(self.prompt.shared_bytes()),
                 schema: self.schema.clone(),
+                ..Ask::new(Seat::Worker, prompt)
             })),
             Err(problem) => Prepared::Settled(Settlement::Failed(format!("{}: {problem}", item.origin))),
         })

@@ -115,11 +115,6 @@ impl Merging for Reduce<'_> {
             "is_final": is_final,
             "is_condensed": self.is_condensed,
         });
-        Ok(Ask {
-            seat: Seat::Supervisor,
-            system: None,
-            prompt: prompts::render("reduce", &values)?,
-            schema: None,
-        })
+        Ok(Ask::new(Seat::Supervisor, prompts::render("reduce", &values)?))
     }
 }

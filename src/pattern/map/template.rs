@@ -61,6 +61,16 @@ impl Template {
         if prompt.trim().is_empty() { Err("it is empty".into()) } else { Ok(prompt) }
     }
 
+    /// The length of the text that every record's prompt starts with.
+    pub fn shared_bytes(&self) -> usize {
+        self.0.first().map_or(0, Piece::text_bytes)
+    }
+
+    /// The length of the text that is the same in every prompt, but comes too late for a prompt cache.
+    pub fn uncacheable_bytes(&self) -> usize {
+        self.0.iter().skip(1).map(Piece::text_bytes).sum()
+    }
+
     /// The values that the prompt uses of a record, without the prompt around them.
     pub fn values(&self, record: &Map<String, Value>) -> String {
         let values = self.0.iter().filter_map(|piece| match piece {
@@ -69,6 +79,12 @@ impl Template {
             Piece::Record => Some(listing(record).into()),
         });
         values.collect::<Vec<_>>().join(" | ")
+    }
+}
+
+impl Piece {
+    fn text_bytes(&self) -> usize {
+        if let Self::Text(text) = self { text.len() } else { 0 }
     }
 }
 

@@ -92,7 +92,7 @@ impl Supervise {
         };
         let values = json!({"request": self.request, "count": count, "most": most, "roles": Role::ALL, "files": files(tx)?});
         let prompt = prompts::render("split", &values)?;
-        Ok(Ask { seat: Seat::Supervisor, system: None, prompt, schema: Some(plan::schema(count)?) })
+        Ok(Ask { schema: Some(plan::schema(count)?), ..Ask::new(Seat::Supervisor, prompt) })
     }
 
     fn ask_worker(&self, tx: &RunTx<'_>, task: &Task) -> Result<Ask> {
@@ -107,12 +107,7 @@ impl Supervise {
             .map(|need| need.map(|(_, need)| json!({"id": need.name, "result": need.result_text()})));
         let needs: Vec<_> = needs.collect::<Result<_>>()?;
         let prompt = prompts::render("subtask", &json!({"brief": brief, "needs": needs, "files": files}))?;
-        Ok(Ask {
-            seat: Seat::Worker,
-            system: Some(Role::named(&task.role)?.instructions()?),
-            prompt,
-            schema: None,
-        })
+        Ok(Ask { system: Some(Role::named(&task.role)?.instructions()?), ..Ask::new(Seat::Worker, prompt) })
     }
 
     fn adopt(&self, tx: &RunTx<'_>, plan: &Plan) -> Result<()> {
@@ -232,12 +227,7 @@ impl Merging for Answer<'_> {
         let lacking = if is_final { self.lacking.as_slice() } else { &[] };
         let values =
             json!({"request": self.request, "excerpts": excerpts, "lacking": lacking, "is_final": is_final});
-        Ok(Ask {
-            seat: Seat::Supervisor,
-            system: None,
-            prompt: prompts::render("merge", &values)?,
-            schema: None,
-        })
+        Ok(Ask::new(Seat::Supervisor, prompts::render("merge", &values)?))
     }
 }
 
