@@ -15,6 +15,9 @@ const OPENING_CALLS: usize = 32;
 const OPENING_STEP: Duration = Duration::from_millis(15);
 /// The places regained in one round of calls just after a refusal.
 const CAUTIOUS_GAIN: f64 = 0.25;
+/// A refusal stops everyone for its `Retry-After`, so the next is not risked for this many times as long.
+const WAITS_BETWEEN_PROBES: u32 = 12;
+const LONGEST_BETWEEN_PROBES: Duration = Duration::from_secs(60);
 /// After this many rounds and this long with no refusal, the limit has probably risen.
 const CALM_ROUNDS: f64 = 4.0;
 const CALM_TIME: Duration = Duration::from_secs(3);
@@ -40,7 +43,15 @@ pub(super) struct Limiter {
 
 enum Window {
     Opening { size: usize, grown_at: Option<Instant> },
-    Found { size: f64, refused_at: Instant, calm_rounds: f64 },
+    Found { size: f64, growth: Growth },
+}
+
+/// How a window that was found regains places.
+enum Growth {
+    /// Not before `from`; then slowly; then faster once all has been calm for a while.
+    Probing { from: Instant, rounds: f64 },
+    /// It doubles in each round. The provider refused even a lone call, which says nothing of how many it takes.
+    Recovering,
 }
 
 impl Limiter {
@@ -101,15 +112,11 @@ impl Limiter {
         let unforeseen = used_tokens.saturating_sub(likely_tokens);
         self.tokens.advance(now, share_of_minute(unforeseen, self.pace.tokens_per_minute));
 
-        if let Window::Found { size, refused_at, calm_rounds } = &mut self.window {
-            *calm_rounds += 1.0 / *size;
-            let is_calm = *calm_rounds > CALM_ROUNDS && now - *refused_at > CALM_TIME;
-            let gain = if is_calm { (*size / 8.0).max(1.0) } else { CAUTIOUS_GAIN };
-            *size += gain / *size;
-            if is_calm && *size >= self.most as f64 {
+        if let Window::Found { size, growth } = &mut self.window {
+            *size += growth.gain(now, *size) / *size;
+            // With a place to spare, there is no limit in sight, and no need to space calls.
+            if *size >= self.most as f64 + 1.0 {
                 self.window = Window::Opening { size: self.most, grown_at: None };
-            } else {
-                *size = size.min(self.most as f64);
             }
         }
     }
@@ -120,7 +127,14 @@ impl Limiter {
             Window::Opening { .. } => others as f64,
             Window::Found { size, .. } => size - 1.0,
         };
-        self.window = Window::Found { size: size.max(1.0), refused_at: now, calm_rounds: 0.0 };
+        let growth = match retry_after {
+            Some(_) if others == 0 => Growth::Recovering,
+            _ => {
+                let rest = retry_after.unwrap_or_default().saturating_mul(WAITS_BETWEEN_PROBES);
+                Growth::Probing { from: now + rest.min(LONGEST_BETWEEN_PROBES), rounds: 0.0 }
+            }
+        };
+        self.window = Window::Found { size: size.max(1.0), growth };
         let pause = match retry_after.filter(|asked| !asked.is_zero()) {
             Some(asked) => asked,
             // A call that ends is a better sign of room than any guess.
@@ -132,6 +146,21 @@ impl Limiter {
             }
         };
         self.paused_until = self.paused_until.max(now.checked_add(pause));
+    }
+}
+
+impl Growth {
+    /// Takes in a success, and returns the places to gain in a round of them.
+    fn gain(&mut self, now: Instant, size: f64) -> f64 {
+        match self {
+            Self::Recovering => size,
+            Self::Probing { from, .. } if now < *from => 0.0,
+            Self::Probing { from, rounds } => {
+                *rounds += 1.0 / size;
+                let is_calm = *rounds > CALM_ROUNDS && now - *from > CALM_TIME;
+                if is_calm { (size / 4.0).max(1.0) } else { CAUTIOUS_GAIN }
+            }
+        }
     }
 }
 

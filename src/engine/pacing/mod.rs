@@ -5,6 +5,8 @@
 
 mod health;
 mod limiter;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
