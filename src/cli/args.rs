@@ -40,6 +40,8 @@ pub(super) enum Command {
     Result(ResultArgs),
     /// Delete runs from the store
     Rm(RmArgs),
+    /// Show the settings in force, and try the store and the model with one short call
+    Doctor(WorkArgs),
 }
 
 #[derive(Args)]
@@ -183,7 +185,7 @@ pub(super) struct WorkArgs {
     /// The provider's limit on tokens a minute [default: found by trying]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     tpm: Option<String>,
-    /// The time for one attempt [default: 10m, or 1h on the embedded model]
+    /// The time for one attempt [default: 30m, or 1h on the embedded model]
     #[arg(long, value_name = "DURATION", help_heading = "Limits")]
     task_timeout: Option<String>,
     /// Further attempts after a passing fault [default: 8]
@@ -267,6 +269,9 @@ pub(super) struct ResultArgs {
     /// Print a JSON line for each task, with its worker, role, status, and result or error
     #[arg(long, group = "form")]
     pub tasks: bool,
+    /// Print a JSON line for each call to a model, with its tokens and cost
+    #[arg(long, group = "form")]
+    pub calls: bool,
     /// Print the run's summary as JSON
     #[arg(long, group = "form")]
     pub json: bool,

@@ -2,17 +2,17 @@
 
 use std::io;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::args::{ResultArgs, RmArgs, RunsArgs, StatusArgs};
 use super::deliver::{self, Destination};
 use super::session::Setup;
-use super::summary::Summary;
+use super::summary::{Summary, timestamp, usage};
 use super::{Exit, terminal};
 use crate::config;
 use crate::error::{Error, Result};
 use crate::graph::{Money, Task};
-use crate::journal::{Journal, Run, RunTx};
+use crate::journal::{Entry, Journal, Run, RunTx};
 use crate::pattern::Pattern;
 use crate::record::write_json_line;
 
@@ -52,6 +52,8 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
         terminal::print_json(&Summary::of(&run)?)?;
     } else if args.tasks {
         print_tasks(&run)?;
+    } else if args.calls {
+        print_calls(&run)?;
     } else if let Some(file) = &args.output {
         let setup: Setup = serde_json::from_value(record.settings)?;
         let written = setup.destination.writing(Some(file))?.export(&run, &pattern)?;
@@ -69,25 +71,29 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
     Ok(Exit::Succeeded)
 }
 
-fn print_tasks(run: &Run) -> Result<()> {
-    let mut after = None;
+/// Prints the JSON lines of each page that `next_page` gives, until one is empty.
+fn print_pages(run: &Run, mut next_page: impl FnMut(&RunTx<'_>) -> Result<Vec<Value>>) -> Result<()> {
     loop {
-        let page = run.read(|tx| {
-            let tasks = tx.tasks_after(after)?;
-            after = tasks.last().map(|task| task.id);
-            tasks.into_iter().map(|task| task_line(tx, task)).collect::<Result<Vec<_>>>()
-        })?;
+        let page = run.read(&mut next_page)?;
         let mut out = io::BufWriter::new(io::stdout().lock());
         let written = page.iter().try_for_each(|line| write_json_line(&mut out, line));
-        if !terminal::is_still_read(written.and_then(|()| io::Write::flush(&mut out)))? || after.is_none() {
+        if !terminal::is_still_read(written.and_then(|()| io::Write::flush(&mut out)))? || page.is_empty() {
             return Ok(());
         }
     }
 }
 
-fn task_line(tx: &RunTx<'_>, task: Task) -> Result<serde_json::Value> {
+fn print_tasks(run: &Run) -> Result<()> {
+    let mut after = None;
+    print_pages(run, |tx| {
+        let tasks = tx.tasks_after(after)?;
+        after = tasks.last().map(|task| task.id);
+        tasks.into_iter().map(|task| task_line(tx, task)).collect()
+    })
+}
+
+fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
     let (worker, model) = tx.last_worker(task.id)?.unzip();
-    let spending = tx.spending_on(task.id)?;
     Ok(json!({
         "task": task.name,
         "worker": worker,
@@ -97,13 +103,36 @@ fn task_line(tx: &RunTx<'_>, task: Task) -> Result<serde_json::Value> {
         "error": task.error,
         "model": model,
         "attempts": task.attempts,
-        "usage": {
-            "calls": spending.calls,
-            "input_tokens": spending.input_tokens,
-            "output_tokens": spending.output_tokens,
-            "cost_usd": spending.cost().map(Money::dollars),
-        },
+        "usage": usage(&tx.spending_on(task.id)?),
     }))
+}
+
+fn print_calls(run: &Run) -> Result<()> {
+    let mut after = None;
+    print_pages(run, |tx| {
+        let calls = tx.entries_after(after)?;
+        after = calls.last().map(|call| call.step);
+        Ok(calls.iter().map(call_line).collect())
+    })
+}
+
+fn call_line(call: &Entry) -> Value {
+    json!({
+        "task": call.task,
+        "worker": call.worker,
+        "role": call.role,
+        "model": call.model,
+        "charge": call.state,
+        "input_tokens": call.usage.input,
+        "cached_tokens": call.usage.cache_read,
+        "cache_write_tokens": call.usage.cache_write,
+        "output_tokens": call.usage.output,
+        "reasoning_tokens": call.usage.reasoning,
+        "cost_usd": call.cost.map(Money::dollars),
+        "error": call.error,
+        "started_at": timestamp(call.started_at),
+        "ended_at": call.ended_at.map(timestamp),
+    })
 }
 
 pub(super) fn remove(args: &RmArgs) -> Result<Exit> {

@@ -2,6 +2,7 @@
 
 mod args;
 mod deliver;
+mod doctor;
 mod estimate;
 mod inspect;
 mod interrupts;
@@ -60,6 +61,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Run(args) => with_workers(start::run(args)),
         Command::Map(args) => with_workers(start::map(args)),
         Command::Resume(args) => with_workers(start::resume(args)),
+        Command::Doctor(args) => with_workers(doctor::doctor(args)),
         Command::Runs(args) => inspect::runs(&args),
         Command::Status(args) => inspect::status(&args),
         Command::Result(args) => inspect::result(&args),

@@ -1,5 +1,6 @@
 //! How a run stands, as JSON for scripts and as lines for people.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use console::Style;
@@ -23,6 +24,7 @@ pub(super) struct Summary {
     verb: &'static str,
     record: RunRecord,
     failures: Vec<FailedTask>,
+    roles: BTreeMap<String, Spending>,
     tallies: Vec<Tally>,
     coverage: Option<Coverage>,
 }
@@ -45,7 +47,15 @@ impl Summary {
                 failed.map(|task| FailedTask { task: task.name, error: task.error.unwrap_or_default() });
             let (tallies, coverage) =
                 if is_finished { (Map::tallies(tx)?, Coverage::of(tx)?) } else { (Vec::new(), None) };
-            Ok(Self { id: run.id.clone(), verb, record, failures: failures.collect(), tallies, coverage })
+            Ok(Self {
+                id: run.id.clone(),
+                verb,
+                record,
+                failures: failures.collect(),
+                roles: tx.spending_by_role()?,
+                tallies,
+                coverage,
+            })
         })
     }
 
@@ -74,7 +84,10 @@ impl Summary {
     pub fn report(&self) -> String {
         let RunRecord { title, created_at, .. } = &self.record;
         let started = humantime::format_rfc3339_seconds(time(*created_at));
-        let heading = inert(&format!("{} {title}\nstarted {started}", self.verb)).into_owned();
+        let roles = self.roles.iter().filter(|_| self.roles.len() > 1);
+        let roles: String =
+            roles.map(|(role, spending)| format!("\n{role}: {}", describe_spending(spending))).collect();
+        let heading = inert(&format!("{} {title}\nstarted {started}{roles}", self.verb)).into_owned();
         console::strip_ansi_codes(&format!("{heading}\n{}", self.lines(""))).into_owned()
     }
 
@@ -153,37 +166,47 @@ impl Summary {
 impl Serialize for Summary {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let RunRecord { status, pause, progress, result, title, created_at, updated_at, .. } = &self.record;
-        let spending = &progress.spending;
-        let timestamp = |at: &Timestamp| humantime::format_rfc3339_millis(time(*at)).to_string();
+        let roles: BTreeMap<_, _> =
+            self.roles.iter().map(|(role, spending)| (role, usage(spending))).collect();
         let summary = json!({
             "run": self.id,
             "status": status,
             "paused": pause,
             "questions": [],
             "tasks": progress.tasks,
-            "usage": {
-                "calls": spending.calls,
-                "reused": spending.reused,
-                "input_tokens": spending.input_tokens,
-                "output_tokens": spending.output_tokens,
-                "cost_usd": spending.cost().map(Money::dollars),
-                "cached_tokens": spending.cached_tokens,
-                "reasoning_tokens": spending.reasoning_tokens,
-                "unconfirmed_calls": spending.unconfirmed_calls,
-                "unconfirmed_usd": spending.cost().map(|_| spending.unconfirmed_cost.dollars()),
-            },
+            "usage": usage(&progress.spending),
             "failures": self.failures,
             "result": result,
             "command": self.verb,
             "title": title,
             "records": progress.items,
+        "roles": roles,
             "tallies": self.tallies,
             "coverage": self.coverage,
-            "created_at": timestamp(created_at),
-            "updated_at": timestamp(updated_at),
+            "created_at": timestamp(*created_at),
+            "updated_at": timestamp(*updated_at),
         });
         summary.serialize(serializer)
     }
+}
+
+/// Spending as JSON shows it, for a run, a role or a task.
+pub(super) fn usage(spending: &Spending) -> Value {
+    json!({
+        "calls": spending.calls,
+        "reused": spending.reused,
+        "input_tokens": spending.input_tokens,
+        "output_tokens": spending.output_tokens,
+        "cost_usd": spending.cost().map(Money::dollars),
+        "cached_tokens": spending.cached_tokens,
+        "reasoning_tokens": spending.reasoning_tokens,
+        "unconfirmed_calls": spending.unconfirmed_calls,
+        "unconfirmed_usd": spending.cost().map(|_| spending.unconfirmed_cost.dollars()),
+    })
+}
+
+pub(super) fn timestamp(at: Timestamp) -> String {
+    humantime::format_rfc3339_millis(time(at)).to_string()
 }
 
 fn time(at: Timestamp) -> SystemTime {

@@ -16,9 +16,23 @@ const DEFAULT_WORKERS: usize = 5;
 const DEFAULT_MAP_WORKERS: usize = 32;
 /// With one call in five failing, a task runs out of these once in two million.
 const DEFAULT_RETRIES: u32 = 8;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// Room for the longest replies. A connection that falls silent is given up on sooner.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The calls of a batch share the processor, so each takes as long as all of them.
 const DEFAULT_LOCAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+/// The defaults that are worth listing, in words.
+pub(super) fn defaults() -> impl Iterator<Item = (&'static str, String)> {
+    let [timeout, local_timeout] = [DEFAULT_TIMEOUT, DEFAULT_LOCAL_TIMEOUT].map(humantime::format_duration);
+    [
+        ("model", DEFAULT_MODEL.to_owned()),
+        ("workers", format!("{DEFAULT_WORKERS}; {DEFAULT_MAP_WORKERS} for map on a provider")),
+        ("retries", DEFAULT_RETRIES.to_string()),
+        ("task_timeout", format!("{timeout}; {local_timeout} on the embedded model")),
+        ("budget", "none".to_owned()),
+    ]
+    .into_iter()
+}
 
 /// Says whether a setting that was made for one model suits another.
 type Suits = fn(&str, &str) -> bool;

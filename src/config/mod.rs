@@ -7,6 +7,7 @@ mod crew;
 mod file;
 mod key;
 mod parse;
+mod report;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -136,10 +137,12 @@ fn without_secrets<S: Serializer>(
     values: &BTreeMap<String, String>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(values.iter().map(|(key, text)| {
-        let is_suspect = key.ends_with("base_url") && parse_base_url(text.trim()).is_err();
-        (key, if is_suspect { "(not stored)" } else { text })
-    }))
+    serializer.collect_map(values.iter().map(|(key, text)| (key, safe_to_show(key, text))))
+}
+
+fn safe_to_show<'a>(key: &str, text: &'a str) -> &'a str {
+    let is_suspect = key.ends_with("base_url") && parse_base_url(text.trim()).is_err();
+    if is_suspect { "(withheld)" } else { text }
 }
 
 /// The folder that holds the store.

@@ -105,6 +105,22 @@ pub(crate) struct Spending {
 }
 
 impl Spending {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            calls: self.calls + other.calls,
+            reused: self.reused + other.reused,
+            input_tokens: self.input_tokens + other.input_tokens,
+            cached_tokens: self.cached_tokens + other.cached_tokens,
+            output_tokens: self.output_tokens + other.output_tokens,
+            reasoning_tokens: self.reasoning_tokens + other.reasoning_tokens,
+            priced_cost: Money(self.priced_cost.0.saturating_add(other.priced_cost.0)),
+            unpriced_calls: self.unpriced_calls + other.unpriced_calls,
+            unconfirmed_calls: self.unconfirmed_calls + other.unconfirmed_calls,
+            unconfirmed_tokens: self.unconfirmed_tokens + other.unconfirmed_tokens,
+            unconfirmed_cost: Money(self.unconfirmed_cost.0.saturating_add(other.unconfirmed_cost.0)),
+        }
+    }
+
     /// The whole cost, unless part of it is unknown.
     pub fn cost(&self) -> Option<Money> {
         (self.unpriced_calls == 0).then_some(self.priced_cost)

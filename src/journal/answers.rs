@@ -44,10 +44,6 @@ impl RunTx<'_> {
         self.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", row).map(drop)
     }
 
-    pub fn count_reuse(&self) -> Result<()> {
-        self.execute("UPDATE totals SET reused = reused + 1 WHERE run = ?", [self.run]).map(drop)
-    }
-
     fn next_ordinal(&self, key: WorkKey) -> Result<i64> {
         let sql = "SELECT coalesce(max(ordinal) + 1, 0) FROM answers WHERE key = ? AND run = ?";
         self.one(sql, params![key.0, self.run], scalar)

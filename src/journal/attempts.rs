@@ -1,36 +1,19 @@
-//! What each worker did: its attempt, the steps of that attempt, and what they cost.
+//! What each worker did: its attempt, and the steps of that attempt.
 
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::sql::{Json, json, scalar};
-use super::{RunTx, WorkKey};
+use super::{Charge, Reservation, RunTx, WorkKey};
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Money, Spending, TaskId, Usage};
+use crate::graph::{Failure, FailureKind, TaskId};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct AttemptId(pub i64);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct StepId(pub i64);
-
-/// The most that a call can use. Its cost is unknown if its model has no price.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Reservation {
-    pub tokens: u64,
-    pub cost: Option<Money>,
-}
-
-/// What a call turned out to cost.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Charge {
-    Confirmed(Usage, Option<Money>),
-    /// It may have been billed, so its reservation stands.
-    Unconfirmed,
-    /// The provider turned it away.
-    Void,
-}
 
 impl RunTx<'_> {
     pub fn start_attempt(&self, task: TaskId, work: WorkKey, worker: &str, model: &str) -> Result<AttemptId> {
@@ -70,10 +53,9 @@ impl RunTx<'_> {
     /// Records a call, and holds its worst case, before it is sent.
     pub fn start_call(&self, attempt: AttemptId, request: &str, reserved: Reservation) -> Result<StepId> {
         let sql = "INSERT INTO steps (attempt, kind, input, started_at) VALUES (?, 'model_call', ?, ?)";
-        let step = self.insert(sql, params![attempt, request, self.now])?;
-        let sql = "INSERT INTO ledger (step, run, reserved_tokens, cost) VALUES (?, ?, ?, ?)";
-        self.execute(sql, params![step, self.run, reserved.tokens, reserved.cost])?;
-        Ok(StepId(step))
+        let step = StepId(self.insert(sql, params![attempt, request, self.now])?);
+        self.hold(step, reserved)?;
+        Ok(step)
     }
 
     pub fn end_call(
@@ -91,27 +73,7 @@ impl RunTx<'_> {
         };
         let sql = "UPDATE steps SET status = ?, output = ?, error = ?, ended_at = ? WHERE id = ?";
         self.execute(sql, params![status, output, error, self.now, step])?;
-        match charge {
-            Charge::Confirmed(usage, cost) => self.execute(
-                "UPDATE ledger SET state = 'confirmed', answered = 1, input_tokens = ?, cached_tokens = ?,
-                    cache_write_tokens = ?, output_tokens = ?, reasoning_tokens = ?, cost = ? WHERE step = ?",
-                params![
-                    usage.input,
-                    usage.cache_read,
-                    usage.cache_write,
-                    usage.output,
-                    usage.reasoning,
-                    cost,
-                    step
-                ],
-            ),
-            Charge::Unconfirmed => self.execute(
-                "UPDATE ledger SET state = 'unconfirmed', answered = ? WHERE step = ?",
-                params![outcome.is_ok(), step],
-            ),
-            Charge::Void => self.execute("UPDATE ledger SET state = 'void', cost = 0 WHERE step = ?", [step]),
-        }
-        .map(drop)
+        self.charge(step, charge, outcome.is_ok())
     }
 
     /// Closes a call whose reply nobody is left to hear.
@@ -134,18 +96,6 @@ impl RunTx<'_> {
                 AND steps.status = 'completed'
             ORDER BY steps.id";
         self.all(sql, params![task, work.0], |row: &Row<'_>| json(row, 0))
-    }
-
-    pub fn spending_on(&self, task: TaskId) -> Result<Spending> {
-        let sql = "SELECT count(*) FILTER (WHERE answered), 0, coalesce(sum(input_tokens), 0),
-                coalesce(sum(cached_tokens), 0), coalesce(sum(output_tokens), 0),
-                coalesce(sum(reasoning_tokens), 0), coalesce(sum(cost), 0), count(*) FILTER (WHERE cost IS NULL),
-                count(*) FILTER (WHERE state = 'unconfirmed'),
-                coalesce(sum(reserved_tokens) FILTER (WHERE state = 'unconfirmed'), 0),
-                coalesce(sum(cost) FILTER (WHERE state = 'unconfirmed'), 0)
-            FROM attempts JOIN steps ON steps.attempt = attempts.id JOIN ledger ON ledger.step = steps.id
-            WHERE task = ? AND state IN ('confirmed', 'unconfirmed')";
-        self.one(sql, [task], Spending::read)
     }
 
     /// The worker and the model of a task's latest attempt.

@@ -6,6 +6,7 @@ mod answers;
 mod attempts;
 mod edges;
 mod items;
+mod ledger;
 mod lock;
 mod open;
 mod runs;
@@ -21,9 +22,10 @@ use std::time::SystemTime;
 use rusqlite::{Connection, TransactionBehavior};
 
 pub(crate) use answers::WorkKey;
-pub(crate) use attempts::{AttemptId, Charge, Reservation, StepId};
+pub(crate) use attempts::{AttemptId, StepId};
 pub(crate) use edges::Edge;
 pub(crate) use items::Item;
+pub(crate) use ledger::{Charge, Entry, Reservation};
 pub(crate) use runs::{Claim, NewRun, OwnedRun, Run};
 pub(crate) use sql::RunTx;
 pub(crate) use state::RunRecord;
@@ -47,6 +49,14 @@ impl Journal {
     pub fn open(home: &Path) -> Result<Self> {
         let (connection, in_use) = open::open(home)?;
         Ok(Self(Arc::new(Store { connection: Mutex::new(connection), home: home.into(), _in_use: in_use })))
+    }
+
+    /// Makes a write that changes nothing, but has to reach the disk.
+    pub fn check_writable(&self) -> Result<()> {
+        self.transaction(TransactionBehavior::Immediate, |connection| {
+            let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            Ok(connection.pragma_update(None, "user_version", version)?)
+        })
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {

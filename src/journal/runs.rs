@@ -76,7 +76,7 @@ impl Journal {
             ],
         )?;
         let key = connection.last_insert_rowid();
-        connection.execute("INSERT INTO totals (run, updated_at) VALUES (?, ?)", [key, now()])?;
+        connection.execute("INSERT INTO changes (run, updated_at) VALUES (?, ?)", [key, now()])?;
         Run { journal: self.clone(), key, id }.own()
     }
 
@@ -174,7 +174,7 @@ impl OwnedRun {
         self.journal.transaction(TransactionBehavior::Immediate, |connection| {
             let tx = RunTx { connection, run: self.key, now: now() };
             tx.execute(
-                "UPDATE totals SET sequence = sequence + 1, updated_at = ? WHERE run = ?",
+                "UPDATE changes SET sequence = sequence + 1, updated_at = ? WHERE run = ?",
                 [tx.now, tx.run],
             )?;
             body(&tx)

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::RunTx;
 use super::sql::{Json, json, optional_json, scalar};
 use crate::error::Result;
-use crate::graph::{Ending, Pause, Progress, RunStatus, Spending, TaskState, Timestamp};
+use crate::graph::{Ending, Pause, Progress, RunStatus, TaskState, Timestamp};
 
 /// What the journal says of a run as a whole.
 #[derive(Debug, Clone)]
@@ -89,16 +89,10 @@ impl RunTx<'_> {
         Ok(progress)
     }
 
-    pub fn spending(&self) -> Result<Spending> {
-        let sql = "SELECT calls, reused, input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost,
-            unpriced_calls, unconfirmed_calls, unconfirmed_tokens, unconfirmed_cost FROM totals WHERE run = ?";
-        self.one(sql, [self.run], Spending::read)
-    }
-
     pub(super) fn record(&self) -> Result<RunRecord> {
         let progress = self.progress()?;
         let sql = "SELECT title, pattern, settings, status, pause, result, created_at, updated_at, folder
-            FROM runs JOIN totals ON run = key WHERE key = ?";
+            FROM runs JOIN changes ON run = key WHERE key = ?";
         self.one(sql, [self.run], |row: &Row<'_>| {
             Ok(RunRecord {
                 title: row.get(0)?,
@@ -112,24 +106,6 @@ impl RunTx<'_> {
                 folder: row.get(8)?,
                 progress,
             })
-        })
-    }
-}
-
-impl Spending {
-    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        Ok(Self {
-            calls: row.get(0)?,
-            reused: row.get(1)?,
-            input_tokens: row.get(2)?,
-            cached_tokens: row.get(3)?,
-            output_tokens: row.get(4)?,
-            reasoning_tokens: row.get(5)?,
-            priced_cost: row.get(6)?,
-            unpriced_calls: row.get(7)?,
-            unconfirmed_calls: row.get(8)?,
-            unconfirmed_tokens: row.get(9)?,
-            unconfirmed_cost: row.get(10)?,
         })
     }
 }

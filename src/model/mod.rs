@@ -23,6 +23,11 @@ pub trait Model: Send + Sync {
     /// What the engine and the patterns may assume about this model.
     fn profile(&self) -> &Profile;
 
+    /// Whether [`prepare`](Self::prepare) has nothing to download.
+    fn is_installed(&self) -> bool {
+        true
+    }
+
     /// Does the slow work that must come before the first call, such as a download.
     async fn prepare(&self, _report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
         Ok(())

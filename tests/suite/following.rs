@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::jobs::*;
 use crate::sandbox::Sandbox;
+use crate::stand_in::Answer;
 
 #[test]
 fn json_prints_the_same_summary_as_status() {
@@ -82,4 +83,20 @@ fn verbose_logs_each_workers_life_and_quiet_logs_nothing() {
     sandbox.map(&["-v", "-j", "1"]).exits(0).says("worker-1 started row-0").says("worker-1 left row-1");
     assert!(!sandbox.map(&["--fresh"]).exits(0).stderr.contains("worker-1"));
     assert_eq!(sandbox.map(&["--fresh", "-q"]).exits(0).stderr, "");
+}
+
+#[test]
+fn cost_adds_up_from_calls_to_tasks_to_roles_to_the_run() {
+    let sandbox = Sandbox::new(|_| Answer::text("twelve bytes")).with_rows(3);
+    let summary = sandbox.map(&["--reduce", "Sum up", "--price", "1000,2000", "--json"]).exits(0).json();
+    let calls = sandbox.ganger(&["result", "--calls"]).exits(0).json_lines();
+    // In thousandths of a dollar, which at this price are whole.
+    let cost = |usage: &serde_json::Value| (usage["cost_usd"].as_f64().unwrap() * 1000.0).round() as usize;
+    let billed: usize = sandbox.calls().iter().map(|call| call.prompt.len().div_ceil(4) + 2 * 3).sum();
+
+    assert_eq!(cost(&summary["usage"]), billed);
+    assert_eq!(calls.iter().map(cost).sum::<usize>(), billed);
+    assert_eq!(sandbox.tasks().iter().map(|task| cost(&task["usage"])).sum::<usize>(), billed);
+    assert_eq!(cost(&summary["roles"]["supervisor"]), cost(&calls[3]));
+    assert_eq!(cost(&summary["roles"]["general"]), billed - cost(&calls[3]));
 }

@@ -11,6 +11,7 @@ mod sandbox;
 mod stand_in;
 
 mod crashes;
+mod doctor;
 #[cfg(feature = "local")]
 mod embedded;
 mod field_failures;

@@ -85,7 +85,7 @@ impl Dispatcher {
         }
         if !is_own {
             tx.keep_answer(task.id, key, &answer)?;
-            tx.count_reuse()?;
+            tx.count_reuse(&task.role)?;
         }
         self.settle(tx, task, Settlement::Succeeded(answer))?;
         Ok(true)

@@ -23,6 +23,13 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE INDEX runs_by_fingerprint ON runs (fingerprint);
 
+-- The sequence goes up with every transaction on a run, so that a watcher can tell when to look again.
+CREATE TABLE changes (
+    run        INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    sequence   INTEGER NOT NULL DEFAULT 0,
+    updated_at INTEGER NOT NULL
+) STRICT;
+
 -- What a pattern has learnt while running, such as the size of a model's window.
 CREATE TABLE facts (
     run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -124,6 +131,7 @@ CREATE INDEX steps_by_attempt ON steps (attempt);
 CREATE TABLE ledger (
     step               INTEGER PRIMARY KEY REFERENCES steps ON DELETE CASCADE,
     run                INTEGER NOT NULL,
+    role               TEXT NOT NULL,
     state              TEXT NOT NULL DEFAULT 'held',
     answered           INTEGER NOT NULL DEFAULT 0,
     reserved_tokens    INTEGER NOT NULL,
@@ -168,11 +176,9 @@ CREATE TRIGGER count_changed_task AFTER UPDATE OF state, items ON tasks BEGIN
         ON CONFLICT DO UPDATE SET tasks = tasks + 1, items = items + new.items;
 END;
 
-CREATE TABLE totals (
-    run                INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    -- Goes up with every transaction on the run, so that a watcher can tell when to look again.
-    sequence           INTEGER NOT NULL DEFAULT 0,
-    updated_at         INTEGER NOT NULL,
+CREATE TABLE spending (
+    run                INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    role               TEXT NOT NULL,
     calls              INTEGER NOT NULL DEFAULT 0,
     reused             INTEGER NOT NULL DEFAULT 0,
     input_tokens       INTEGER NOT NULL DEFAULT 0,
@@ -183,12 +189,14 @@ CREATE TABLE totals (
     unpriced_calls     INTEGER NOT NULL DEFAULT 0,
     unconfirmed_calls  INTEGER NOT NULL DEFAULT 0,
     unconfirmed_tokens INTEGER NOT NULL DEFAULT 0,
-    unconfirmed_cost   INTEGER NOT NULL DEFAULT 0
-) STRICT;
+    unconfirmed_cost   INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (run, role)
+) STRICT, WITHOUT ROWID;
 
 CREATE TRIGGER total_closed_entry AFTER UPDATE OF state ON ledger
 WHEN old.state = 'held' AND new.state IN ('confirmed', 'unconfirmed') BEGIN
-    UPDATE totals SET
+    INSERT INTO spending (run, role) VALUES (new.run, new.role) ON CONFLICT DO NOTHING;
+    UPDATE spending SET
         calls = calls + new.answered,
         input_tokens = input_tokens + new.input_tokens,
         cached_tokens = cached_tokens + new.cached_tokens,
@@ -199,7 +207,7 @@ WHEN old.state = 'held' AND new.state IN ('confirmed', 'unconfirmed') BEGIN
         unconfirmed_calls = unconfirmed_calls + (new.state = 'unconfirmed'),
         unconfirmed_tokens = unconfirmed_tokens + (new.state = 'unconfirmed') * new.reserved_tokens,
         unconfirmed_cost = unconfirmed_cost + (new.state = 'unconfirmed') * coalesce(new.cost, 0)
-    WHERE run = new.run;
+    WHERE run = new.run AND role = new.role;
 END;
 
 -- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each step in it.

@@ -22,14 +22,22 @@ const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// The path of the repository's quantised file, which is made if it is not there.
 pub(super) async fn install(repo: &str, settings: &LocalSettings, report: Report<'_>) -> Result<PathBuf> {
-    let folder = settings.home.join("ganger").join(repo.replace('/', "--"));
-    if !folder.join(QUANTISED).is_file() {
+    let folder = folder(repo, settings);
+    if !is_installed(repo, settings) {
         make(&folder, Origin { hub: Hub { settings, repo }, snapshot: snapshot(repo, settings) }, report)
             .await?;
     }
     // Tried on every use, in case a run was killed just before this point. Mostly there is nothing to remove.
     drop(fs::remove_dir_all(folder.join(DOWNLOADS)));
     Ok(folder.join(QUANTISED))
+}
+
+pub(super) fn is_installed(repo: &str, settings: &LocalSettings) -> bool {
+    folder(repo, settings).join(QUANTISED).is_file()
+}
+
+fn folder(repo: &str, settings: &LocalSettings) -> PathBuf {
+    settings.home.join("ganger").join(repo.replace('/', "--"))
 }
 
 async fn make(folder: &Path, origin: Origin<'_>, report: Report<'_>) -> Result<()> {

@@ -107,6 +107,13 @@ impl Model for LocalModel {
         &self.profile
     }
 
+    fn is_installed(&self) -> bool {
+        match &self.source {
+            Source::Repo(repo) => install::is_installed(repo, &self.settings),
+            Source::File(_) => true,
+        }
+    }
+
     async fn prepare(&self, report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
         self.queue(report).await.map(drop)
     }

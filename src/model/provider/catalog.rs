@@ -103,6 +103,12 @@ pub(super) fn key_envs<'a>(name: &str, providers: &'a BTreeMap<String, ProviderC
     }
 }
 
+/// Each provider with each variable that may hold its key.
+pub(crate) fn key_variables(providers: &BTreeMap<String, ProviderConfig>) -> Vec<(String, String)> {
+    let variables = |name| key_envs(name, providers).into_iter().map(move |variable| (name, variable));
+    names(providers).into_iter().flat_map(variables).map(|(name, key)| (name.into(), key.into())).collect()
+}
+
 /// The name under which the price table lists this provider.
 pub(in crate::model) fn price_list(provider: &str) -> Option<&'static str> {
     built_in(provider)?.price_list

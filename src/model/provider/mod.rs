@@ -16,7 +16,7 @@ mod wire;
 use async_trait::async_trait;
 
 pub(super) use catalog::price_list;
-pub(crate) use catalog::{Api, ProviderConfig};
+pub(crate) use catalog::{Api, ProviderConfig, key_variables};
 pub(crate) use endpoint::{ProviderSetup, parse_base_url};
 
 use self::endpoint::Endpoint;

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::error::{ErrorKind, Result};
+use crate::model::provider::key_variables;
 
 fn resolve(name: &str, base_url: Option<&str>, config: &str, env: &[(&str, &str)]) -> Result<ProviderModel> {
     let env = |name: &str| env.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).to_owned());
@@ -87,4 +88,11 @@ fn mistakes_are_usage_errors_that_say_what_to_do() {
         assert_eq!(error.kind(), ErrorKind::Usage);
         assert!(text.contains(expected) && !text.contains("hunter2"), "{text}");
     }
+}
+
+#[test]
+fn key_variables_include_the_configured_ones() {
+    let variables = key_variables(&toml::from_str("acme.key_env = 'ACME_KEY'").unwrap());
+    assert!(variables.contains(&("acme".into(), "ACME_KEY".into())));
+    assert!(variables.contains(&("groq".into(), "GROQ_API_KEY".into())));
 }

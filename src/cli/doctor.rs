@@ -1,0 +1,162 @@
+//! `ganger doctor`: the settings in force, the keys that are set, and whether the store and the models work.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Exit;
+use super::args::WorkArgs;
+use super::terminal::{self, inert};
+use crate::config::{self, Settings};
+use crate::engine::Member;
+use crate::error::{Error, Result};
+use crate::graph::{FailureKind, Usage};
+use crate::journal::Journal;
+use crate::text::{grouped, span};
+use crate::worker::{Ask, Seat};
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// The least that every provider accepts. A reply that is cut off still shows that the model works.
+const CALL_TOKENS: u32 = 16;
+const NETWORK_VARIABLES: [&str; 10] = [
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+];
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    ok: bool,
+    detail: String,
+    hint: Option<String>,
+}
+
+impl Check {
+    fn new(name: &str, outcome: Result<String>) -> Self {
+        let hint = outcome.as_ref().err().and_then(Error::hint).map(str::to_owned);
+        Self {
+            name: name.into(),
+            ok: outcome.is_ok(),
+            detail: outcome.unwrap_or_else(|error| error.to_string()),
+            hint,
+        }
+    }
+}
+
+pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
+    let settings = Settings::load(args.flags(), args.config.as_deref())?;
+    let mut checks = vec![Check::new("store", check_store())];
+    match settings.engine(false) {
+        Err(error) => checks.push(Check::new("settings", Err(error))),
+        Ok(engine) => {
+            let mut members: Vec<_> = engine.crew.members().collect();
+            members.dedup_by(|a, b| Arc::ptr_eq(&a.gate, &b.gate));
+            for member in members {
+                checks.push(Check::new(member.name(), check_model(member, settings.is_on("dry_run")?).await));
+            }
+        }
+    }
+
+    // Only names: a key, or a proxy's address with a password in it, must never be printed.
+    let keys = settings.key_variables();
+    let network: Vec<_> =
+        NETWORK_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()).collect();
+    let is_well = checks.iter().all(|check| check.ok);
+    if settings.is_on("json")? {
+        terminal::print_json(&json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "ok": is_well,
+            "settings": settings.in_force(),
+            "keys": keys,
+            "network": network,
+            "checks": checks,
+        }))?;
+    } else {
+        let names = |is_set: bool| {
+            list(keys.iter().filter(|(_, set)| **set == is_set).map(|(name, _)| name.as_str()))
+        };
+        let in_force =
+            settings.in_force().into_iter().map(|setting| [setting.key, setting.value, setting.source]);
+        let report = [
+            format!("ganger {}", env!("CARGO_PKG_VERSION")),
+            terminal::table(&Vec::from_iter(
+                [["SETTING", "VALUE", "FROM"].map(str::to_owned)].into_iter().chain(in_force),
+            )),
+            format!(
+                "keys set: {}\nkeys not set: {}\nnetwork variables set: {}",
+                names(true),
+                names(false),
+                list(network)
+            ),
+            checks.iter().map(describe).collect::<Vec<_>>().join("\n"),
+        ];
+        terminal::print(&inert(&report.join("\n\n")))?;
+    }
+    Ok(if is_well { Exit::Succeeded } else { Exit::Failed })
+}
+
+fn check_store() -> Result<String> {
+    let home = config::home()?;
+    Journal::open(&home)?.check_writable()?;
+    Ok(format!("{} can be read and written", home.display()))
+}
+
+async fn check_model(member: &Member, is_dry_run: bool) -> Result<String> {
+    let profile = member.model.profile();
+    if !member.model.is_installed() {
+        return Ok("not tried, since it is not downloaded yet; the first run does that".into());
+    }
+    if is_dry_run {
+        return Ok(format!("at {}; not called, since this is a dry run", profile.endpoint));
+    }
+    member.model.prepare(&|_| {}).await?;
+    let mut request = Ask::new(Seat::Worker, "Reply with the word OK.".into()).request(&member.sampling);
+    request.max_tokens = Some(CALL_TOKENS);
+    let started = Instant::now();
+    let Ok(outcome) = tokio::time::timeout(CALL_TIMEOUT, member.model.complete(&request)).await else {
+        return Err(Error::system(format!("no reply in {}", span(CALL_TIMEOUT)))
+            .with_hint("check the server and any proxy"));
+    };
+    outcome.map_err(|failure| {
+        Error::system(&failure.message).with_hint(match failure.kind {
+            FailureKind::Auth => "set a key that works",
+            FailureKind::Quota => "add credit to the account, or name another model",
+            FailureKind::Pressure | FailureKind::Passing => "this may pass; a run would wait and try again",
+            _ => "check -m, --base-url and any proxy",
+        })
+    })?;
+
+    let window =
+        profile.context_tokens.map_or("unknown".into(), |tokens| format!("{} tokens", grouped(tokens)));
+    // Priced on a short request, which is below any dearer tier.
+    let price = member.price.as_ref().map_or("unknown".into(), |price| {
+        let [input, output] =
+            [Usage::new(1000, 0), Usage::new(0, 1000)].map(|usage| 1000.0 * price.cost(&usage).dollars());
+        format!("${input:.2} in and ${output:.2} out for a million tokens")
+    });
+    Ok(format!(
+        "answered in {} at {}; window {window}; price {price}",
+        span(started.elapsed()),
+        profile.endpoint
+    ))
+}
+
+fn describe(Check { name, ok, detail, hint }: &Check) -> String {
+    let hint = hint.as_ref().map_or_else(String::new, |hint| format!("\n        hint: {hint}"));
+    format!("{:8}{name}: {detail}{hint}", if *ok { "ok" } else { "FAILED" })
+}
+
+fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names = Vec::from_iter(names);
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}

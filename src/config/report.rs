@@ -1,0 +1,50 @@
+//! The settings as `ganger doctor` lists them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::{Origin, Settings, crew, key, safe_to_show, variable};
+use crate::model::provider::key_variables;
+
+#[derive(Serialize)]
+pub(crate) struct InForce {
+    pub key: String,
+    pub value: String,
+    pub source: String,
+}
+
+impl Settings {
+    /// Each setting that has a value, with the strongest place that gives it one.
+    pub fn in_force(&self) -> Vec<InForce> {
+        let given = self.layers.iter().flat_map(|layer| layer.values.keys().filter_map(|key| layer.get(key)));
+        let given =
+            given.filter(|setting| key::lasting(setting.key) != key::Lasting::Command).map(|setting| {
+                let source = match setting.origin {
+                    Origin::File(path) => path.clone(),
+                    Origin::Flags | Origin::Environment => setting.to_string(),
+                };
+                InForce {
+                    key: setting.key.to_owned(),
+                    value: safe_to_show(setting.key, setting.text).to_owned(),
+                    source,
+                }
+            });
+        let defaults =
+            crew::defaults().map(|(key, value)| InForce { key: key.into(), value, source: "default".into() });
+        // A basic setting overrides the workers' own in a weaker place.
+        let mut seen = HashSet::new();
+        let is_first = |setting: &InForce| seen.insert(setting.key.trim_start_matches("worker.").to_owned());
+        let mut in_force: Vec<_> = given.chain(defaults).filter(is_first).collect();
+        in_force.sort_by(|a, b| a.key.cmp(&b.key));
+        in_force
+    }
+
+    /// Each variable that may hold a provider's key, and whether it is set.
+    pub fn key_variables(&self) -> BTreeMap<String, bool> {
+        key_variables(&self.providers)
+            .into_iter()
+            .map(|(_, name)| (name.clone(), variable(&name).is_some()))
+            .collect()
+    }
+}

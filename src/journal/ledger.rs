@@ -1,0 +1,149 @@
+//! What calls cost: each one, and their sums for a task, a role and the run.
+
+use std::collections::BTreeMap;
+
+use rusqlite::{Row, params};
+
+use super::sql::PAGE;
+use super::{RunTx, StepId};
+use crate::error::Result;
+use crate::graph::{Money, Spending, TaskId, Timestamp, Usage};
+
+/// The most that a call can use. Its cost is unknown if its model has no price.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reservation {
+    pub tokens: u64,
+    pub cost: Option<Money>,
+}
+
+/// What a call turned out to cost.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Charge {
+    Confirmed(Usage, Option<Money>),
+    /// It may have been billed, so its reservation stands.
+    Unconfirmed,
+    /// The provider turned it away.
+    Void,
+}
+
+/// One call, as the ledger has it.
+#[derive(Debug, Clone)]
+pub(crate) struct Entry {
+    pub step: StepId,
+    pub task: String,
+    pub role: String,
+    pub worker: String,
+    pub model: Option<String>,
+    /// `held`, `confirmed`, `unconfirmed` or `void`.
+    pub state: String,
+    pub usage: Usage,
+    pub cost: Option<Money>,
+    pub error: Option<String>,
+    pub started_at: Timestamp,
+    pub ended_at: Option<Timestamp>,
+}
+
+impl RunTx<'_> {
+    pub(super) fn hold(&self, step: StepId, reserved: Reservation) -> Result<()> {
+        let sql = "INSERT INTO ledger (step, run, role, reserved_tokens, cost)
+            SELECT steps.id, run, role, ?, ? FROM steps
+            JOIN attempts ON attempts.id = steps.attempt JOIN tasks ON tasks.id = attempts.task WHERE steps.id = ?";
+        self.execute(sql, params![reserved.tokens, reserved.cost, step]).map(drop)
+    }
+
+    pub(super) fn charge(&self, step: StepId, charge: Charge, is_answered: bool) -> Result<()> {
+        match charge {
+            Charge::Confirmed(usage, cost) => self.execute(
+                "UPDATE ledger SET state = 'confirmed', answered = 1, input_tokens = ?, cached_tokens = ?,
+                    cache_write_tokens = ?, output_tokens = ?, reasoning_tokens = ?, cost = ? WHERE step = ?",
+                params![
+                    usage.input,
+                    usage.cache_read,
+                    usage.cache_write,
+                    usage.output,
+                    usage.reasoning,
+                    cost,
+                    step
+                ],
+            ),
+            Charge::Unconfirmed => self.execute(
+                "UPDATE ledger SET state = 'unconfirmed', answered = ? WHERE step = ?",
+                params![is_answered, step],
+            ),
+            Charge::Void => self.execute("UPDATE ledger SET state = 'void', cost = 0 WHERE step = ?", [step]),
+        }
+        .map(drop)
+    }
+
+    /// Counts an answer that was taken from another run.
+    pub fn count_reuse(&self, role: &str) -> Result<()> {
+        let sql = "INSERT INTO spending (run, role, reused) VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET reused = reused + 1";
+        self.execute(sql, params![self.run, role]).map(drop)
+    }
+
+    pub fn spending(&self) -> Result<Spending> {
+        Ok(self.spending_by_role()?.into_values().fold(Spending::default(), Spending::plus))
+    }
+
+    pub fn spending_by_role(&self) -> Result<BTreeMap<String, Spending>> {
+        let sql = "SELECT calls, reused, input_tokens, cached_tokens, output_tokens, reasoning_tokens, cost,
+            unpriced_calls, unconfirmed_calls, unconfirmed_tokens, unconfirmed_cost, role FROM spending WHERE run = ?";
+        let roles = self.all(sql, [self.run], |row: &Row<'_>| Ok((row.get(11)?, read_spending(row)?)))?;
+        Ok(roles.into_iter().collect())
+    }
+
+    pub fn spending_on(&self, task: TaskId) -> Result<Spending> {
+        let sql = "SELECT answered, 0, input_tokens, cached_tokens, output_tokens, reasoning_tokens,
+                coalesce(cost, 0), cost IS NULL, lost, lost * reserved_tokens, lost * coalesce(cost, 0)
+            FROM attempts JOIN steps ON steps.attempt = attempts.id
+            JOIN (SELECT *, state = 'unconfirmed' AS lost FROM ledger) ON step = steps.id
+            WHERE task = ? AND state IN ('confirmed', 'unconfirmed')";
+        Ok(self.all(sql, [task], read_spending)?.into_iter().fold(Spending::default(), Spending::plus))
+    }
+
+    /// A page of the run's calls, in the order that they were sent.
+    pub fn entries_after(&self, after: Option<StepId>) -> Result<Vec<Entry>> {
+        let sql = "SELECT step, name, ledger.role, worker, model, ledger.state, input_tokens, cached_tokens,
+                cache_write_tokens, output_tokens, reasoning_tokens, cost, steps.error, steps.started_at, steps.ended_at
+            FROM ledger CROSS JOIN steps ON steps.id = step
+            JOIN attempts ON attempts.id = steps.attempt JOIN tasks ON tasks.id = attempts.task
+            WHERE ledger.run = ? AND step > ? ORDER BY step LIMIT ?";
+        self.all(sql, params![self.run, after.unwrap_or(StepId(0)), PAGE], |row: &Row<'_>| {
+            Ok(Entry {
+                step: row.get(0)?,
+                task: row.get(1)?,
+                role: row.get(2)?,
+                worker: row.get(3)?,
+                model: row.get(4)?,
+                state: row.get(5)?,
+                usage: Usage {
+                    input: row.get(6)?,
+                    cache_read: row.get(7)?,
+                    cache_write: row.get(8)?,
+                    output: row.get(9)?,
+                    reasoning: row.get(10)?,
+                },
+                cost: row.get(11)?,
+                error: row.get(12)?,
+                started_at: row.get(13)?,
+                ended_at: row.get(14)?,
+            })
+        })
+    }
+}
+
+fn read_spending(row: &Row<'_>) -> rusqlite::Result<Spending> {
+    Ok(Spending {
+        calls: row.get(0)?,
+        reused: row.get(1)?,
+        input_tokens: row.get(2)?,
+        cached_tokens: row.get(3)?,
+        output_tokens: row.get(4)?,
+        reasoning_tokens: row.get(5)?,
+        priced_cost: row.get(6)?,
+        unpriced_calls: row.get(7)?,
+        unconfirmed_calls: row.get(8)?,
+        unconfirmed_tokens: row.get(9)?,
+        unconfirmed_cost: row.get(10)?,
+    })
+}
