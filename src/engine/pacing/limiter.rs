@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::meter::Meter;
 use super::{Hold, Pace, Wait};
 
 /// The window opens by this much at each step. Doubling for each round trip is too slow when calls take seconds.
@@ -37,6 +38,7 @@ pub(super) struct Limiter {
     paused_until: Option<Instant>,
     next_pause: Duration,
     spacing: Schedule,
+    meter: Meter,
     requests: Schedule,
     tokens: Schedule,
 }
@@ -64,6 +66,7 @@ impl Limiter {
             paused_until: None,
             next_pause: FIRST_PAUSE,
             spacing: Schedule::default(),
+            meter: Meter::default(),
             requests: Schedule::default(),
             tokens: Schedule::default(),
         }
@@ -75,6 +78,7 @@ impl Limiter {
         };
         let for_a_place = |reason| Some(Wait { until: None, reason });
         if let Some(wait) = (self.paused_until.and_then(|end| until(Some(end), Hold::RateLimited(end))))
+            .or(self.meter.next_call(now).and_then(|(due, rate)| until(Some(due), Hold::Rate(rate))))
             .or(until(self.requests.due, Hold::RequestsPerMinute))
             .or(until(self.tokens.due, Hold::TokensPerMinute))
         {
@@ -102,6 +106,7 @@ impl Limiter {
             // Spreads a round of calls over half its length, so that they do not all return together.
             self.spacing.advance(now, self.latency.unwrap_or(ASSUMED_LATENCY).div_f64(2.0 * size));
         }
+        self.meter.sent();
         self.requests.advance(now, share_of_minute(1, self.pace.requests_per_minute));
         self.tokens.advance(now, share_of_minute(likely_tokens, self.pace.tokens_per_minute));
     }
@@ -123,17 +128,26 @@ impl Limiter {
 
     /// `others` are the calls still in flight.
     pub fn turned_away(&mut self, now: Instant, others: usize, retry_after: Option<Duration>) {
-        let size = match self.window {
+        let mut size = match self.window {
             Window::Opening { .. } => others as f64,
             Window::Found { size, .. } => size - 1.0,
         };
+        let rest = retry_after.unwrap_or_default().saturating_mul(WAITS_BETWEEN_PROBES);
+        let next_probe = now + rest.min(LONGEST_BETWEEN_PROBES);
         let growth = match retry_after {
             Some(_) if others == 0 => Growth::Recovering,
-            _ => {
-                let rest = retry_after.unwrap_or_default().saturating_mul(WAITS_BETWEEN_PROBES);
-                Growth::Probing { from: now + rest.min(LONGEST_BETWEEN_PROBES), rounds: 0.0 }
-            }
+            _ => Growth::Probing { from: next_probe, rounds: 0.0 },
         };
+        if self.paused_until.is_some_and(|end| now < end) {
+            self.meter.refused_again(now);
+        } else {
+            self.meter.refused(now, size as usize, next_probe);
+            // The window must not be far above the rate, or the next probe would be a flood.
+            if let Some((interval, latency)) = self.meter.interval(now).zip(self.latency) {
+                size = size.min(2.0 * latency.div_duration_f64(interval) + 1.0);
+            }
+        }
+        self.meter.window = size as usize;
         self.window = Window::Found { size: size.max(1.0), growth };
         let pause = match retry_after.filter(|asked| !asked.is_zero()) {
             Some(asked) => asked,

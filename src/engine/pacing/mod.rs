@@ -5,6 +5,7 @@
 
 mod health;
 mod limiter;
+mod meter;
 #[cfg(test)]
 mod tests;
 
@@ -38,6 +39,8 @@ pub(crate) enum Hold {
     RateLimited(Instant),
     /// The provider takes about this many calls at once.
     Window(usize),
+    /// The provider takes about this many calls a minute.
+    Rate(u64),
     RequestsPerMinute,
     TokensPerMinute,
     /// The provider is down, and one call at a time looks for its return.
@@ -163,6 +166,7 @@ impl fmt::Display for Hold {
                 write!(f, "rate-limited, waiting {}", span(until.saturating_duration_since(Instant::now())))
             }
             Self::Window(calls) => write!(f, "rate-limited to {calls} at once"),
+            Self::Rate(calls) => write!(f, "rate-limited to {calls} a minute"),
             Self::RequestsPerMinute => f.write_str("held to --rpm"),
             Self::TokensPerMinute => f.write_str("held to --tpm"),
             Self::Outage => f.write_str("the provider is not answering; trying one call at a time"),
