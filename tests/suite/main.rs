@@ -10,6 +10,8 @@ mod process;
 mod sandbox;
 mod stand_in;
 
+mod answers;
+mod budget;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
@@ -17,6 +19,8 @@ mod embedded;
 mod field_failures;
 mod following;
 mod map;
+mod outages;
+mod pacing;
 #[cfg(feature = "local")]
 mod real_model;
 mod retries;
