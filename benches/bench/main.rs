@@ -1,0 +1,46 @@
+//! Benchmarks of the real binary against the tests' stand-in provider, printed as Markdown tables.
+//!
+//! `cargo bench --bench bench` runs every group, and `cargo bench --bench bench -- NAME...` those named.
+
+// A panic here is a failed benchmark, and stdout is the report.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
+
+#[allow(dead_code)]
+#[path = "../../tests/suite/process.rs"]
+mod process;
+#[allow(dead_code)]
+#[path = "../../tests/suite/sandbox.rs"]
+mod sandbox;
+#[path = "../../tests/suite/stand_in/mod.rs"]
+mod stand_in;
+
+mod measure;
+mod table;
+
+mod faults;
+mod pacing;
+
+use std::process::ExitCode;
+
+const GROUPS: &[(&str, fn())] = &[("pacing", pacing::run), ("faults", faults::run)];
+
+fn main() -> ExitCode {
+    // Cargo adds `--bench`.
+    let names: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    let known: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        eprintln!("there is no benchmark {unknown:?}; there are: {}", known.join(", "));
+        return ExitCode::from(2);
+    }
+    if cfg!(debug_assertions) {
+        eprintln!("note: this build is not optimised, so its figures are not ganger's");
+    }
+    for (name, run) in GROUPS {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            println!("## {name}\n");
+            run();
+            println!();
+        }
+    }
+    ExitCode::SUCCESS
+}
