@@ -48,7 +48,7 @@ impl Schema {
 
     /// The value that a reply holds, or what is wrong with it, in words that the model can act on.
     pub fn read(&self, reply: &str) -> Result<Value, String> {
-        let value = serde_json::from_str(reply).or_else(|_| self.find_in(without_reasoning(reply)))?;
+        let value = serde_json::from_str(reply).or_else(|_| self.find_in(after_reasoning(reply)))?;
         self.check(&value)?;
         Ok(value)
     }
@@ -100,6 +100,14 @@ pub(crate) fn without_reasoning(reply: &str) -> &str {
         }
     }
     reply
+}
+
+/// Some chat templates put the opening tag in the prompt, so that the reply holds only the closing one. At the
+/// end of a line it cannot be part of a JSON string. In plain text it could be content, and is left alone.
+fn after_reasoning(reply: &str) -> &str {
+    let reply = without_reasoning(reply);
+    let answer = REASONING_TAGS.iter().find_map(|tag| reply.split_once(&format!("</{tag}>\n")));
+    answer.map_or(reply, |(_, answer)| answer)
 }
 
 /// Tells a bracket that starts JSON from one in prose.
@@ -156,6 +164,7 @@ mod tests {
             "```json\n{\"n\": 2}\n```",
             "Sure {friend}! Here [as asked]:\n{\"n\": 2}\nSee [1].",
             "<think>Perhaps {\"n\": 1}, or {\"n\": </think>\n{\"n\": 2}",
+            "Begin with {\"n\": \n</think>\n{\"n\": 2}",
             "A first guess is {\"n\": 1}, but on reflection {\"n\": 2}",
         ] {
             assert_eq!(schema().read(reply), Ok(json!({"n": 2})), "{reply}");
@@ -169,6 +178,7 @@ mod tests {
             r#"{"rows": [{"n": 1},], "n": 2}"#,
             r#"<think>{"n": 1}"#,
             r#"Draft: {"n": 1}. Final: {"n": "two"}"#,
+            "Perhaps {\"n\": 1}\n</think>\nI cannot tell.",
             "no idea",
         ] {
             assert!(schema().read(reply).is_err(), "{reply}");
