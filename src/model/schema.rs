@@ -71,7 +71,7 @@ impl Schema {
         if found.is_ok() {
             return found;
         }
-        let mut rest = text;
+        let (mut rest, mut has_candidate) = (text, false);
         while let Some(start) = rest.find(['{', '[']) {
             rest = &rest[start..];
             if !opens_json(rest) {
@@ -81,8 +81,15 @@ impl Schema {
             // What lies inside an unfinished value is a fragment, however well it fits the schema.
             let length = balanced_length(rest).ok_or("the JSON stops before its end")?;
             if rest.starts_with(openers) {
-                found = serde_json::from_str(&rest[..length])
+                let value = serde_json::from_str(&rest[..length])
                     .map_err(|cause| format!("the JSON is malformed: {cause}"));
+                let before = &text[..text.len() - rest.len()];
+                if !(has_candidate && may_be_citation(before, &rest[..length])) {
+                    found = value;
+                } else if value.is_ok_and(|value| self.validator.is_valid(&value)) {
+                    found = Err("the reply holds more than one list; give only the answer".into());
+                }
+                has_candidate = true;
             }
             rest = &rest[length..];
         }
@@ -117,6 +124,12 @@ fn opens_json(text: &str) -> bool {
         b'{' => matches!(next, Some('"' | '}') | None),
         _ => matches!(next, Some('"' | '{' | '[' | ']' | '-' | '0'..='9') | None),
     }
+}
+
+/// One number in brackets within a line of prose, as in "see [1]".
+fn may_be_citation(before: &str, value: &str) -> bool {
+    let line_so_far = before.rsplit('\n').next().unwrap_or_default();
+    !line_so_far.trim().is_empty() && value[1..value.len() - 1].parse::<u32>().is_ok()
 }
 
 /// The length up to the bracket that closes the first one.
@@ -183,6 +196,15 @@ mod tests {
         ] {
             assert!(schema().read(reply).is_err(), "{reply}");
         }
+    }
+
+    #[test]
+    fn a_citation_after_a_list_is_not_taken_for_the_answer() {
+        let list_of = |kind| Schema::try_from(json!({"type": "array", "items": {"type": kind}})).unwrap();
+        assert_eq!(list_of("string").read("[\"a\"]\nSee [1]."), Ok(json!(["a"])));
+        assert!(list_of("integer").read("[3, 4]\nSee [1] and [2].").is_err());
+        assert_eq!(list_of("integer").read("By [1]:\n[3]"), Ok(json!([3])));
+        assert_eq!(list_of("integer").read("It is [3]."), Ok(json!([3])));
     }
 
     #[test]
