@@ -73,6 +73,13 @@ fn a_provider_that_always_says_429_gets_few_requests_and_pauses_the_run() {
 }
 
 #[test]
+fn a_retry_after_beyond_the_users_patience_pauses_the_run_without_waiting() {
+    let sandbox = Sandbox::new(|_| too_many_requests().header("retry-after", 600)).with_rows(1);
+    sandbox.map(&["--patience", "30s"]).exits(4).says("asks for a wait of 10m").says("ganger resume");
+    assert_eq!(sandbox.calls().len(), 1);
+}
+
+#[test]
 fn rpm_spaces_the_requests_and_the_progress_line_says_so() {
     let sandbox = Sandbox::new(diligent).with_rows(5);
     let started = Instant::now();

@@ -14,7 +14,7 @@ const PRESSURE_PATIENCE: Duration = Duration::from_secs(90);
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
 /// A server that has never accepted a connection is more likely absent than restarting.
 const ABSENCE_PATIENCE: Duration = Duration::from_secs(2);
-/// A longer `Retry-After` is better spent with the run paused.
+/// A longer `Retry-After` is better spent with the run paused, unless the user says how long to wait.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(15 * 60);
 /// When this many different tasks fail with no success between them, it is not the tasks' fault.
 const OUTAGE_TASKS: usize = 100;
@@ -74,11 +74,11 @@ impl Health {
 
         let (since, patience) = if failure.kind == Pressure {
             if let Some(asked) = failure.retry_after
-                && asked > LONGEST_RETRY_AFTER.max(self.patience.unwrap_or_default())
+                && asked > self.patience.unwrap_or(LONGEST_RETRY_AFTER)
             {
                 return Some(Failure::new(
                     Unreachable,
-                    format!("it asks for a wait of {}: {failure}", span(asked)),
+                    format!("it asks for a wait of {}: {failure} (--patience waits longer)", span(asked)),
                 ));
             }
             (trouble.faulty_since, trouble.probe) = (None, None);
