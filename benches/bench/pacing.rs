@@ -42,6 +42,7 @@ pub fn run() {
         ("50 a second", Limit::PerSecond(50.0), true),
         ("50 a second, bare 429s", Limit::PerSecond(50.0), false),
         ("3 at once", Limit::AtOnce(3), true),
+        ("3 at once, bare 429s", Limit::AtOnce(3), false),
     ] {
         let load = Mutex::new(Load { drawn: 0.0, refilled_at: Instant::now(), in_flight: 0 });
         let provider = Provider { limit, sends_headers, load };
