@@ -63,6 +63,19 @@ fn after_retry_after_nothing_is_sent_for_that_long_and_then_the_workers_return_o
 }
 
 #[test]
+fn calls_that_were_waiting_for_room_in_the_budget_honour_retry_after_too() {
+    let sandbox = Sandbox::new(|call| match call.number {
+        0 => too_many_requests().header("retry-after", 1).after(Duration::from_millis(300)),
+        _ => diligent(call),
+    });
+    let sandbox = sandbox.with_rows(4);
+    let one_at_a_time = ["--token-budget", "1500", "--max-tokens", "1000", "--retries", "0"];
+    assert_eq!(sandbox.map(&one_at_a_time).exits(0).column("output"), results(4));
+    let calls = sandbox.calls();
+    assert!(calls[1].at - calls[0].at >= Duration::from_secs(1));
+}
+
+#[test]
 fn a_provider_that_always_says_429_gets_few_requests_and_pauses_the_run() {
     let sandbox = Sandbox::new(|_| too_many_requests()).with_rows(100);
     let paused = sandbox.map(&["-j", "8", "--patience", "500ms"]).exits(4);

@@ -2,7 +2,7 @@
 
 use super::{Dispatcher, Effect};
 use crate::error::Result;
-use crate::graph::{Failure, Pause, PauseReason, Spending};
+use crate::graph::{Failure, FailureKind, Pause, PauseReason, Spending};
 use crate::journal::{Charge, RunTx, StepId};
 use crate::model::Reply;
 use crate::worker::Step;
@@ -44,6 +44,11 @@ impl Dispatcher {
         self.purse.release(step);
         if let Some(worker) = self.slots.get(slot) {
             worker.call_in_flight = None;
+        }
+        // Calls that wait for the budget passed the gate before the provider said this. Dropping them requeues
+        // their tasks, which then wait at the gate like any other.
+        if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {
+            self.waiting_calls.clear();
         }
         tx.end_call(step, outcome.map(Step::Reply).as_ref(), charge)
     }
