@@ -17,4 +17,7 @@ mod worker;
 
 pub use error::{Error, ErrorKind, Result};
 pub use graph::{Failure, FailureKind, Usage};
-pub use model::{Finish, Message, Model, Preparing, Profile, Reply, Request, Speed};
+pub use model::{
+    Finish, Message, Model, Preparing, Profile, Reply, Request, Speed, ToolCall, ToolResult, ToolSpec,
+    ToolUse,
+};

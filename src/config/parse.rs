@@ -50,9 +50,12 @@ pub(super) fn money(text: &str) -> Result<Money, &'static str> {
 }
 
 pub(super) fn price(text: &str) -> Result<Price, &'static str> {
-    let price =
-        text.split_once(',').and_then(|(input, output)| Some(Price::flat(dollars(input)?, dollars(output)?)));
-    price.ok_or("dollars for a million tokens in and a million out, such as 0.25,2")
+    match text.split(',').map(dollars).collect::<Option<Vec<_>>>().as_deref() {
+        Some(&[input, output, ref cache @ ..]) if cache.len() <= 2 => {
+            Ok(Price::flat(input, output).with_cache(cache.first().copied(), cache.get(1).copied()))
+        }
+        _ => Err("dollars for a million tokens, as IN,OUT[,CACHED[,CACHE_WRITE]], such as 0.25,2"),
+    }
 }
 
 /// A bare number is seconds.

@@ -34,7 +34,10 @@ pub(super) fn worst_case(request: &Request, price: Option<&Price>) -> Reservatio
         .map_or(0, |schema| SCHEMA_FRAMING_TOKENS + 3 * schema.to_string().len() as u64);
     let input = request.text_bytes() as u64 + FRAMING_TOKENS + schema;
     let output = u64::from(request.max_tokens.unwrap_or(UNLIMITED_OUTPUT_GUESS));
-    Reservation { tokens: input + output, cost: price.map(|price| price.worst_case(input, output)) }
+    Reservation {
+        tokens: input + output,
+        cost: price.map(|price| price.worst_case(input, output, request.may_write_cache())),
+    }
 }
 
 pub(super) fn charge(outcome: &Result<Reply, Failure>, price: Option<&Price>) -> Charge {

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::tool::{self, Opaque, ToolCall, ToolResult, ToolSpec, ToolUse};
 use crate::graph::Usage;
+
+/// About 512 tokens, the least that any of Anthropic's models caches.
+const SHORTEST_CACHED_BYTES: usize = 2_048;
 
 /// One call's worth of conversation and settings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -20,6 +24,9 @@ pub struct Request {
     /// Unset if nothing is shared, so that a provider's prompt cache would only add to the cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared_bytes: Option<usize>,
+    /// The tools that the model may call.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<ToolSpec>,
     /// The JSON Schema that the reply's text must fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub schema: Option<Arc<Value>>,
@@ -43,6 +50,10 @@ pub enum Message {
     User(String),
     /// Text that the model wrote earlier.
     Assistant(String),
+    /// A reply that called tools. One result for each call must follow it.
+    ToolUse(ToolUse),
+    /// What came of a tool call.
+    ToolResult(ToolResult),
 }
 
 /// A reply that arrived whole, whether or not it is a good answer.
@@ -55,6 +66,11 @@ pub struct Reply {
     pub finish: Finish,
     /// The tokens used, unless the server did not say.
     pub usage: Option<Usage>,
+    /// The tools that it calls. A reply that was cut off or refused calls none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) opaque: Option<Box<Opaque>>,
 }
 
 /// Why a model stopped writing.
@@ -71,16 +87,88 @@ pub enum Finish {
 }
 
 impl Request {
-    /// The length of all its text.
+    /// A request with this one message and no settings.
+    pub fn new(prompt: impl Into<String>) -> Self {
+        Self { messages: vec![Message::User(prompt.into())], ..Self::default() }
+    }
+
+    /// A bound on the bytes, and so the tokens, of all that the model reads but the schema.
     pub(crate) fn text_bytes(&self) -> usize {
-        let messages = self.messages.iter().map(|(Message::User(text) | Message::Assistant(text))| text);
-        self.system.iter().chain(messages).map(String::len).sum()
+        self.preamble_bytes() + self.messages.iter().map(Message::bytes).sum::<usize>()
+    }
+
+    /// Whether what other tasks send too is long enough for a provider to cache.
+    pub(crate) fn shares_enough_to_cache(&self) -> bool {
+        let is_long = |shared: usize| shared.saturating_add(self.preamble_bytes()) >= SHORTEST_CACHED_BYTES;
+        self.shared_bytes.is_some_and(is_long)
+    }
+
+    /// Whether a provider may be asked to cache some of it, which costs more than plain input.
+    pub(crate) fn may_write_cache(&self) -> bool {
+        self.shares_enough_to_cache() || !self.tools.is_empty()
+    }
+
+    fn preamble_bytes(&self) -> usize {
+        self.system.as_ref().map_or(0, String::len) + tool::offer_bytes(&self.tools)
+    }
+}
+
+impl Message {
+    /// Its text, without any tool calls.
+    pub fn text(&self) -> &str {
+        match self {
+            Self::User(text) | Self::Assistant(text) => text,
+            Self::ToolUse(turn) => &turn.text,
+            Self::ToolResult(result) => &result.text,
+        }
+    }
+
+    /// The tools that the model called in this turn.
+    pub fn tool_calls(&self) -> &[ToolCall] {
+        match self {
+            Self::ToolUse(turn) => &turn.calls,
+            _ => &[],
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        match self {
+            Self::User(text) | Self::Assistant(text) => text.len(),
+            Self::ToolUse(turn) => turn.bytes(),
+            Self::ToolResult(result) => result.bytes(),
+        }
+    }
+}
+
+impl From<Reply> for Message {
+    /// The model's turn, to be sent back with the rest of the conversation.
+    fn from(Reply { text, tool_calls, opaque, .. }: Reply) -> Self {
+        if tool_calls.is_empty() {
+            return Self::Assistant(text);
+        }
+        Self::ToolUse(ToolUse { text, calls: tool_calls, opaque })
+    }
+}
+
+impl From<ToolResult> for Message {
+    fn from(result: ToolResult) -> Self {
+        Self::ToolResult(result)
     }
 }
 
 impl Reply {
     /// A complete reply.
     pub fn new(text: impl Into<String>, usage: Usage) -> Self {
-        Self { text: text.into(), finish: Finish::Complete, usage: Some(usage) }
+        Self::ended(text.into(), Finish::Complete, Some(usage))
+    }
+
+    /// The same reply, calling these tools.
+    #[must_use]
+    pub fn with_tool_calls(self, calls: impl IntoIterator<Item = ToolCall>) -> Self {
+        Self { tool_calls: calls.into_iter().collect(), ..self }
+    }
+
+    pub(crate) fn ended(text: String, finish: Finish, usage: Option<Usage>) -> Self {
+        Self { text, finish, usage, tool_calls: Vec::new(), opaque: None }
     }
 }

@@ -7,12 +7,14 @@ mod message;
 mod price;
 pub(crate) mod provider;
 mod schema;
+mod tool;
 
 use async_trait::async_trait;
 
 pub use message::{Finish, Message, Reply, Request};
 pub(crate) use price::Price;
 pub(crate) use schema::{Schema, without_reasoning};
+pub use tool::{ToolCall, ToolResult, ToolSpec, ToolUse};
 
 use crate::error::Result;
 use crate::graph::Failure;

@@ -10,6 +10,8 @@ use super::provider::price_list;
 use crate::graph::{Money, Usage};
 
 const MILLION: u64 = 1_000_000;
+/// What Anthropic charges for writing to its cache, as a multiple of plain input.
+const CACHE_WRITE_FACTOR: f64 = 1.25;
 const DAY_SECONDS: u64 = 24 * 60 * 60;
 /// Off-peak hours in the table begin and end on the half hour.
 const HALF_HOUR_SECONDS: usize = 30 * 60;
@@ -22,10 +24,13 @@ pub(crate) struct Price {
     listing: Option<Listing>,
 }
 
+/// In dollars a million tokens.
 #[derive(Debug, Clone, Copy)]
 struct Rates {
-    input_per_million: f64,
-    output_per_million: f64,
+    input: f64,
+    output: f64,
+    cache_read: f64,
+    cache_write: f64,
 }
 
 /// A model's entry in the table.
@@ -67,8 +72,15 @@ impl Price {
     }
 
     /// One rate for all input and one for all output, in dollars a million tokens.
-    pub fn flat(input_per_million: f64, output_per_million: f64) -> Self {
-        Self { rates: Rates { input_per_million, output_per_million }, listing: None }
+    pub fn flat(input: f64, output: f64) -> Self {
+        Self { rates: Rates { input, output, cache_read: input, cache_write: input }, listing: None }
+    }
+
+    /// Adds rates for input that is read from the cache and written to it, or their defaults.
+    pub fn with_cache(mut self, read: Option<f64>, write: Option<f64>) -> Self {
+        self.rates.cache_read = read.unwrap_or(self.rates.input);
+        self.rates.cache_write = write.unwrap_or(self.rates.input * CACHE_WRITE_FACTOR);
+        self
     }
 
     /// What a call that has just ended cost.
@@ -78,11 +90,11 @@ impl Price {
     }
 
     /// The most that a call within these counts can cost.
-    pub fn worst_case(&self, input_tokens: u64, output_tokens: u64) -> Money {
+    pub fn worst_case(&self, input_tokens: u64, output_tokens: u64, may_write_cache: bool) -> Money {
         let quote = self.listing.as_ref().and_then(|listing| {
             listing.quote(&(listing.dearest_mix)(input_tokens, output_tokens), listing.peak_second)
         });
-        let flat = || self.rates.dollars(&Usage::new(input_tokens, output_tokens));
+        let flat = || self.rates.dearest(may_write_cache).dollars(&Usage::new(input_tokens, output_tokens));
         // A quarter of a billionth settles ties upwards, where another order of addition might round up.
         Money::from_dollars(quote.map_or_else(flat, |quote| quote.total_price) + 0.25e-9)
     }
@@ -90,8 +102,21 @@ impl Price {
 
 impl Rates {
     fn dollars(self, usage: &Usage) -> f64 {
-        (usage.input as f64 * self.input_per_million + usage.output as f64 * self.output_per_million)
-            / MILLION as f64
+        let read = usage.cache_read.min(usage.input);
+        let written = usage.cache_write.min(usage.input - read);
+        let parts = [
+            (usage.input - read - written, self.input),
+            (read, self.cache_read),
+            (written, self.cache_write),
+            (usage.output, self.output),
+        ];
+        parts.iter().map(|&(tokens, rate)| tokens as f64 * rate).sum::<f64>() / MILLION as f64
+    }
+
+    /// These rates with plain input at the most that any input can cost.
+    fn dearest(self, may_write_cache: bool) -> Self {
+        let written = if may_write_cache { self.cache_write } else { 0.0 };
+        Self { input: self.input.max(self.cache_read).max(written), ..self }
     }
 }
 
@@ -188,16 +213,23 @@ mod tests {
             assert!(Price::known(name).is_none(), "{name}");
         }
         for name in ["local", "local:some/repo", "ollama:qwen3:4b"] {
-            assert_eq!(Price::known(name).unwrap().worst_case(MILLION, MILLION), Money(0), "{name}");
+            assert_eq!(Price::known(name).unwrap().worst_case(MILLION, MILLION, false), Money(0), "{name}");
         }
     }
 
     #[test]
     fn the_worst_case_is_a_cost_that_can_occur() {
-        assert_eq!(Price::flat(1.0, 4.0).worst_case(1_000, 500), Money(3_000_000));
+        assert_eq!(Price::flat(1.0, 4.0).worst_case(1_000, 500, false), Money(3_000_000));
         assert_eq!(Price::flat(1.0, 4.0).cost(&Usage::new(1_000, 500)), Money(3_000_000));
         let haiku = Price::known("anthropic:claude-haiku-4-5").unwrap();
-        assert_eq!(haiku.worst_case(1_000, 1_000).dollars(), 0.00625);
+        assert_eq!(haiku.worst_case(1_000, 1_000, false).dollars(), 0.00625);
+    }
+
+    #[test]
+    fn only_a_call_that_may_write_the_cache_reserves_for_it() {
+        let price = Price::flat(10.0, 50.0).with_cache(None, None);
+        assert_eq!(price.worst_case(MILLION, MILLION, false).dollars(), 60.0);
+        assert_eq!(price.worst_case(MILLION, MILLION, true).dollars(), 62.5);
     }
 
     #[test]
@@ -212,7 +244,7 @@ mod tests {
             for (price, input) in prices.iter().flat_map(|price| [(price, 999), (price, 300_001)]) {
                 let cached = Usage { cache_read: input, ..Usage::new(input, 777) };
                 for usage in MIXES.map(|mix| mix(input, 777)).into_iter().chain([cached]) {
-                    assert!(price.cost(&usage) <= price.worst_case(input, 777), "{price:?} {usage:?}");
+                    assert!(price.cost(&usage) <= price.worst_case(input, 777, false), "{price:?} {usage:?}");
                 }
             }
         }

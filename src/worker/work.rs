@@ -77,6 +77,7 @@ impl Ask {
             system: self.system.clone(),
             messages: vec![Message::User(self.prompt.clone())],
             shared_bytes: self.shared_bytes,
+            tools: Vec::new(),
             schema: self.schema.as_ref().map(|schema| Arc::clone(schema.json())),
             temperature: sampling.temperature,
             max_tokens: sampling.max_tokens,

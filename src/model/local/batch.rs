@@ -161,6 +161,8 @@ impl<'a> Batch<'a> {
                 let usage = Usage::new(writer.prompt().len() as u64, writer.reply().len() as u64);
                 let usage = Some(Usage { cache_read: reused as u64, ..usage });
                 drop(answer.send(Ok(Reply {
+                    tool_calls: Vec::new(),
+                    opaque: None,
                     text: self.runtime.vocabulary.decode(writer.reply()),
                     finish,
                     usage,

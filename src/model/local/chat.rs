@@ -92,8 +92,10 @@ fn turns(request: &Request) -> Vec<Turn> {
         request.system.clone().into_iter().chain(request.schema.as_deref().map(describe)).collect();
     let system = (!standing.is_empty()).then(|| Turn { role: "system", text: standing.join("\n\n") });
     let conversation = request.messages.iter().map(|message| match message {
-        Message::User(text) => Turn { role: "user", text: text.clone() },
-        Message::Assistant(text) => Turn { role: "assistant", text: text.clone() },
+        Message::User(_) | Message::ToolResult(_) => Turn { role: "user", text: message.text().into() },
+        Message::Assistant(_) | Message::ToolUse(_) => {
+            Turn { role: "assistant", text: message.text().into() }
+        }
     });
     system.into_iter().chain(conversation).collect()
 }

@@ -57,6 +57,21 @@ impl Endpoint {
         Ok(Self { provider: provider.to_owned(), model: model.to_owned(), api, url, key, is_official })
     }
 
+    /// Where requests for a stream are posted.
+    pub fn stream_url(&self) -> Url {
+        let mut url = self.url.clone();
+        if let Some(model) = self.url.path().strip_suffix(":generateContent") {
+            url.set_path(&format!("{model}:streamGenerateContent"));
+            url.query_pairs_mut().append_pair("alt", "sse");
+        }
+        url
+    }
+
+    /// The provider and model, as the user names them.
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.provider, self.model)
+    }
+
     pub fn headers(&self) -> Vec<(&'static str, String)> {
         let key = self.key.as_ref().map(|key| match self.api {
             Api::Anthropic => ("x-api-key", key.clone()),

@@ -1,27 +1,33 @@
 //! Models that a provider serves over HTTP.
 //!
-//! [`endpoint`] finds where a name leads, [`schema`] fits the user's schema to that server, [`wire`] sends
-//! the request, and [`reply`] or [`failure`] reads what comes back.
+//! [`endpoint`] finds where a name leads, [`schema`] fits the user's schema to that server, [`body`] writes
+//! the request, [`wire`] sends it, and [`reply`], [`calls`] or [`failure`] reads what comes back.
 
+mod body;
+mod calls;
 mod catalog;
 mod endpoint;
 mod failure;
-mod ollama;
 mod reply;
 mod schema;
+mod stream;
+mod streaming;
 #[cfg(test)]
 mod tests;
 mod wire;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 pub(super) use catalog::price_list;
 pub(crate) use catalog::{Api, ProviderConfig, key_variables};
 pub(crate) use endpoint::{ProviderSetup, parse_base_url};
 
+use self::body::{Draft, ollama};
 use self::endpoint::Endpoint;
 use self::failure::Fault;
 use self::schema::{Asking, SchemaPlans};
+use self::streaming::Streaming;
 use self::wire::Wire;
 use super::{Finish, Model, Profile, Reply, Request, price};
 use crate::error::Result;
@@ -32,6 +38,7 @@ pub(crate) struct ProviderModel {
     profile: Profile,
     endpoint: Endpoint,
     wire: Wire,
+    streaming: Streaming,
     schemas: SchemaPlans,
 }
 
@@ -51,15 +58,41 @@ impl ProviderModel {
             context_tokens,
             ..Profile::default()
         };
-        let wire = Wire::new(&endpoint, context_tokens)?;
-        Ok(Self { profile, wire, schemas: SchemaPlans::new(&endpoint), endpoint })
+        Ok(Self {
+            profile,
+            wire: Wire::new()?,
+            streaming: Streaming::default(),
+            schemas: SchemaPlans::new(&endpoint),
+            endpoint,
+        })
+    }
+
+    /// The body of the answer, in the shape that it has unstreamed.
+    async fn exchange(&self, request: &Request, asking: Option<&Asking>) -> Result<Value, Fault> {
+        let draft = Draft::new(&self.endpoint, request, asking, self.profile.context_tokens);
+        if self.streaming.suits(request) {
+            match self.wire.stream(&self.endpoint, draft.body(true)?).await {
+                Err(fault) if fault.rejects_streaming(request) => self.streaming.give_up(),
+                outcome => return outcome,
+            }
+        }
+        let _watch = self.streaming.watch();
+        self.wire.fetch(&self.endpoint, draft.body(false)?).await
     }
 
     async fn call(&self, request: &Request, asking: Option<&Asking>) -> Result<Reply, Fault> {
-        let body = self.wire.send(&self.endpoint, request, asking).await?;
+        let body = self.exchange(request, asking).await?;
+        if let (Api::Ollama, Some(window)) = (self.endpoint.api, self.profile.context_tokens) {
+            ollama::check_uncut(&body, window)?;
+        }
         let mut reply = reply::read(self.endpoint.api, &body)?;
+        // The arguments in a reply that was cut off may parse and still be short of what was meant.
+        if reply.finish == Finish::Complete {
+            (reply.tool_calls, reply.opaque) = calls::read(&self.endpoint, request, &body);
+        }
         if let Some(asking) = asking
             && reply.finish == Finish::Complete
+            && reply.tool_calls.is_empty()
         {
             reply.text = asking.restore(reply.text);
         }
@@ -67,7 +100,10 @@ impl ProviderModel {
     }
 
     async fn call_with_schema(&self, request: &Request, plan: &schema::Plan) -> Result<Reply, Fault> {
-        if let Some(asking) = self.schemas.native(plan) {
+        // Elsewhere the schema mode is refused beside tools, or forces an answer where a call was due.
+        let has_mode =
+            request.tools.is_empty() || matches!(self.endpoint.api, Api::Responses | Api::Anthropic);
+        if let Some(asking) = self.schemas.native(plan).filter(|_| has_mode) {
             let outcome = self.call(request, Some(asking)).await;
             match outcome.as_ref().err().and_then(|fault| fault.schema_rejection(request)) {
                 Some(rejection) => self.schemas.remember(plan, rejection),

@@ -9,10 +9,7 @@ use crate::model::{Finish, Reply};
 
 /// Reads the body of a 200, which may still be an error or no answer at all.
 pub(super) fn read(api: Api, body: &Value) -> Result<Reply, Fault> {
-    let is_set = |error: &&Value| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty());
-    if let Some(error) = [&body["error"], &body["choices"][0]["error"]].into_iter().find(is_set) {
-        return Err(Fault::Embedded(error.clone()));
-    }
+    check_for_error(body)?;
     match api {
         Api::ChatCompletions => chat_completion(body),
         Api::Responses => response(body),
@@ -20,6 +17,13 @@ pub(super) fn read(api: Api, body: &Value) -> Result<Reply, Fault> {
         Api::Gemini => gemini(body),
         Api::Ollama => ollama(body),
     }
+}
+
+/// Fails if a body, or an event of a stream, holds an error.
+pub(super) fn check_for_error(body: &Value) -> Result<(), Fault> {
+    let is_set = |error: &&Value| error.is_object() || error.as_str().is_some_and(|text| !text.is_empty());
+    let error = [&body["error"], &body["choices"][0]["error"]].into_iter().find(is_set);
+    error.map_or(Ok(()), |error| Err(Fault::Embedded(error.clone())))
 }
 
 fn chat_completion(body: &Value) -> Result<Reply, Fault> {
@@ -37,7 +41,7 @@ fn chat_completion(body: &Value) -> Result<Reply, Fault> {
     let content = &message["content"];
     let text =
         refusal.or(content.as_str()).map_or_else(|| joined(items(content), "text", "text"), Into::into);
-    Ok(Reply { text, finish, usage: openai_usage(&body["usage"], CHAT_COMPLETION_COUNTS) })
+    Ok(Reply::ended(text, finish, openai_usage(&body["usage"], CHAT_COMPLETION_COUNTS)))
 }
 
 fn response(body: &Value) -> Result<Reply, Fault> {
@@ -56,7 +60,7 @@ fn response(body: &Value) -> Result<Reply, Fault> {
         Some(status) => return Err(abandoned(status)),
     };
     let text = if refusal.is_empty() { joined(parts(), "output_text", "text") } else { refusal };
-    Ok(Reply { text, finish, usage: openai_usage(&body["usage"], RESPONSE_COUNTS) })
+    Ok(Reply::ended(text, finish, openai_usage(&body["usage"], RESPONSE_COUNTS)))
 }
 
 /// What one of OpenAI's APIs calls the input, its details, the output and its details.
@@ -99,7 +103,7 @@ fn anthropic(body: &Value) -> Result<Reply, Fault> {
         output: count(&counts["output_tokens"]),
         reasoning: count(&counts["output_tokens_details"]["thinking_tokens"]),
     });
-    Ok(Reply { text: joined(items(&body["content"]), "text", "text"), finish, usage })
+    Ok(Reply::ended(joined(items(&body["content"]), "text", "text"), finish, usage))
 }
 
 fn gemini(body: &Value) -> Result<Reply, Fault> {
@@ -118,17 +122,18 @@ fn gemini(body: &Value) -> Result<Reply, Fault> {
             reason @ ("OTHER"
             | "FINISH_REASON_UNSPECIFIED"
             | "MALFORMED_RESPONSE"
+            | "UNEXPECTED_TOOL_CALL"
             | "MALFORMED_FUNCTION_CALL"),
         ) if candidate.is_object() => {
             return Err(abandoned(reason));
         }
         // Every other reason names a filter.
-        Some(filter) => return Ok(Reply { text: filter.to_owned(), finish: Finish::Refused, usage }),
+        Some(filter) => return Ok(Reply::ended(filter.to_owned(), Finish::Refused, usage)),
         None if candidate["content"].is_object() => Finish::Complete,
         None => return Err(no_answer(body)),
     };
     let said = items(&candidate["content"]["parts"]).filter(|part| part["thought"] != true);
-    Ok(Reply { text: said.filter_map(|part| part["text"].as_str()).collect(), finish, usage })
+    Ok(Reply::ended(said.filter_map(|part| part["text"].as_str()).collect(), finish, usage))
 }
 
 fn ollama(body: &Value) -> Result<Reply, Fault> {
@@ -139,7 +144,7 @@ fn ollama(body: &Value) -> Result<Reply, Fault> {
     let finish = if body["done_reason"] == "length" { Finish::Length } else { Finish::Complete };
     let usage =
         body["eval_count"].as_u64().map(|output| Usage::new(count(&body["prompt_eval_count"]), output));
-    Ok(Reply { text: text.to_owned(), finish, usage })
+    Ok(Reply::ended(text.to_owned(), finish, usage))
 }
 
 fn abandoned(reason: &str) -> Fault {
@@ -152,7 +157,7 @@ fn no_answer(body: &Value) -> Fault {
     if is_error { Fault::Embedded(body.clone()) } else { Fault::Junk }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 

@@ -1,157 +1,97 @@
-//! Sends one request in a provider's format, and hands back the body of the answer.
-//!
-//! genai writes the requests. Answers are read from the raw body, because genai's own reading drops
-//! refusals, the reason why a reply is incomplete, and errors that arrive with a 200.
+//! Posts a request and reads the answer, within limits on silence and on size.
 
-use genai::adapter::AdapterKind;
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, ReasoningEffort};
-use genai::resolver::AuthData;
-use genai::{ModelIden, ServiceTarget, webc};
-use serde_json::{Value, json};
+use std::time::Duration;
 
-use super::catalog::Api;
+use reqwest::{Response, Url};
+use serde_json::Value;
+use tokio::time::timeout;
+
 use super::endpoint::Endpoint;
 use super::failure::Fault;
-use super::ollama::{self, Ollama};
-use super::schema::{Asking, Format};
-use crate::error::{Error, Result};
-use crate::model::{Message, Request, http};
-
-/// What the schema is called, where an API wants a name for it.
-const SCHEMA_NAME: &str = "answer";
+use super::stream::Stream;
+use crate::error::Result;
+use crate::model::http;
 
 /// The client for one endpoint.
-pub(super) enum Wire {
-    Genai { client: genai::Client, target: ServiceTarget },
-    Ollama(Ollama),
+pub(super) struct Wire {
+    http: reqwest::Client,
+    /// The longest wait for an answer to begin, and for more of one that is not streamed.
+    pub longest_wait: Duration,
+    /// The longest wait between a stream's bytes.
+    pub longest_gap: Duration,
+    pub most_bytes: usize,
 }
 
 impl Wire {
-    pub fn new(endpoint: &Endpoint, context_tokens: Option<u64>) -> Result<Self> {
-        let http = http::client_without_redirects()?;
-        let adapter = match endpoint.api {
-            Api::ChatCompletions => AdapterKind::OpenAI,
-            Api::Responses => AdapterKind::OpenAIResp,
-            Api::Anthropic => AdapterKind::Anthropic,
-            Api::Gemini => AdapterKind::Gemini,
-            Api::Ollama => {
-                let window = context_tokens.unwrap_or(ollama::DEFAULT_WINDOW);
-                return Ok(Self::Ollama(Ollama { http, window }));
-            }
-        };
-        let client = genai::Client::builder()
-            .with_reqwest(http)
-            .build()
-            .map_err(|cause| Error::system(format!("cannot set up the provider's client: {cause}")))?;
-        let target = ServiceTarget {
-            // genai reads a name's last word, as in `qwen-max`, as a reasoning effort. The suffix stops
-            // that and leaves it the model's family; the URL and the body carry the true name.
-            model: ModelIden::new(adapter, format!("{}-verbatim", endpoint.model)),
-            endpoint: genai::resolver::Endpoint::from_owned(endpoint.url.as_str()),
-            auth: AuthData::RequestOverride {
-                url: endpoint.url.to_string(),
-                headers: endpoint.headers().into(),
-            },
-        };
-        Ok(Self::Genai { client, target })
+    pub fn new() -> Result<Self> {
+        Ok(Self {
+            http: http::client_without_redirects()?,
+            longest_wait: Duration::from_secs(10 * 60),
+            longest_gap: Duration::from_secs(5 * 60),
+            most_bytes: 64 << 20,
+        })
     }
 
-    pub async fn send(
+    pub async fn fetch(&self, endpoint: &Endpoint, body: Value) -> Result<Value, Fault> {
+        let response = self.post(endpoint, endpoint.url.clone(), body).await?;
+        serde_json::from_slice(&self.whole(response).await?).or(Err(Fault::Junk))
+    }
+
+    /// The answer that a stream's events add up to.
+    pub async fn stream(&self, endpoint: &Endpoint, body: Value) -> Result<Value, Fault> {
+        let response = self.post(endpoint, endpoint.stream_url(), body).await?;
+        let mut stream = Stream::new(endpoint.api);
+        self.read(response, self.longest_gap, |bytes| stream.feed(bytes)).await?;
+        stream.finish()
+    }
+
+    async fn post(&self, endpoint: &Endpoint, url: Url, body: Value) -> Result<Response, Fault> {
+        let mut post = self.http.post(url).json(&body);
+        drop(body);
+        for (name, value) in endpoint.headers() {
+            post = post.header(name, value);
+        }
+        let response = within(self.longest_wait, post.send()).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let headers = Box::new(response.headers().clone());
+        let body = self.whole(response).await.unwrap_or_default();
+        Err(Fault::Status { status, headers, body: String::from_utf8_lossy(&body).into_owned() })
+    }
+
+    async fn whole(&self, response: Response) -> Result<Vec<u8>, Fault> {
+        let mut body = Vec::new();
+        let keep = |bytes: &[u8]| {
+            body.extend_from_slice(bytes);
+            Ok(false)
+        };
+        self.read(response, self.longest_wait, keep).await?;
+        Ok(body)
+    }
+
+    /// Hands the body to `take` as it comes, until it ends or `take` says that it has all it needs.
+    async fn read(
         &self,
-        endpoint: &Endpoint,
-        request: &Request,
-        asking: Option<&Asking>,
-    ) -> Result<Value, Fault> {
-        let system =
-            match (request.system.as_deref(), asking.and_then(|asking| asking.instruction.as_deref())) {
-                (Some(system), Some(instruction)) => Some(format!("{system}\n\n{instruction}")),
-                (system, instruction) => system.or(instruction).map(str::to_owned),
-            };
-        let format = asking.and_then(|asking| asking.format.as_ref());
-        match self {
-            Self::Ollama(ollama) => ollama.send(endpoint, request, system, format).await,
-            Self::Genai { client, target } => {
-                let options = options(endpoint, request, format)?;
-                match client.exec_chat(target.clone(), chat(request, system), Some(&options)).await {
-                    Ok(response) => Ok(response.captured_raw_body.unwrap_or_default()),
-                    Err(error) => salvage(error),
-                }
+        mut response: Response,
+        patience: Duration,
+        mut take: impl FnMut(&[u8]) -> Result<bool, Fault>,
+    ) -> Result<(), Fault> {
+        let mut size = 0;
+        while let Some(bytes) = within(patience, response.chunk()).await? {
+            size += bytes.len();
+            if size > self.most_bytes {
+                return Err(Fault::Oversized(self.most_bytes));
+            }
+            if take(&bytes)? {
+                break;
             }
         }
+        Ok(())
     }
 }
 
-fn chat(request: &Request, system: Option<String>) -> ChatRequest {
-    let messages = request.messages.iter().map(|message| match message {
-        Message::User(text) => ChatMessage::user(text.as_str()),
-        Message::Assistant(text) => ChatMessage::assistant(text.as_str()),
-    });
-    let mut chat = ChatRequest::new(messages.collect());
-    chat.system = system;
-    chat
-}
-
-fn options(endpoint: &Endpoint, request: &Request, format: Option<&Format>) -> Result<ChatOptions, Fault> {
-    let mut options = ChatOptions::default().with_capture_raw_body(true);
-    options.temperature = request.temperature;
-    options.max_tokens = request.max_tokens;
-    options.reasoning_effort = match request.reasoning_effort.as_deref() {
-        None => None,
-        // Gemini turns thinking off with a budget of nothing.
-        Some("none") if endpoint.api == Api::Gemini => Some(ReasoningEffort::Budget(0)),
-        Some(word) => Some(
-            ReasoningEffort::from_keyword(word)
-                .ok_or_else(|| Fault::Unsendable(format!("there is no reasoning effort `{word}`")))?,
-        ),
-    };
-    if endpoint.api == Api::Anthropic {
-        options.max_tokens.get_or_insert(anthropic_max_tokens(request.reasoning_effort.as_deref()));
-    }
-
-    let mut extra = if endpoint.api == Api::Gemini { json!({}) } else { json!({ "model": endpoint.model }) };
-    if let Some(Format { schema, is_strict }) = format {
-        // OpenAI's formats are written here, since genai would make every schema strict.
-        let spec = || json!({ "name": SCHEMA_NAME, "strict": is_strict, "schema": schema });
-        match endpoint.api {
-            Api::ChatCompletions => {
-                extra["response_format"] = json!({ "type": "json_schema" });
-                extra["response_format"]["json_schema"] = spec();
-            }
-            Api::Responses => {
-                extra["text"]["format"] = spec();
-                extra["text"]["format"]["type"] = "json_schema".into();
-            }
-            _ => options.response_format = Some(JsonSpec::new(SCHEMA_NAME, schema.clone()).into()),
-        }
-    }
-    options.extra_body = Some(extra);
-    Ok(options)
-}
-
-/// Anthropic requires a limit, and one above the thinking budget that an effort stands for.
-fn anthropic_max_tokens(effort: Option<&str>) -> u32 {
-    match effort {
-        Some("high" | "xhigh" | "max") => 32_000,
-        Some("medium") => 16_000,
-        _ => 8_192,
-    }
-}
-
-/// Takes the body out of an error of genai's where there is one. Their own text may hold the request.
-fn salvage(error: genai::Error) -> Result<Value, Fault> {
-    match error {
-        genai::Error::ChatResponseGeneration { response_body, .. } => Ok(*response_body),
-        genai::Error::WebModelCall { webc_error, .. } => match webc_error {
-            webc::Error::ResponseFailedStatus { status, body, headers } => {
-                Err(Fault::Status { status, headers, body })
-            }
-            // Some servers send good JSON under another content type.
-            webc::Error::ResponseFailedNotJson { body, .. } => {
-                serde_json::from_str(&body).or(Err(Fault::Junk))
-            }
-            webc::Error::Reqwest(cause) => Err(Fault::Transport(cause)),
-            _ => Err(Fault::Junk),
-        },
-        _ => Err(Fault::Unsendable("the request cannot be written in this provider's format".to_owned())),
-    }
+async fn within<T>(patience: Duration, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
+    timeout(patience, step).await.or(Err(Fault::Silent(patience)))?.map_err(Fault::Transport)
 }

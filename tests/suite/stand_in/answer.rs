@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Call;
 use super::connection::Connection;
 use super::format::Format;
+use super::{Call, stream, tools};
 
 /// The stand-in's answer to one call, which it gives in that call's format.
 #[derive(Debug, Clone)]
@@ -16,6 +16,14 @@ pub struct Answer {
     headers: Vec<(String, String)>,
     code: Option<String>,
     delay: Duration,
+    cut: Option<Cut>,
+}
+
+/// How a stream falls short.
+#[derive(Debug, Clone, Copy)]
+enum Cut {
+    Closed(usize),
+    Stalled,
 }
 
 #[derive(Debug, Clone)]
@@ -23,6 +31,7 @@ enum Action {
     Reply { text: String, is_cut_short: bool },
     Error { status: u16, message: String },
     Raw { status: u16, body: String },
+    Tools(Vec<(String, Value)>),
     Half(String),
     Hang,
     Reset,
@@ -37,6 +46,25 @@ impl Answer {
     /// A complete reply whose text is this JSON.
     pub fn json(value: Value) -> Self {
         Self::text(value.to_string())
+    }
+
+    /// A reply that calls these tools. Arguments that are a string are sent as they stand.
+    pub fn tools(calls: &[(&str, Value)]) -> Self {
+        Self::new(Action::Tools(
+            calls.iter().map(|(name, arguments)| ((*name).into(), arguments.clone())).collect(),
+        ))
+    }
+
+    /// Ends a stream in good order, but this many events early.
+    pub fn without_last_events(mut self, count: usize) -> Self {
+        self.cut = Some(Cut::Closed(count));
+        self
+    }
+
+    /// Falls silent half-way through the body.
+    pub fn stalling(mut self) -> Self {
+        self.cut = Some(Cut::Stalled);
+        self
     }
 
     /// A reply that reached the limit on output tokens.
@@ -88,7 +116,7 @@ impl Answer {
     }
 
     fn new(action: Action) -> Self {
-        Self { action, headers: Vec::new(), code: None, delay: Duration::ZERO }
+        Self { action, headers: Vec::new(), code: None, delay: Duration::ZERO, cut: None }
     }
 
     /// Lets the time pass for which the call is in flight.
@@ -101,20 +129,34 @@ impl Answer {
 
     /// None if the connection is to end.
     pub(super) fn send(&self, format: Format, call: &Call, connection: &mut Connection) -> Option<()> {
-        let (status, body) = match &self.action {
-            Action::Reply { text, is_cut_short } => {
-                (200, format.reply(call, text, *is_cut_short).to_string())
+        let written = |reply: Value| {
+            if !call.is_streamed {
+                return reply.to_string();
             }
+            let mut events = stream::events(format, &reply);
+            if let Some(Cut::Closed(missing)) = self.cut {
+                events.truncate(events.len().saturating_sub(missing));
+            }
+            events.concat()
+        };
+        let (status, body) = match &self.action {
+            Action::Reply { text, is_cut_short } => (200, written(format.reply(call, text, *is_cut_short))),
+            Action::Tools(calls) => (200, written(tools::reply(format, call, calls))),
             Action::Error { status, message } => {
                 (*status, format.error(*status, message, self.code.as_deref()).to_string())
             }
             Action::Raw { status, body } => (*status, body.clone()),
             Action::Half(text) => {
-                connection.respond_by_half(&self.headers, &format.reply(call, text, false).to_string());
+                connection.respond_by_half(&self.headers, &written(format.reply(call, text, false)));
                 return None;
             }
             Action::Hang | Action::Reset => return None,
         };
+        if matches!(self.cut, Some(Cut::Stalled)) {
+            connection.send_half(&self.headers, &body);
+            connection.wait_until_closed();
+            return None;
+        }
         connection.respond(status, &self.headers, &body)
     }
 }

@@ -45,7 +45,11 @@ impl Connection {
         let mut lines = self.reader.by_ref().lines().map_while(Result::ok);
         let first = lines.next()?;
         let mut words = first.split([' ', '?']).map(str::to_owned);
-        let (method, path) = (words.next()?, words.next()?);
+        let (method, mut path) = (words.next()?, words.next()?);
+        // A client that takes the stand-in for a proxy names the origin too.
+        if let Some(address) = path.strip_prefix("http://") {
+            path = address[address.find('/')?..].to_owned();
+        }
         let header = |line: String| {
             line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().into()))
         };
@@ -61,10 +65,14 @@ impl Connection {
 
     /// Promises the whole body, sends half and hangs up.
     pub fn respond_by_half(&mut self, headers: &[(String, String)], body: &str) {
-        let response = response(200, headers, body);
-        let _ = self.stream.as_ref().write_all(&response.as_bytes()[..response.len() - body.len() / 2]);
+        self.send_half(headers, body);
         let _ = self.stream.shutdown(Shutdown::Write);
         self.wait_until_closed();
+    }
+
+    pub fn send_half(&mut self, headers: &[(String, String)], body: &str) {
+        let response = response(200, headers, body);
+        let _ = self.stream.as_ref().write_all(&response.as_bytes()[..response.len() - body.len() / 2]);
     }
 
     pub fn wait_until_closed(&mut self) {

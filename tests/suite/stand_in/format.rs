@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Call;
+use super::{Call, tools};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Format {
@@ -125,17 +125,26 @@ pub fn prompt(body: &Value) -> String {
     places.iter().flat_map(|place| texts(&body[place])).collect::<Vec<_>>().join("\n")
 }
 
-fn texts(value: &Value) -> Vec<&str> {
+fn texts(value: &Value) -> Vec<String> {
+    let is_text = |block: &Value| block["type"] == "text";
     match value {
-        Value::String(text) => vec![text],
+        Value::String(text) => vec![text.clone()],
+        // One text that was split to carry a cache mark.
+        Value::Array(blocks) if blocks.len() > 1 && blocks.iter().all(is_text) => {
+            vec![blocks.iter().flat_map(texts).collect()]
+        }
         Value::Array(items) => items.iter().flat_map(texts).collect(),
         Value::Object(_) => {
-            ["content", "parts", "text"].iter().flat_map(|field| texts(&value[field])).collect()
+            let fields = ["content", "parts", "text", "tool_calls", "function", "functionCall"];
+            let results = ["functionResponse", "response", "output", "error"];
+            let inner = fields.iter().chain(&results).flat_map(|field| texts(&value[field]));
+            tools::call_text(value).into_iter().chain(inner).collect()
         }
         _ => Vec::new(),
     }
 }
 
 fn gemini_model(path: &str) -> Option<&str> {
-    path.strip_prefix("/v1beta/models/")?.strip_suffix(":generateContent")
+    let (model, method) = path.strip_prefix("/v1beta/models/")?.rsplit_once(':')?;
+    matches!(method, "generateContent" | "streamGenerateContent").then_some(model)
 }

@@ -1,7 +1,7 @@
 //! A stand-in provider on a loopback socket, which records every call and answers as a test tells it to.
 //!
 //! It speaks five formats, each only on its own path: `/v1/chat/completions`, `/v1/responses`,
-//! `/v1/messages`, `/v1beta/models/MODEL:generateContent` and `/api/chat`.
+//! `/v1/messages`, `/v1beta/models/MODEL:generateContent` and `/api/chat`. It streams when asked to.
 
 // Two test binaries include this, and neither uses all of it. A panic here is a failed test.
 #![allow(dead_code, clippy::unwrap_used)]
@@ -9,6 +9,8 @@
 mod answer;
 mod connection;
 mod format;
+mod stream;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -34,8 +36,11 @@ pub struct Call {
     /// The names are in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Value,
-    /// All the system and message text, joined by newlines.
+    /// All the system and message text, tool calls and tool results, joined by newlines.
     pub prompt: String,
+    /// The names of the tools on offer.
+    pub tools: Vec<String>,
+    pub is_streamed: bool,
     /// What was sent in the format's schema mode.
     pub schema: Option<Value>,
     pub max_tokens: Option<u64>,
@@ -166,6 +171,8 @@ impl Shared {
         let call = Call {
             number: books.calls.len(),
             prompt: format::prompt(&body),
+            tools: tools::offered(&body),
+            is_streamed: body["stream"] == true || request.path.ends_with(":streamGenerateContent"),
             schema: format.schema(&body),
             max_tokens: format.max_tokens(&body),
             model: format::model(&request.path, &body),

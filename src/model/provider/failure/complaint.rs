@@ -63,7 +63,8 @@ const TOO_LONG: &[&str] = &[
     // One request above a limit on tokens a minute: no wait would let it through.
     "request too large",
 ];
-const FILTERED: &[&str] = &["content_policy", "content_filter", "moderation", "flagged", "invalid_prompt"];
+const FILTERED: &[&str] =
+    &["content_policy", "content_filter", "moderation", "flagged", "guardrail", "invalid_prompt"];
 const NEVER_SERVED: &[&str] = &[
     "model_not_found",
     "model_decommissioned",
@@ -78,6 +79,8 @@ const NEVER_SERVED: &[&str] = &[
     "unknown parameter",
     "unrecognized request argument",
     "failed_precondition",
+    "does not support tools",
+    "tool choice requires",
     "requires more system memory",
 ];
 /// A server that objects to one of these settings will do so for every task.
@@ -91,8 +94,8 @@ const SETTINGS: &[&str] = &[
     "thinking",
     "effort",
 ];
-/// Groq's code for a reply that broke the schema, which says nothing against the schema.
-const BAD_GENERATION: &str = "json_validate_failed";
+/// Groq's codes for a reply that broke a schema, which say nothing against the schema.
+const BAD_GENERATION: &[&str] = &["json_validate_failed", "tool_use_failed"];
 const SCHEMA_MODE: &[&str] = &[
     "schema",
     "response_format",
@@ -169,15 +172,26 @@ impl Complaint {
         let could_be = matches!(self.status, 200 | 400 | 422 | 500 | 501)
             && matches!(self.kind(), FailureKind::Refused | FailureKind::Provider | FailureKind::Passing)
             && !self.says(FILTERED)
-            && !self.says(&[BAD_GENERATION]);
+            && !self.says(BAD_GENERATION);
         let rejection =
             if self.says(THIS_SCHEMA) || self.status == 500 { Rejection::Schema } else { Rejection::Mode };
         (could_be && self.says(SCHEMA_MODE)).then_some(rejection)
     }
 
+    pub fn rejects_streaming(&self) -> bool {
+        // Whole words, because gateways blame their "upstream".
+        let mut words = self.evidence.split(|c: char| !c.is_ascii_alphabetic());
+        matches!(self.status, 400 | 403 | 422 | 501)
+            && words.any(|word| matches!(word, "stream" | "streaming"))
+    }
+
     fn kind(&self) -> FailureKind {
         match self.status {
             401 | 407 => FailureKind::Auth,
+            // OpenRouter holds credit for the calls in flight, and frees it as they end.
+            402 if self.error["metadata"]["limit_source"] == "openrouter_in_flight_budget" => {
+                FailureKind::Pressure
+            }
             402 => FailureKind::Quota,
             _ if self.says(QUOTA) => FailureKind::Quota,
             413 => FailureKind::TooLong,
@@ -185,13 +199,13 @@ impl Complaint {
             429 if self.says(&["request too large"]) => FailureKind::TooLong,
             429 | 498 | 529 => FailureKind::Pressure,
             _ if self.says(BAD_KEY) => FailureKind::Auth,
-            200 | 400..=499 if self.says(FILTERED) => FailureKind::Refused,
+            200 | 400..=403 | 405..=499 if self.says(FILTERED) => FailureKind::Refused,
             403 => FailureKind::Auth,
             300..=399 | 404 | 405 | 410 | 501 => FailureKind::Provider,
             _ if self.says(TOO_LONG) => FailureKind::TooLong,
             _ if self.says(NEVER_SERVED) => FailureKind::Provider,
             _ if self.says(PRESSURE) => FailureKind::Pressure,
-            _ if self.says(&[BAD_GENERATION]) => FailureKind::Passing,
+            _ if self.says(BAD_GENERATION) => FailureKind::Passing,
             400 | 422 if self.says(SETTINGS) && !self.says(SCHEMA_MODE) => FailureKind::Provider,
             200 if self.says(&["unexpected endpoint"]) => FailureKind::Provider,
             408 => FailureKind::Passing,
@@ -235,9 +249,11 @@ fn without_echo(mut words: String, request: &Request) -> String {
     if let Some(start) = ["'input':", "input_value="].iter().filter_map(|mark| words.find(mark)).min() {
         words.truncate(start);
     }
-    let turns = request.messages.iter().map(|(Message::User(text) | Message::Assistant(text))| text);
-    for text in request.system.iter().chain(turns).filter(|text| text.len() >= SHORTEST_ECHO_BYTES) {
-        words = words.replace(text.as_str(), "[request]");
+    let turns = request.messages.iter().map(Message::text);
+    for text in
+        request.system.as_deref().into_iter().chain(turns).filter(|text| text.len() >= SHORTEST_ECHO_BYTES)
+    {
+        words = words.replace(text, "[request]");
         // An echo that is shortened or escaped has no end that could be found.
         if let Some(start) = words.find(&text[..text.floor_char_boundary(SHORTEST_ECHO_BYTES)]) {
             words.replace_range(start.., "[request]");

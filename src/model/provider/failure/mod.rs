@@ -5,6 +5,7 @@ mod overflow;
 mod wait;
 
 use std::error::Error;
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
@@ -30,8 +31,16 @@ pub(super) enum Fault {
     Status { status: StatusCode, headers: Box<HeaderMap>, body: String },
     /// A 200 held this error.
     Embedded(Value),
+    /// A stream held this error, after events that may be billed.
+    Interrupted(Value),
     /// A 200 held neither an answer nor an error.
     Junk,
+    /// Nothing arrived for this long.
+    Silent(Duration),
+    /// A stream ended before its last event.
+    Unfinished,
+    /// The answer grew past this many bytes.
+    Oversized(usize),
     /// The server answered a prompt that it had cut down to its window.
     Truncated { window: u64 },
 }
@@ -46,6 +55,10 @@ impl Fault {
             Self::Embedded(error) => Complaint::in_success(error, request).schema_rejection(),
             _ => None,
         }
+    }
+
+    pub fn rejects_streaming(&self, request: &Request) -> bool {
+        matches!(self, Self::Status { status, body, .. } if Complaint::in_error(*status, body, request).rejects_streaming())
     }
 
     pub fn into_failure(self, endpoint: &Endpoint, request: &Request) -> Failure {
@@ -70,9 +83,26 @@ impl Fault {
                 failure.unconfirmed = failure.kind == FailureKind::Passing;
                 failure
             }
+            Self::Interrupted(error) => {
+                let lead = format!("{provider}'s stream ended with an error");
+                Complaint::in_success(&error, request).failure(&lead).unconfirmed()
+            }
             Self::Junk => {
                 let message = format!("{provider} answered 200 with something that is not a model's reply");
                 Failure::new(FailureKind::Passing, message).unconfirmed()
+            }
+            Self::Silent(time) => {
+                let message = format!("{provider} sent nothing for {}", humantime::format_duration(time));
+                Failure::new(FailureKind::Passing, message).unconfirmed()
+            }
+            Self::Unfinished => {
+                let message = format!("{provider}'s stream ended before the reply was whole");
+                Failure::new(FailureKind::Passing, message).unconfirmed()
+            }
+            Self::Oversized(bytes) => {
+                let message =
+                    format!("{provider}'s answer passed {} MiB; --max-tokens limits it", bytes >> 20);
+                Failure::new(FailureKind::BadAnswer, message).unconfirmed()
             }
             Self::Truncated { window } => Failure {
                 overflow: Some(Overflow { limit: window, used: None }),

@@ -188,3 +188,22 @@ async fn a_call_hangs_until_the_server_goes() {
     let failure = model.complete(&ask("Go.")).await.unwrap_err();
     assert_eq!((failure.kind, failure.unconfirmed), (Passing, true));
 }
+
+#[tokio::test]
+async fn gateways_and_open_servers_have_errors_of_their_own() {
+    let in_flight = json!({ "limit_source": "openrouter_in_flight_budget" });
+    for (status, error, kind) in [
+        (402, json!({ "message": "Insufficient credits", "metadata": in_flight }), FailureKind::Pressure),
+        (403, json!({ "message": "Blocked by a guardrail" }), FailureKind::Refused),
+        (404, json!({ "message": "No endpoints match your guardrail restrictions" }), FailureKind::Provider),
+        (
+            400,
+            json!({ "message": "Failed to call a function.", "code": "tool_use_failed" }),
+            FailureKind::Passing,
+        ),
+        (400, json!({ "message": "\"auto\" tool choice requires a parser" }), FailureKind::Provider),
+    ] {
+        let answer = Answer::raw(status, json!({ "error": error }));
+        assert_eq!(outcome(Api::ChatCompletions, answer).await.unwrap_err().kind, kind, "{error}");
+    }
+}

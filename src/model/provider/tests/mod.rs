@@ -1,11 +1,14 @@
 //! The providers, tested through the stand-in on a real socket.
 
+mod caching;
 mod failures;
 mod naming;
 mod replies;
 mod requests;
 #[path = "../../../../tests/suite/stand_in/mod.rs"]
 mod stand_in;
+mod streams;
+mod tools;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -35,7 +38,7 @@ fn model_at(origin: &str, api: Api) -> ProviderModel {
 }
 
 fn ask(text: &str) -> Request {
-    Request { messages: vec![Message::User(text.to_owned())], ..Request::default() }
+    Request::new(text)
 }
 
 fn ask_for(schema: Value) -> Request {

@@ -90,10 +90,7 @@ async fn refusals_and_filters_are_not_answers() {
         (Api::Gemini, json!({ "promptFeedback": { "blockReason": "OTHER" } }), "OTHER"),
         (Api::Gemini, json!({ "candidates": [{ "finishReason": "SAFETY" }] }), "SAFETY"),
     ] {
-        assert_eq!(
-            read(api, body).await,
-            Reply { text: reason.into(), finish: Finish::Refused, usage: None }
-        );
+        assert_eq!(read(api, body).await, Reply::ended(reason.into(), Finish::Refused, None));
     }
 }
 

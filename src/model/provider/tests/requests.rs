@@ -65,7 +65,7 @@ async fn settings_go_where_each_format_wants_them() {
             Api::Gemini,
             "/generationConfig/temperature",
             "/generationConfig/thinkingConfig/thinkingBudget",
-            json!(1000),
+            json!(1024),
         ),
         (Api::Ollama, "/options/temperature", "/think", json!("low")),
     ] {
@@ -73,7 +73,20 @@ async fn settings_go_where_each_format_wants_them() {
         assert_eq!(call.max_tokens, Some(2_000));
         assert_eq!(
             (call.body.pointer(temperature), call.body.pointer(effort)),
-            (Some(&json!(0.5)), Some(&low))
+            ((api != Api::Anthropic).then_some(&json!(0.5)), Some(&low))
+        );
+    }
+}
+
+#[tokio::test]
+async fn anthropics_thinking_fits_within_the_limit() {
+    for (limit, budget) in [(1, None), (1_024, None), (4_096, Some(3_072)), (64_000, Some(24_000))] {
+        let request =
+            Request { max_tokens: Some(limit), reasoning_effort: Some("high".into()), ..ask("Go.") };
+        let call = sent(Api::Anthropic, &request).await;
+        assert_eq!(
+            (call.max_tokens, call.body["thinking"]["budget_tokens"].as_u64()),
+            (Some(limit.into()), budget)
         );
     }
 }

@@ -1,0 +1,68 @@
+//! Tools in the five formats: the ones that a request offers, and replies that call them.
+
+use serde_json::{Value, json};
+
+use super::Call;
+use super::format::Format;
+
+pub fn offered(body: &Value) -> Vec<String> {
+    let tools = body["tools"][0]["functionDeclarations"].as_array().or(body["tools"].as_array());
+    let name = |tool: &Value| tool.get("function").unwrap_or(tool)["name"].as_str().map(str::to_owned);
+    tools.into_iter().flatten().filter_map(name).collect()
+}
+
+/// `name(arguments)`, if this part of a request is a past call.
+pub fn call_text(part: &Value) -> Option<String> {
+    let arguments = ["arguments", "input", "args"].iter().find_map(|field| part.get(field))?;
+    Some(format!("{}({})", part["name"].as_str()?, as_text(arguments)))
+}
+
+pub fn as_text(arguments: &Value) -> String {
+    arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned)
+}
+
+/// The reply carries `signature-N` for call number N, wherever its format has reasoning to be sent back.
+pub fn reply(format: Format, call: &Call, calls: &[(String, Value)]) -> Value {
+    let signature = format!("signature-{}", call.number);
+    let parts = calls.iter().enumerate().map(|(place, (name, arguments))| {
+        let (id, text) = (format!("tool-{}-{place}", call.number), as_text(arguments));
+        match format {
+            Format::ChatCompletions => json!({
+                "id": id, "type": "function", "function": { "name": name, "arguments": text },
+                "extra_content": { "google": { "thought_signature": signature } },
+            }),
+            Format::Responses => {
+                json!({ "type": "function_call", "call_id": id, "name": name, "arguments": text })
+            }
+            Format::Anthropic => json!({ "type": "tool_use", "id": id, "name": name, "input": arguments }),
+            Format::Gemini => {
+                json!({ "functionCall": { "name": name, "args": arguments }, "thoughtSignature": signature })
+            }
+            Format::Ollama => json!({ "function": { "name": name, "arguments": arguments } }),
+        }
+    });
+    // The text is replaced below, and only sets the count of output tokens.
+    let mut reply = format.reply(call, &json!(calls).to_string(), false);
+    match format {
+        Format::ChatCompletions => {
+            let message =
+                json!({ "role": "assistant", "content": null, "tool_calls": parts.collect::<Value>() });
+            reply["choices"] = json!([{ "index": 0, "message": message, "finish_reason": "tool_calls" }]);
+        }
+        Format::Responses => {
+            let thought = json!({ "type": "reasoning", "summary": [], "encrypted_content": signature });
+            reply["output"] = [thought].into_iter().chain(parts).collect();
+        }
+        Format::Anthropic => {
+            let thought = json!({ "type": "thinking", "thinking": "Hm.", "signature": signature });
+            reply["content"] = [thought].into_iter().chain(parts).collect();
+            reply["stop_reason"] = "tool_use".into();
+        }
+        Format::Gemini => reply["candidates"][0]["content"]["parts"] = parts.collect(),
+        Format::Ollama => {
+            reply["message"] = json!({ "role": "assistant", "content": "", "thinking": signature });
+            reply["message"]["tool_calls"] = parts.collect();
+        }
+    }
+    reply
+}
