@@ -29,3 +29,4 @@ mod settings;
 mod store;
 mod streams;
 mod usage;
+mod wire;
