@@ -22,7 +22,8 @@ pub(super) fn read(
         Api::ChatCompletions => chat_turn(&body["choices"][0]["message"]),
         Api::Ollama => chat_turn(&body["message"]),
         Api::Responses => body["output"].clone(),
-        Api::Anthropic => body["content"].clone(),
+        // It may write an empty text, but refuses to be sent one.
+        Api::Anthropic => items(&body["content"]).filter(|block| block["text"] != "").cloned().collect(),
         Api::Gemini => body["candidates"][0]["content"]["parts"].clone(),
     };
     let earlier = request.messages.iter().flat_map(Message::tool_calls);

@@ -70,14 +70,20 @@ impl ProviderModel {
     /// The body of the answer, in the shape that it has unstreamed.
     async fn exchange(&self, request: &Request, asking: Option<&Asking>) -> Result<Value, Fault> {
         let draft = Draft::new(&self.endpoint, request, asking, self.profile.context_tokens);
-        if self.streaming.suits(request) {
+        let may_stream = self.streaming.suits(request);
+        if may_stream {
             match self.wire.stream(&self.endpoint, draft.body(true)?).await {
-                Err(fault) if fault.rejects_streaming(request) => self.streaming.give_up(),
+                Err(fault) if fault.rejects_streaming(request) => {}
                 outcome => return outcome,
             }
         }
         let _watch = self.streaming.watch();
-        self.wire.fetch(&self.endpoint, draft.body(false)?).await
+        let body = self.wire.fetch(&self.endpoint, draft.body(false)?).await?;
+        // Only now is it plain that streaming was the trouble, and not just named in the complaint.
+        if may_stream {
+            self.streaming.give_up();
+        }
+        Ok(body)
     }
 
     async fn call(&self, request: &Request, asking: Option<&Asking>) -> Result<Reply, Fault> {

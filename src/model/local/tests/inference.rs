@@ -177,6 +177,10 @@ async fn the_model_keeps_to_its_limits() {
     let usage = reply.usage.unwrap();
     assert_eq!((reply.finish, usage.output), (Finish::Length, 3));
 
+    let tools = vec![crate::ToolSpec::new("read", "Reads a file.", json!({ "type": "object" }))];
+    let failure = model.complete(&Request { tools, ..ask("") }).await.unwrap_err();
+    assert!(failure.message.contains("cannot call tools"));
+
     let failure = model.complete(&ask(&"a".repeat(600))).await.unwrap_err();
     assert_eq!(failure.kind, FailureKind::TooLong);
     assert_eq!(
