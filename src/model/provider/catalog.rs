@@ -67,7 +67,7 @@ const BUILT_IN: &[BuiltIn] = &[
     },
     hosted("openrouter", "https://openrouter.ai/api/v1", &["OPENROUTER_API_KEY"]),
     hosted("cerebras", "https://api.cerebras.ai/v1", &["CEREBRAS_API_KEY"]),
-    hosted("deepseek", "https://api.deepseek.com/v1", &["DEEPSEEK_API_KEY"]),
+    hosted("deepseek", "https://api.deepseek.com", &["DEEPSEEK_API_KEY"]),
     hosted("fireworks", "https://api.fireworks.ai/inference/v1", &["FIREWORKS_API_KEY"]),
     hosted("groq", "https://api.groq.com/openai/v1", &["GROQ_API_KEY"]),
     hosted("mistral", "https://api.mistral.ai/v1", &["MISTRAL_API_KEY"]),
