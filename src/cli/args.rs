@@ -166,7 +166,8 @@ pub(super) struct WorkArgs {
     /// The model's window, where it is not known
     #[arg(long, value_name = "N", help_heading = "Models")]
     context_tokens: Option<String>,
-    /// Dollars for a million tokens in and out, for a model with no known price
+    /// Dollars for a million tokens in and out, for a model with no known price. Rates for
+    /// cached input and for cache writes may follow
     #[arg(long, value_name = "IN,OUT", help_heading = "Models")]
     price: Option<String>,
 

@@ -55,16 +55,18 @@ impl Host for WorkerHost {
         let json = serde_json::to_string(request)
             .map_err(|cause| Failure::new(FailureKind::Refused, cause.to_string()))?;
         let likely_tokens = estimate_tokens(json.len()) + u64::from(request.max_tokens.unwrap_or(0));
-        let pass = self.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
-        let pass = pass.ok_or_else(interrupted)??;
-
-        let (admit, admission) = oneshot::channel();
         let reservation = budget::worst_case(request, self.member.price.as_ref());
-        self.report(Report::Call(Call { slot: self.slot, request: json, reservation, admit }));
-        // The dispatcher refuses a call by dropping it.
-        let step = admission.await.map_err(|_| interrupted())?;
-        self.swap_pass(Some(pass));
-        Ok(Ticket(step.0))
+        loop {
+            let pass = self.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
+            let pass = pass.ok_or_else(interrupted)??;
+            let (admit, admission) = oneshot::channel();
+            self.report(Report::Call(Call { slot: self.slot, request: json.clone(), reservation, admit }));
+            // The dispatcher sends a call back to the gate by dropping it.
+            if let Ok(step) = admission.await {
+                self.swap_pass(Some(pass));
+                return Ok(Ticket(step.0));
+            }
+        }
     }
 
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {

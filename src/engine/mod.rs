@@ -77,9 +77,10 @@ impl Engine {
             halted: CancellationToken::new(),
             aborted: CancellationToken::new(),
             abort_at: None,
+            waits_for_budget: false,
             observe,
         };
-        let _end_workers = driver.aborted.clone().drop_guard();
+        let _end_workers = [&driver.halted, &driver.aborted].map(|token| token.clone().drop_guard());
         let mut dispatcher = Dispatcher::new(Arc::clone(&self.crew), self.limits, expander);
         let mut reports = vec![Report::Begin];
         reports.extend(driver.stop.take_if(|stop| stop.is_cancelled()).map(|_| Report::Stop));
@@ -95,7 +96,8 @@ impl Engine {
                     "this is a bug in ganger; finished work is kept, and the same command continues it",
                 )
             })?;
-            let Turn { effects, progress, wake_at, ending } = turn?;
+            let Turn { effects, progress, waits_for_budget, wake_at, ending } = turn?;
+            driver.waits_for_budget = waits_for_budget;
             effects.into_iter().for_each(|effect| driver.perform(effect));
             driver.report_progress(progress);
             if let Some(ending) = ending {
@@ -119,6 +121,7 @@ struct Driver<'a> {
     /// Calls in flight are dropped.
     aborted: CancellationToken,
     abort_at: Option<Instant>,
+    waits_for_budget: bool,
     observe: &'a mut (dyn FnMut(Event) + Send),
 }
 
@@ -175,6 +178,7 @@ impl Driver<'_> {
 
     fn report_progress(&mut self, progress: Progress) {
         let hold = self.engine.crew.members().find_map(|member| member.gate.hold());
+        let hold = hold.or(self.waits_for_budget.then_some(Hold::Budget));
         (self.observe)(Event::Progress { progress, hold });
     }
 }

@@ -28,7 +28,7 @@ impl Dispatcher {
                 self.effects.push(Effect::Admit(call.admit, step));
             }
         }
-        // Any that are left belong to a halted run. Dropping them tells their workers so.
+        // Any that are left belong to a halted run, which their workers find out at the gate.
         self.waiting_calls.clear();
         Ok(())
     }
@@ -45,8 +45,7 @@ impl Dispatcher {
         if let Some(worker) = self.slots.get(slot) {
             worker.call_in_flight = None;
         }
-        // Calls that wait for the budget passed the gate before the provider said this. Dropping them requeues
-        // their tasks, which then wait at the gate like any other.
+        // Calls that wait for the budget passed the gate before the provider said this. They must pass it again.
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {
             self.waiting_calls.clear();
         }

@@ -62,6 +62,7 @@ pub(super) enum Effect {
 pub(super) struct Turn {
     pub effects: Vec<Effect>,
     pub progress: Progress,
+    pub waits_for_budget: bool,
     /// When to take another turn even if no worker reports.
     pub wake_at: Option<Timestamp>,
     pub ending: Option<Ending>,
@@ -127,7 +128,13 @@ impl Dispatcher {
         let progress = tx.progress()?;
         let ending =
             if self.slots.busy() == 0 && wake_at.is_none() { Some(self.end(tx, progress)?) } else { None };
-        Ok(Turn { effects: std::mem::take(&mut self.effects), progress, wake_at, ending })
+        Ok(Turn {
+            effects: std::mem::take(&mut self.effects),
+            progress,
+            waits_for_budget: !self.waiting_calls.is_empty(),
+            wake_at,
+            ending,
+        })
     }
 
     /// Starts nothing more. The first reason stands.

@@ -22,6 +22,8 @@ const LONGEST_BETWEEN_PROBES: Duration = Duration::from_secs(60);
 /// After this many rounds and this long with no refusal, the limit has probably risen.
 const CALM_ROUNDS: f64 = 4.0;
 const CALM_TIME: Duration = Duration::from_secs(3);
+/// A window this many times what the measured rate needs would take too many refusals to wear down.
+const FAR_TOO_WIDE: f64 = 4.0;
 /// Stands in for the latency until a call has been served.
 const ASSUMED_LATENCY: Duration = Duration::from_millis(250);
 /// The pause after a refusal that names no time, when nothing is in flight. It doubles while they continue.
@@ -142,9 +144,12 @@ impl Limiter {
             self.meter.refused_again(now);
         } else {
             self.meter.refused(now, size as usize, next_probe);
-            // The window must not be far above the rate, or the next probe would be a flood.
-            if let Some((interval, latency)) = self.meter.interval(now).zip(self.latency) {
-                size = size.min(2.0 * latency.div_duration_f64(interval) + 1.0);
+            let measured = self.meter.interval(now).zip(self.latency);
+            match measured.map(|(interval, latency)| latency.div_duration_f64(interval)) {
+                // Twice what the rate needs leaves room to probe, without the probe being a flood.
+                Some(needed) if size > FAR_TOO_WIDE * needed => size = size.min(2.0 * needed + 1.0),
+                // Nearly right, and the pause may have made the rate look lower than it is.
+                _ => self.meter.forget_rate(),
             }
         }
         self.meter.window = size as usize;

@@ -46,6 +46,10 @@ impl Meter {
         }
     }
 
+    pub fn forget_rate(&mut self) {
+        self.measured = None;
+    }
+
     /// The time between calls that the provider allows, while that is known.
     pub fn interval(&self, now: Instant) -> Option<Duration> {
         let measured = self.measured.as_ref()?;

@@ -45,6 +45,8 @@ pub(crate) enum Hold {
     TokensPerMinute,
     /// The provider is down, and one call at a time looks for its return.
     Outage,
+    /// The calls in flight have reserved what is left of the budget.
+    Budget,
 }
 
 /// A call may not go yet.
@@ -169,6 +171,7 @@ impl fmt::Display for Hold {
             Self::Rate(calls) => write!(f, "rate-limited to {calls} a minute"),
             Self::RequestsPerMinute => f.write_str("held to --rpm"),
             Self::TokensPerMinute => f.write_str("held to --tpm"),
+            Self::Budget => f.write_str("near the budget, so fewer calls at once"),
             Self::Outage => f.write_str("the provider is not answering; trying one call at a time"),
         }
     }
