@@ -22,6 +22,8 @@ const LONGEST_BETWEEN_PROBES: Duration = Duration::from_secs(60);
 /// After this many rounds and this long with no refusal, the limit has probably risen.
 const CALM_ROUNDS: f64 = 4.0;
 const CALM_TIME: Duration = Duration::from_secs(3);
+/// Around the size that was last refused, growth stays slow, since fast growth overshoots.
+const NEAR_LIMIT: std::ops::Range<f64> = 0.6..1.1;
 /// A window this many times what the measured rate needs would take too many refusals to wear down.
 const FAR_TOO_WIDE: f64 = 4.0;
 /// Stands in for the latency until a call has been served.
@@ -36,6 +38,8 @@ pub(super) struct Limiter {
     most: usize,
     pace: Pace,
     window: Window,
+    /// The size that the window had grown to when it was last refused.
+    too_wide: f64,
     latency: Option<Duration>,
     paused_until: Option<Instant>,
     next_pause: Duration,
@@ -64,6 +68,7 @@ impl Limiter {
             most,
             pace,
             window: Window::Opening { size: 0, grown_at: None },
+            too_wide: 0.0,
             latency: None,
             paused_until: None,
             next_pause: FIRST_PAUSE,
@@ -120,7 +125,7 @@ impl Limiter {
         self.tokens.advance(now, share_of_minute(unforeseen, self.pace.tokens_per_minute));
 
         if let Window::Found { size, growth } = &mut self.window {
-            *size += growth.gain(now, *size) / *size;
+            *size += growth.gain(now, *size, self.too_wide) / *size;
             // With a place to spare, there is no limit in sight, and no need to space calls.
             if *size >= self.most as f64 + 1.0 {
                 self.window = Window::Opening { size: self.most, grown_at: None };
@@ -143,6 +148,9 @@ impl Limiter {
         if self.paused_until.is_some_and(|end| now < end) {
             self.meter.refused_again(now);
         } else {
+            if size as usize >= self.meter.window {
+                self.too_wide = size + 1.0;
+            }
             self.meter.refused(now, size as usize, next_probe);
             let measured = self.meter.interval(now).zip(self.latency);
             match measured.map(|(interval, latency)| latency.div_duration_f64(interval)) {
@@ -170,14 +178,15 @@ impl Limiter {
 
 impl Growth {
     /// Takes in a success, and returns the places to gain in a round of them.
-    fn gain(&mut self, now: Instant, size: f64) -> f64 {
+    fn gain(&mut self, now: Instant, size: f64, too_wide: f64) -> f64 {
         match self {
             Self::Recovering => size,
             Self::Probing { from, .. } if now < *from => 0.0,
             Self::Probing { from, rounds } => {
                 *rounds += 1.0 / size;
                 let is_calm = *rounds > CALM_ROUNDS && now - *from > CALM_TIME;
-                if is_calm { (size / 4.0).max(1.0) } else { CAUTIOUS_GAIN }
+                let is_near_limit = NEAR_LIMIT.contains(&(size / too_wide));
+                if is_calm && !is_near_limit { (size / 4.0).max(1.0) } else { CAUTIOUS_GAIN }
             }
         }
     }
