@@ -16,8 +16,11 @@ macro_rules! templates {
 }
 
 const TEMPLATES: &[(&str, &str)] = templates![
+    "batch",
+    "combine",
     "correction",
     "merge",
+    "part",
     "reduce",
     "split",
     "subtask",

@@ -83,6 +83,9 @@ pub(super) struct MapArgs {
     /// Write the rows to a .jsonl or .csv file
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Put this many records in each call
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub batch_size: u16,
     /// Take only the first N records
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub limit: Option<u64>,

@@ -17,7 +17,7 @@ use crate::config::{self, Settings};
 use crate::error::{Error, Result};
 use crate::journal::{Claim, Journal, NewRun, OwnedRun};
 use crate::model::Schema;
-use crate::pattern::{MapInput, Pattern, Role, Selection, Splitting, Supervise, parse_fields};
+use crate::pattern::{MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise, parse_fields};
 use crate::record::{InputFormat, Inputs, ReadOptions};
 use crate::text::one_line;
 
@@ -58,10 +58,15 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     }
     let destination = Destination::reading(&args.inputs).writing(args.output.as_deref())?;
     let digest = inputs.digest()?;
-    let input = MapInput::check(&question, schema, reduce, inputs, selection)?;
+    let batch_size = args.batch_size.into();
+    let input =
+        MapInput::check(MapJob { prompt: question.clone(), schema, reduce, selection, batch_size }, inputs)?;
     let session =
         Session::new(Setup { settings, destination }, Pattern::Map(Arc::clone(&input.map)), interrupts)?;
-    start(session, &question, &(digest, selection), |run| input.import(run).map(|()| input.notes())).await
+    start(session, &question, &(digest, selection, batch_size), |run| {
+        input.import(run).map(|()| input.notes())
+    })
+    .await
 }
 
 pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
@@ -104,8 +109,13 @@ async fn start(
         let profile = member.model.profile();
         (&profile.name, &profile.endpoint)
     });
-    let fingerprint =
-        Sha256::digest(serde_json::to_vec(&(&folder, &pattern, models, session.engine.limits.reuse, input))?);
+    let fingerprint = Sha256::digest(serde_json::to_vec(&(
+        &folder,
+        &pattern,
+        models,
+        session.engine.crew.reuses_answers,
+        input,
+    ))?);
     let new = NewRun {
         title: &one_line(title, TITLE_BYTES),
         folder: &folder,

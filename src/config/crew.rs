@@ -59,6 +59,7 @@ impl Settings {
             worker: hire("worker", worker_model)?,
             supervisor: hire("supervisor", model_of("supervisor", &self.layers).unwrap_or(worker_model))?,
             fallback: model_of("fallback", &self.layers).map(|model| hire("fallback", model)).transpose()?,
+            reuses_answers: !self.is_on("fresh")?,
         };
 
         let computes_here = crew.members().any(|member| member.model.profile().speed.is_some());
@@ -71,7 +72,6 @@ impl Settings {
                 cost: self.get("budget", parse::money)?,
                 tokens: self.get("token_budget", parse::positive)?,
             },
-            reuse: !self.is_on("fresh")?,
         };
         if let Some(unpriced) =
             crew.members().find(|member| limits.budget.cost.is_some() && member.price.is_none())

@@ -24,6 +24,8 @@ pub(crate) struct Crew {
     pub supervisor: Arc<Member>,
     pub worker: Arc<Member>,
     pub fallback: Option<Arc<Member>>,
+    /// Whether their answers from other runs may stand in for calls.
+    pub reuses_answers: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -33,8 +35,6 @@ pub(crate) struct Limits {
     pub retries: u32,
     pub timeout: Duration,
     pub budget: Budget,
-    /// Whether answers from other runs may stand in for calls.
-    pub reuse: bool,
 }
 
 impl Member {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Engine, Expander, Member, Prepared};
 use crate::error::Result;
-use crate::graph::{Money, TaskId, TaskState, Usage};
+use crate::graph::{Money, TaskId, Usage};
 use crate::journal::RunTx;
 use crate::model::estimate_tokens;
 use crate::worker::{Ask, Work};
@@ -73,16 +73,20 @@ impl Engine {
     ) -> Result<Estimate> {
         let mut estimate = Estimate::default();
         let mut previous_prompt = String::new();
+        let reused_before = tx.spending()?.reused;
         tasks.reverse();
+        let mut newest = tx.newest_task()?;
         while let Some(id) = tasks.pop() {
             let task = tx.task(id)?;
-            let work = match expander.prepare(tx, &self.crew, &task)? {
+            let prepared = expander.prepare(tx, &self.crew, &task)?;
+            // Preparing a task may share its work among new ones.
+            let first_new = TaskId(std::mem::replace(&mut newest, tx.newest_task()?).0 + 1);
+            tasks.extend(tx.ready_among(first_new..=newest)?.into_iter().rev());
+            let work = match prepared {
                 Prepared::Work(work) => work,
                 Prepared::Settled(_) => continue,
                 Prepared::Regrown => {
-                    let needs: Vec<_> = tx.needs(id).collect::<Result<_>>()?;
-                    let pending = needs.iter().rev().filter(|(_, need)| need.state == TaskState::Pending);
-                    tasks.extend(pending.map(|(_, need)| need.id));
+                    tasks.extend(tx.ready_among(id..=id)?);
                     continue;
                 }
             };
@@ -90,11 +94,11 @@ impl Engine {
             let member = self.crew.member(ask.seat);
             let key = member.key(&work)?;
             estimate.first.get_or_insert_with(|| ask.clone());
-            if self.limits.reuse
+            if self.crew.reuses_answers
                 && let Some(answer) = tx.other_runs_answer(key)?
             {
                 tx.keep_answer(id, key, &answer)?;
-                estimate.reused += weight;
+                tx.count_reuse(&task.role)?;
                 continue;
             }
             let same_start =
@@ -104,15 +108,18 @@ impl Engine {
             estimate.add(member, usage, shared, weight);
             previous_prompt.clone_from(&ask.prompt);
         }
+        estimate.reused = weight * (tx.spending()?.reused - reused_before) as f64;
         Ok(estimate)
     }
 }
 
 fn likely_usage(ask: &Ask, member: &Member) -> Usage {
     let schema = ask.schema.as_ref().map(|schema| schema.json().to_string());
-    let output = schema
-        .as_ref()
-        .map_or(TEXT_TOKENS, |schema| VALUE_TOKENS * schema.matches("\"type\"").count() as u64);
+    let output = schema.as_ref().map_or(TEXT_TOKENS, |schema| {
+        let [values, references] = ["\"type\"", "\"$ref\""].map(|key| schema.matches(key).count() as u64);
+        // A batch refers to the schema of one answer once for each record.
+        VALUE_TOKENS * values * if ask.is_checked_in_parts { references } else { 1 }
+    });
     let most = member.sampling.max_tokens.map_or(u64::MAX, u64::from);
     Usage::new(estimate_tokens(ask.bytes() + schema.map_or(0, |schema| schema.len())), output.min(most))
 }

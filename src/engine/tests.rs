@@ -6,7 +6,7 @@ use super::*;
 use crate::graph::{RunStatus, TaskState, Usage};
 use crate::journal::{Claim, Journal, NewRun};
 use crate::model::{Message, Model, Profile, Reply, Request};
-use crate::pattern::{MapInput, Selection};
+use crate::pattern::{MapInput, MapJob, Selection};
 use crate::record::{Inputs, ReadOptions};
 use crate::worker::Sampling;
 
@@ -32,7 +32,14 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     let file = home.path().join("in.csv");
     std::fs::write(&file, "text\nfirst\nboo\nlast\n").unwrap();
     let inputs = Inputs::open(&[file], ReadOptions::default()).unwrap();
-    let input = MapInput::check("{{text}}", None, None, inputs, Selection::All).unwrap();
+    let job = MapJob {
+        prompt: "{{text}}".into(),
+        schema: None,
+        reduce: None,
+        selection: Selection::All,
+        batch_size: 1,
+    };
+    let input = MapInput::check(job, inputs).unwrap();
     let new = NewRun { title: "", folder: "", fingerprint: None, pattern: ().into(), settings: ().into() };
     let Claim::New(run) = Journal::open(home.path()).unwrap().claim(&new).unwrap() else { unreachable!() };
     input.import(&run).unwrap();
@@ -41,8 +48,9 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     let gate = Arc::new(Gate::new(1, Pace::default()));
     let model = Arc::new(Nervous(Profile::default()));
     let member = Arc::new(Member { model, sampling: Sampling::default(), price: None, gate });
-    let crew = Crew { supervisor: Arc::clone(&member), worker: member, fallback: None };
-    let limits = Limits { workers: 1, retries: 1, timeout: GRACE, budget: Budget::default(), reuse: false };
+    let crew =
+        Crew { supervisor: Arc::clone(&member), worker: member, fallback: None, reuses_answers: false };
+    let limits = Limits { workers: 1, retries: 1, timeout: GRACE, budget: Budget::default() };
     let run = Arc::new(run);
     let engine = Engine::local(crew, limits);
     let ending = engine.run(Arc::clone(&run), input.map, &CancellationToken::new(), &mut drop).await.unwrap();

@@ -41,6 +41,21 @@ impl RunTx<'_> {
         self.execute(sql, params![self.run, position, origin, Json(input), task]).map(drop)
     }
 
+    /// Hands an item to another task. The caller keeps both tasks' counts of items true.
+    pub fn set_task(&self, position: u64, task: TaskId) -> Result<()> {
+        self.execute(
+            "UPDATE items SET task = ? WHERE run = ? AND position = ?",
+            params![task, self.run, position],
+        )
+        .map(drop)
+    }
+
+    /// Gives an item an output of its own, for a task that answers several.
+    pub fn set_output(&self, position: u64, output: &Value) -> Result<()> {
+        let sql = "UPDATE items SET output = ? WHERE run = ? AND position = ?";
+        self.execute(sql, params![Json(output), self.run, position]).map(drop)
+    }
+
     pub fn item(&self, position: u64) -> Result<Item> {
         self.one(ITEMS_FROM, params![self.run, position], read_item)
     }

@@ -1,5 +1,7 @@
 //! Tasks and their transitions.
 
+use std::ops::RangeInclusive;
+
 use rusqlite::{Row, params};
 use serde::Serialize;
 
@@ -58,6 +60,12 @@ impl RunTx<'_> {
         self.execute("UPDATE tasks SET spec = ? WHERE id = ?", params![Json(spec), task]).map(drop)
     }
 
+    /// Makes a task into another, keeping its edges and its attempts.
+    pub fn recast(&self, id: TaskId, task: &NewTask<'_>, items: usize) -> Result<()> {
+        let sql = "UPDATE tasks SET name = ?, kind = ?, spec = ?, items = ? WHERE id = ?";
+        self.execute(sql, params![task.name, task.kind, Json(&task.spec), items, id]).map(drop)
+    }
+
     pub fn task(&self, id: TaskId) -> Result<Task> {
         self.one(select_task!("FROM tasks WHERE id = ?"), [id], read_task)
     }
@@ -92,6 +100,16 @@ impl RunTx<'_> {
         let first = self.next_ready()?.map(|task| task.id);
         let sample = format!("SELECT id {ready} AND (id - ?2) % ?3 = 0 ORDER BY priority DESC, id");
         Ok((self.all(&sample, params![self.run, first, count.div_ceil(size).max(1)], scalar)?, count))
+    }
+
+    /// The highest id in the store. Within a transaction, the tasks added next follow it.
+    pub fn newest_task(&self) -> Result<TaskId> {
+        self.one("SELECT coalesce(max(id), 0) FROM tasks", [], scalar)
+    }
+
+    pub fn ready_among(&self, ids: RangeInclusive<TaskId>) -> Result<Vec<TaskId>> {
+        let sql = "SELECT id FROM tasks WHERE id BETWEEN ? AND ? AND state = 'pending' AND unmet = 0";
+        self.all(sql, [ids.start(), ids.end()], scalar)
     }
 
     /// Makes ready the tasks whose backoff is over, and says when the next one's will be.

@@ -48,9 +48,14 @@ impl Schema {
 
     /// The value that a reply holds, or what is wrong with it, in words that the model can act on.
     pub fn read(&self, reply: &str) -> Result<Value, String> {
-        let value = serde_json::from_str(reply).or_else(|_| self.find_in(after_reasoning(reply)))?;
+        let value = self.find(reply)?;
         self.check(&value)?;
         Ok(value)
+    }
+
+    /// The value that a reply holds, unchecked.
+    pub fn find(&self, reply: &str) -> Result<Value, String> {
+        serde_json::from_str(reply).or_else(|_| self.find_in(after_reasoning(reply)))
     }
 
     pub fn check(&self, value: &Value) -> Result<(), String> {

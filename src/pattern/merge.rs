@@ -11,9 +11,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::{Role, window};
-use crate::engine::{Member, Prepared, Verdict};
+use crate::engine::{Member, Prepared};
 use crate::error::Result;
-use crate::graph::{FailureKind, Need, NewTask, Outcome, Settlement, Task, TaskId, TaskState};
+use crate::graph::{Need, NewTask, Settlement, Task, TaskId, TaskState};
 use crate::journal::{Edge, RunTx};
 use crate::worker::{Ask, Work};
 
@@ -36,6 +36,9 @@ pub(super) struct Merge {
     pub is_final: bool,
     /// How many levels of merges lie beneath it.
     pub level: u32,
+    /// Set if it combines the parts of one record: the task that was put to each. Such a merge is workers'
+    /// work, and cannot go on without a part.
+    pub task_of_parts: Option<String>,
     /// It sees only this part of one source, which is too long to be seen whole.
     slice: Option<Slice>,
     /// How much the level beneath it had to read.
@@ -55,22 +58,6 @@ pub(super) fn add(tx: &RunTx<'_>, name: &str) -> Result<TaskId> {
 
 pub(super) fn add_source(tx: &RunTx<'_>, merge: TaskId, source: TaskId, position: i64) -> Result<()> {
     tx.add_edge(merge, Edge { source, position, need: Need::Settled })
-}
-
-/// Learns from a request that was too long, so that the task is prepared smaller.
-pub(super) fn review(
-    tx: &RunTx<'_>,
-    member: &Member,
-    Work::Ask(ask): &Work,
-    outcome: &Outcome,
-) -> Result<Verdict> {
-    match outcome {
-        Err(failure) if failure.kind == FailureKind::TooLong => {
-            window::learn(tx, member, ask.bytes(), failure)?;
-            Ok(Verdict::Redo)
-        }
-        _ => Ok(Verdict::Stands),
-    }
 }
 
 /// Visits, once each, the sources that succeeded but did not reach `merge` because a merge between failed.
@@ -96,14 +83,13 @@ pub(super) fn each_lost_source(
 }
 
 impl Merge {
-    fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
-        tx.add_task(&NewTask {
-            name,
-            role: Role::SUPERVISOR,
-            kind: KIND,
-            spec: serde_json::to_value(self)?,
-            priority,
-        })
+    pub fn of_parts(task: String) -> Self {
+        Self { is_final: true, task_of_parts: Some(task), ..Self::default() }
+    }
+
+    pub fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
+        let role = if self.task_of_parts.is_some() { Role::GENERAL.name } else { Role::SUPERVISOR };
+        tx.add_task(&NewTask { name, role, kind: KIND, spec: serde_json::to_value(self)?, priority })
     }
 
     pub fn prepare(
@@ -217,7 +203,7 @@ struct Groups<'a> {
 
 impl Groups<'_> {
     fn place(&mut self, edge: Edge, bytes: usize, slice: Option<Slice>) -> Result<()> {
-        let spec = Merge { level: self.merge.level, slice, ..Merge::default() };
+        let spec = Merge { is_final: false, slice, bytes_beneath: None, ..self.merge.clone() };
         // A group has one slice at most, so a slice always comes first in its group.
         let open =
             self.open.filter(|(_, used)| *used == 0 || (spec.slice.is_none() && used + bytes <= self.room));
@@ -241,7 +227,10 @@ impl Groups<'_> {
         };
         let group = spec.add(self.tx, name, self.task.priority + i64::from(self.merge.is_final))?;
         self.first_new.get_or_insert(group);
-        self.parents.iter().try_for_each(|parent| add_source(self.tx, *parent, group, position))?;
+        let need = if spec.task_of_parts.is_some() { Need::Succeeded } else { Need::Settled };
+        self.parents
+            .iter()
+            .try_for_each(|parent| self.tx.add_edge(*parent, Edge { source: group, position, need }))?;
         Ok(group)
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use map::{Coverage, Map, MapInput, Selection, Tally, parse_fields};
+pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
 pub(crate) use role::Role;
 pub(crate) use supervise::{Splitting, Supervise};
 

@@ -5,10 +5,13 @@
 
 use std::ops::Range;
 
-use crate::engine::Member;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Member, Verdict};
 use crate::error::Result;
-use crate::graph::Failure;
+use crate::graph::{Failure, FailureKind, Outcome};
 use crate::journal::RunTx;
+use crate::worker::Work;
 
 /// Fewer than in English prose, to leave room for code, numbers and other languages.
 const BYTES_PER_TOKEN: f64 = 3.0;
@@ -18,8 +21,18 @@ const MOST_TOKENS: u64 = 100_000;
 /// A model that computes on this machine takes minutes to read more.
 const MOST_LOCAL_TOKENS: u64 = 2_500;
 const MOST_REPLY_TOKENS: u64 = 8_000;
+/// No window is this small, so a shorter request that is too long is at fault itself, and teaches nothing.
+const LEAST_LESSON: usize = 1000;
 /// With less room than this for its material, a request is not worth making.
 pub(super) const LEAST_ROOM: usize = 256;
+
+/// What a provider's refusals have shown of its window.
+#[derive(Serialize, Deserialize)]
+struct Learnt {
+    fitting: usize,
+    /// The shortest request that was too long.
+    refused: usize,
+}
 
 /// The most bytes that a request to `member` should hold.
 pub(super) fn request_bytes(tx: &RunTx<'_>, member: &Member) -> Result<usize> {
@@ -27,21 +40,44 @@ pub(super) fn request_bytes(tx: &RunTx<'_>, member: &Member) -> Result<usize> {
     let most = if profile.speed.is_some() { MOST_LOCAL_TOKENS } else { MOST_TOKENS };
     let tokens = beside_reply(profile.context_tokens.unwrap_or(UNKNOWN_WINDOW), member).min(most);
     let guess = (tokens as f64 * BYTES_PER_TOKEN) as usize;
-    Ok(tx.fact(&fact_name(member))?.map_or(guess, |learnt| guess.min(learnt)))
+    Ok(tx.fact(&fact_name(member))?.map_or(guess, |learnt: Learnt| guess.min(learnt.fitting)))
+}
+
+/// Whether the provider has refused a request that was no longer than this.
+pub(super) fn is_known_too_long(tx: &RunTx<'_>, member: &Member, bytes: usize) -> Result<bool> {
+    Ok(tx.fact::<Learnt>(&fact_name(member))?.is_some_and(|learnt| bytes >= learnt.refused))
+}
+
+/// Learns from a request that was too long, so that its task is prepared smaller.
+pub(super) fn review(
+    tx: &RunTx<'_>,
+    member: &Member,
+    Work::Ask(ask): &Work,
+    outcome: &Outcome,
+) -> Result<Verdict> {
+    match outcome {
+        Err(failure) if failure.kind == FailureKind::TooLong && ask.bytes() >= LEAST_LESSON => {
+            learn(tx, member, ask.bytes(), failure).map(|()| Verdict::Redo)
+        }
+        _ => Ok(Verdict::Stands),
+    }
 }
 
 /// Takes in that a request of `bytes` was too long. What fits is then always less than that.
-pub(super) fn learn(tx: &RunTx<'_>, member: &Member, bytes: usize, failure: &Failure) -> Result<()> {
+fn learn(tx: &RunTx<'_>, member: &Member, bytes: usize, failure: &Failure) -> Result<()> {
     let fitting = match failure.overflow {
         Some(overflow) => {
             let bytes_per_token =
                 overflow.used.map_or(BYTES_PER_TOKEN, |used| bytes as f64 / used.max(1) as f64);
             (beside_reply(overflow.limit, member) as f64 * bytes_per_token) as usize
         }
-        None => bytes / 2,
+        // Halving would take more refused rounds than it saved in smaller requests.
+        None => bytes / 3,
     };
-    let known = tx.fact(&fact_name(member))?.unwrap_or(usize::MAX);
-    tx.set_fact(&fact_name(member), &fitting.min(bytes / 10 * 9).min(known))
+    let known = tx.fact(&fact_name(member))?.unwrap_or(Learnt { fitting: usize::MAX, refused: usize::MAX });
+    let learnt =
+        Learnt { fitting: fitting.min(bytes / 10 * 9).min(known.fitting), refused: bytes.min(known.refused) };
+    tx.set_fact(&fact_name(member), &learnt)
 }
 
 fn beside_reply(window: u64, member: &Member) -> u64 {

@@ -96,6 +96,7 @@ impl<'a> Conversation<'a> {
     fn read_answer(&self) -> Result<Value, String> {
         match (without_reasoning(&self.last_reply), &self.ask.schema) {
             ("", _) => Err("the reply is empty".into()),
+            (_, Some(schema)) if self.ask.is_checked_in_parts => schema.find(&self.last_reply),
             (_, Some(schema)) => schema.read(&self.last_reply),
             (text, None) => Ok(text.into()),
         }

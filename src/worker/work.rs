@@ -25,6 +25,8 @@ pub(crate) struct Ask {
     pub shared_bytes: Option<usize>,
     /// With one, the result is a JSON value that fits it. Without, it is text.
     pub schema: Option<Schema>,
+    /// The worker only finds the JSON. The pattern checks it piece by piece, and keeps what is good.
+    pub is_checked_in_parts: bool,
 }
 
 /// Which of a run's models does the work.
@@ -66,9 +68,16 @@ pub(crate) enum Step {
     Review(String),
 }
 
+impl Work {
+    pub fn seat(&self) -> Seat {
+        let Self::Ask(ask) = self;
+        ask.seat
+    }
+}
+
 impl Ask {
     pub fn new(seat: Seat, prompt: String) -> Self {
-        Self { seat, system: None, prompt, shared_bytes: None, schema: None }
+        Self { seat, system: None, prompt, shared_bytes: None, schema: None, is_checked_in_parts: false }
     }
 
     /// The opening request.

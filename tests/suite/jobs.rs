@@ -82,3 +82,23 @@ pub fn held_until(release: &Latch) -> impl Fn(&Call) -> Answer + use<> {
         diligent(call)
     }
 }
+
+/// Leaves calls of up to `tokens` tokens to `work`, and refuses longer ones, saying by how much if `tells`.
+pub fn with_window<W: Fn(&Call) -> Answer>(
+    tokens: usize,
+    tells: bool,
+    work: W,
+) -> impl Fn(&Call) -> Answer + use<W> {
+    move |call| {
+        let used = call.prompt.len().div_ceil(4);
+        let figures = format!(
+            "This model's maximum context length is {tokens} tokens. However, your messages resulted in {used} tokens."
+        );
+        match used > tokens {
+            true => {
+                Answer::error(400, if tells { &figures } else { "Too long." }).code("context_length_exceeded")
+            }
+            false => work(call),
+        }
+    }
+}

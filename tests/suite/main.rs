@@ -18,7 +18,9 @@ mod doctor;
 mod embedded;
 mod field_failures;
 mod following;
+mod long_records;
 mod map;
+mod merging;
 mod outages;
 mod pacing;
 #[cfg(feature = "local")]
@@ -26,6 +28,7 @@ mod real_model;
 mod retries;
 mod run;
 mod settings;
+mod spending_less;
 mod store;
 mod streams;
 mod usage;

@@ -31,9 +31,8 @@ impl Dispatcher {
     }
 
     fn start(&mut self, tx: &RunTx<'_>, task: Task, work: Work) -> Result<()> {
-        let Work::Ask(ask) = &work;
-        let is_reassigned = task.on_fallback || self.replaced.contains(&ask.seat);
-        let seat = if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { ask.seat };
+        let is_reassigned = task.on_fallback || self.replaced.contains(&work.seat());
+        let seat = if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { work.seat() };
         let member = Arc::clone(self.crew.member(seat));
         let key = member.key(&work)?;
         if self.reuse(tx, &task, &work, key)? {
@@ -77,7 +76,7 @@ impl Dispatcher {
     fn reuse(&mut self, tx: &RunTx<'_>, task: &Task, work: &Work, key: WorkKey) -> Result<bool> {
         let own = tx.own_answer(task.id, key)?;
         let is_own = own.is_some();
-        let found = if is_own || !self.limits.reuse { own } else { tx.other_runs_answer(key)? };
+        let found = if is_own || !self.crew.reuses_answers { own } else { tx.other_runs_answer(key)? };
         let Some(answer) = found else { return Ok(false) };
         if !matches!(self.expander.review(tx, &self.crew, task, work, &Ok(answer.clone()))?, Verdict::Stands)
         {

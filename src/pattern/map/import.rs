@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Map, ROW, RowSpec, Template, reduce};
+use super::row::Row;
+use super::{Map, Template, batch, reduce};
 use crate::error::{Error, Result};
-use crate::graph::{NewTask, TaskId};
+use crate::graph::TaskId;
 use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
-use crate::pattern::{Role, merge};
+use crate::pattern::merge;
 use crate::record::{Inputs, Record};
 use crate::text::counted;
 
@@ -31,29 +32,40 @@ pub(crate) enum Selection {
     Sample(u64),
 }
 
+/// What the user asks of some input.
+pub(crate) struct MapJob {
+    pub prompt: String,
+    pub schema: Option<Schema>,
+    pub reduce: Option<String>,
+    pub selection: Selection,
+    pub batch_size: usize,
+}
+
 /// A map whose input has been read through and found sound.
 pub(crate) struct MapInput {
     pub map: Arc<Map>,
-    pub inputs: Inputs,
-    pub selection: Selection,
+    inputs: Inputs,
+    selection: Selection,
+    batch_size: usize,
     records: u64,
 }
 
 impl MapInput {
     pub fn check(
-        prompt: &str,
-        schema: Option<Schema>,
-        reduce: Option<String>,
+        MapJob { prompt, schema, reduce, selection, batch_size }: MapJob,
         inputs: Inputs,
-        selection: Selection,
     ) -> Result<Self> {
         let mut records = 0;
         let layout = inputs.read(&mut |_| {
             records += 1;
             Ok(())
         })?;
-        let map = Map { prompt: Template::new(prompt, &layout.columns)?, schema, reduce, layout };
-        Ok(Self { map: Arc::new(map), inputs, selection, records })
+        let prompt = Template::new(&prompt, &layout.columns)?;
+        let map = Map { prompt, schema, reduce, layout, batch_schemas: Default::default() };
+        if batch_size > 1 {
+            map.check_batches()?;
+        }
+        Ok(Self { map: Arc::new(map), inputs, selection, batch_size, records })
     }
 
     /// What the user should hear before the run starts.
@@ -69,9 +81,15 @@ impl MapInput {
     pub fn import(&self, run: &OwnedRun) -> Result<()> {
         let reduce = self.map.reduce.as_ref().map(|_| run.write(reduce::add)).transpose()?;
         let store = |chunk: &mut Vec<(u64, Record)>| {
-            run.write(|tx| {
-                chunk.drain(..).try_for_each(|(position, record)| add_row(tx, position, record, reduce))
-            })
+            // A record that is bound to fail has a task of its own.
+            let is_sound = |(_, record): &(u64, Record)| {
+                self.batch_size > 1
+                    && record.problem.is_none()
+                    && self.map.prompt.fill(&record.fields).is_ok()
+            };
+            let (sound, alone): (Vec<_>, Vec<_>) = chunk.drain(..).partition(is_sound);
+            let mut tasks = alone.chunks(1).chain(sound.chunks(self.batch_size));
+            run.write(|tx| tasks.try_for_each(|records| add_task(tx, records, reduce)))
         };
         let mut is_selected = self.selector();
         let (mut chunk, mut bytes, mut records) = (Vec::new(), 0, 0);
@@ -82,7 +100,8 @@ impl MapInput {
                 chunk.push((records, record));
             }
             records += 1;
-            if chunk.len() < CHUNK_RECORDS && bytes < CHUNK_BYTES {
+            let is_full = chunk.len() >= CHUNK_RECORDS && chunk.len() % self.batch_size == 0;
+            if !is_full && bytes < CHUNK_BYTES {
                 return Ok(());
             }
             bytes = 0;
@@ -114,15 +133,18 @@ impl MapInput {
     }
 }
 
-fn add_row(tx: &RunTx<'_>, position: u64, record: Record, reduce: Option<TaskId>) -> Result<()> {
-    let spec = serde_json::to_value(RowSpec {
-        item: position,
+fn add_task(tx: &RunTx<'_>, records: &[(u64, Record)], reduce: Option<TaskId>) -> Result<()> {
+    let row = |(item, record): &(u64, Record)| Row {
+        item: *item,
         is_document: record.is_document,
-        problem: record.problem,
-    })?;
-    let row =
-        NewTask { name: format!("row-{position}"), role: Role::GENERAL.name, kind: ROW, spec, priority: 2 };
-    let task = tx.add_task_for_items(&row, 1)?;
-    tx.add_item(position, &record.origin, &record.fields, Some(task))?;
-    reduce.map_or(Ok(()), |reduce| merge::add_source(tx, reduce, task, position as i64))
+        problem: record.problem.clone(),
+    };
+    let rows: Vec<_> = records.iter().map(row).collect();
+    let task = tx.add_task_for_items(&batch::task(&rows)?, rows.len())?;
+    for (position, record) in records {
+        tx.add_item(*position, &record.origin, &record.fields, Some(task))?;
+    }
+    reduce
+        .zip(rows.first())
+        .map_or(Ok(()), |(reduce, first)| merge::add_source(tx, reduce, task, first.item as i64))
 }

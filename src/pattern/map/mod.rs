@@ -1,30 +1,40 @@
 //! `ganger map`: one task for each record, and with `--reduce`, one answer from all their results.
 
+mod batch;
 mod fields;
 mod import;
+mod parts;
 mod reduce;
+mod row;
 mod tally;
 mod template;
+
+use std::collections::HashMap;
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use fields::parse_fields;
-pub(crate) use import::{MapInput, Selection};
+pub(crate) use import::{MapInput, MapJob, Selection};
+use parts::Combine;
 pub(crate) use reduce::Coverage;
 pub(crate) use tally::Tally;
 use template::Template;
 
-use super::merge;
+use super::merge::Merge;
+use super::window;
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
-use crate::graph::{Outcome, Settlement, Task};
+use crate::graph::{Outcome, Task};
 use crate::journal::RunTx;
 use crate::model::Schema;
 use crate::record::Layout;
-use crate::worker::{Ask, Seat, Work};
+use crate::worker::Work;
 
 const ROW: &str = "row";
+const BATCH: &str = "batch";
+const PART: &str = "part";
 const TALLIES: &str = "tallies";
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -33,17 +43,8 @@ pub(crate) struct Map {
     schema: Option<Schema>,
     pub reduce: Option<String>,
     pub layout: Layout,
-}
-
-/// The spec of the task for one record.
-#[derive(Serialize, Deserialize)]
-struct RowSpec {
-    item: u64,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_document: bool,
-    /// Why its document could not be read.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    problem: Option<String>,
+    #[serde(skip)]
+    batch_schemas: Mutex<HashMap<usize, Schema>>,
 }
 
 impl Map {
@@ -61,26 +62,23 @@ impl Map {
     fn count(&self, tx: &RunTx<'_>) -> Result<Vec<Tally>> {
         self.schema.as_ref().map_or(Ok(Vec::new()), |schema| tally::count(tx, schema))
     }
-
-    fn prepare_row(&self, tx: &RunTx<'_>, task: &Task) -> Result<Prepared> {
-        let spec: RowSpec = task.read_spec()?;
-        let item = tx.item(spec.item)?;
-        Ok(match spec.problem.map_or_else(|| self.prompt.fill(&item.input), Err) {
-            Ok(prompt) => Prepared::Work(Work::Ask(Ask {
-                shared_bytes: Some(self.prompt.shared_bytes()),
-                schema: self.schema.clone(),
-                ..Ask::new(Seat::Worker, prompt)
-            })),
-            Err(problem) => Prepared::Settled(Settlement::Failed(format!("{}: {problem}", item.origin))),
-        })
-    }
 }
 
 impl Expander for Map {
     fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
         match task.kind.as_str() {
-            ROW => self.prepare_row(tx, task),
-            _ => reduce::prepare(self, tx, crew, task),
+            ROW => row::prepare(self, tx, crew, task),
+            BATCH => batch::prepare(self, tx, crew, task),
+            PART => parts::prepare(self, tx, crew, task),
+            _ => {
+                let merge: Merge = task.read_spec()?;
+                match &merge.task_of_parts {
+                    Some(of_parts) => {
+                        merge.prepare(tx, &crew.worker, task, &Combine { map: self, task: of_parts })
+                    }
+                    None => reduce::prepare(self, tx, crew, task, &merge),
+                }
+            }
         }
     }
 
@@ -93,8 +91,8 @@ impl Expander for Map {
         outcome: &Outcome,
     ) -> Result<Verdict> {
         match task.kind.as_str() {
-            merge::KIND => merge::review(tx, &crew.supervisor, work, outcome),
-            _ => Ok(Verdict::Stands),
+            BATCH => batch::review(self, tx, crew, task, work, outcome),
+            _ => window::review(tx, crew.member(work.seat()), work, outcome),
         }
     }
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Map, RowSpec, plain};
+use super::row::Row;
+use super::{BATCH, Map, plain};
 use crate::engine::{Crew, Prepared};
 use crate::error::Result;
 use crate::graph::{Task, TaskId, TaskState};
@@ -48,8 +49,13 @@ pub(super) fn add(tx: &RunTx<'_>) -> Result<TaskId> {
     Ok(task)
 }
 
-pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
-    let merge: Merge = task.read_spec()?;
+pub(super) fn prepare(
+    map: &Map,
+    tx: &RunTx<'_>,
+    crew: &Crew,
+    task: &Task,
+    merge: &Merge,
+) -> Result<Prepared> {
     let tallies =
         if merge.is_final { map.count(tx)?.iter().map(ToString::to_string).collect() } else { Vec::new() };
     let count = tx.progress()?.items.succeeded;
@@ -79,12 +85,16 @@ fn coverage(tx: &RunTx<'_>, reduce: TaskId) -> Result<Coverage> {
                 coverage.lack(item.position);
             }
         })?;
-        merge::each_lost_source(tx, reduce, &mut |row| {
-            row.read_spec().map(|RowSpec { item, .. }| coverage.lack(item))
+        merge::each_lost_source(tx, reduce, &mut |lost| {
+            rows_of(&lost).map(|rows| rows.iter().for_each(|row| coverage.lack(row.item)))
         })?;
         coverage.lacking.sort_unstable();
     }
     Ok(coverage)
+}
+
+fn rows_of(task: &Task) -> Result<Vec<Row>> {
+    if task.kind == BATCH { task.read_spec() } else { task.read_spec().map(|row| vec![row]) }
 }
 
 struct Reduce<'a> {
@@ -97,13 +107,15 @@ struct Reduce<'a> {
 
 impl Merging for Reduce<'_> {
     fn excerpt(&self, source: &Task) -> Result<String> {
-        let spec: RowSpec = source.read_spec()?;
-        let item = self.tx.item(spec.item)?;
-        let context = match spec.is_document {
-            true => item.origin,
-            false => one_line(&self.map.prompt.values(&item.input), CONTEXT_BYTES),
-        };
-        Ok(format!("{context}\n=> {}", plain(&item.output.unwrap_or_default())))
+        let excerpts = rows_of(source)?.into_iter().map(|row| {
+            let item = self.tx.item(row.item)?;
+            let context = match row.is_document {
+                true => item.origin,
+                false => one_line(&self.map.prompt.values(&item.input), CONTEXT_BYTES),
+            };
+            Ok(format!("{context}\n=> {}", plain(&item.output.unwrap_or_default())))
+        });
+        Ok(excerpts.collect::<Result<Vec<_>>>()?.join("\n\n"))
     }
 
     fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {

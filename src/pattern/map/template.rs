@@ -71,14 +71,43 @@ impl Template {
         self.0.iter().skip(1).map(Piece::text_bytes).sum()
     }
 
-    /// The values that the prompt uses of a record, without the prompt around them.
-    pub fn values(&self, record: &Map<String, Value>) -> String {
-        let values = self.0.iter().filter_map(|piece| match piece {
-            Piece::Text(_) => None,
-            Piece::Value(path) => look_up(record, path).map(plain),
-            Piece::Record => Some(listing(record).into()),
+    /// The prompt with names in square brackets where the values go.
+    pub fn outline(&self) -> String {
+        let pieces = self.0.iter().map(|piece| match piece {
+            Piece::Text(text) => text.clone(),
+            Piece::Value(path) => format!("[{}]", path.join(".")),
+            Piece::Record => "[the whole record]".into(),
         });
-        values.collect::<Vec<_>>().join(" | ")
+        pieces.collect()
+    }
+
+    /// The values that the prompt uses of a record, by their names in the outline.
+    pub fn used(&self, record: &Map<String, Value>) -> Map<String, Value> {
+        self.each_used(record).map(|(path, value)| (path.join("."), value.clone())).collect()
+    }
+
+    /// The same values on one line.
+    pub fn values(&self, record: &Map<String, Value>) -> String {
+        self.used(record).values().map(plain).collect::<Vec<_>>().join(" | ")
+    }
+
+    /// The JSON pointer to the longest value that the prompt uses.
+    pub fn longest(&self, record: &Map<String, Value>) -> String {
+        let longest = self.each_used(record).max_by_key(|(_, value)| plain(value).len());
+        let keys = longest.map_or(&[][..], |(path, _)| path);
+        keys.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect()
+    }
+
+    fn each_used<'a>(
+        &'a self,
+        record: &'a Map<String, Value>,
+    ) -> impl Iterator<Item = (&'a [String], &'a Value)> {
+        let paths = self.0.iter().flat_map(|piece| match piece {
+            Piece::Text(_) => Vec::new(),
+            Piece::Value(path) => vec![path.as_slice()],
+            Piece::Record => record.keys().map(std::slice::from_ref).collect(),
+        });
+        paths.filter_map(|path| Some((path, look_up(record, path)?)))
     }
 }
 

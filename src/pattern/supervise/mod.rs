@@ -5,8 +5,8 @@ mod plan;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Role;
 use super::merge::{self, Merge, Merging};
+use super::{Role, window};
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
@@ -166,7 +166,7 @@ impl Expander for Supervise {
                 Ok(plan) => self.adopt(tx, &plan).map(|()| Verdict::Stands),
                 Err(faults) => Ok(Verdict::Faulty(faults.join("; "))),
             },
-            (merge::KIND, _) => merge::review(tx, &crew.supervisor, work, outcome),
+            (merge::KIND, _) => window::review(tx, &crew.supervisor, work, outcome),
             _ => Ok(Verdict::Stands),
         }
     }

@@ -1,0 +1,151 @@
+//! A record too long for the model's window. Its longest value is cut at natural boundaries, the prompt is
+//! put to each part, and the parts' answers are combined. The row succeeds only if every part does.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map as Object, Value, json};
+
+use super::{Map, PART, plain, row};
+use crate::engine::{Crew, Prepared};
+use crate::error::Result;
+use crate::graph::{Need, NewTask, Settlement, Task, TaskId};
+use crate::journal::{Edge, RunTx};
+use crate::pattern::merge::{self, Merge, Merging};
+use crate::pattern::{Role, window};
+use crate::prompts;
+use crate::worker::{Ask, Seat, Work};
+
+/// Stands for the long value where the task is shown without it.
+const ELISION: &str = "[the text]";
+
+/// The spec of the task for one part. It holds its own text, so that no part has to read the whole.
+#[derive(Clone, Serialize, Deserialize)]
+struct Part {
+    /// The name of the row's task.
+    row: String,
+    /// The record, with null in place of its long value.
+    record: Value,
+    /// Where in the record that value is, as a JSON pointer.
+    pointer: String,
+    text: String,
+    /// Where `text` starts in the whole value, and the length of the whole.
+    start: usize,
+    whole: usize,
+}
+
+/// Makes a row wait for the combined answers to its parts. `prompt` is the one that did not fit.
+pub(super) fn begin(
+    map: &Map,
+    tx: &RunTx<'_>,
+    crew: &Crew,
+    task: &Task,
+    record: Object<String, Value>,
+    prompt: String,
+) -> Result<Prepared> {
+    let pointer = map.prompt.longest(&record);
+    let mut record = Value::Object(record);
+    let text =
+        record.pointer_mut(&pointer).map(|value| plain(&value.take()).into_owned()).unwrap_or_default();
+    let whole = Part { row: task.name.clone(), record, pointer, start: 0, whole: text.len(), text };
+    let Some(room) = whole.room(map, tx, crew)? else {
+        // The instructions are what is long. Our idea of the window is a guess, so the provider gets to judge.
+        let is_hopeless = window::is_known_too_long(tx, &crew.worker, prompt.len())?;
+        return Ok(if is_hopeless { no_room() } else { Prepared::Work(Work::Ask(map.ask(prompt))) });
+    };
+
+    let combine = Merge::of_parts(whole.fill(map, ELISION)).add(
+        tx,
+        format!("{}-combine", task.name),
+        row::PRIORITY + 1,
+    )?;
+    merge::add_source(tx, task.id, combine, 0)?;
+    for range in window::cut(&whole.text, room) {
+        whole.slice(range).add(tx, &[combine])?;
+    }
+    Ok(Prepared::Regrown)
+}
+
+pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
+    let part: Part = task.read_spec()?;
+    let Some(room) = part.room(map, tx, crew)? else { return Ok(no_room()) };
+    // The window may have turned out smaller since the part was cut.
+    let mut ranges = window::cut(&part.text, room).into_iter();
+    let (Some(first), true) = (ranges.next(), part.text.len() > room) else {
+        return Ok(Prepared::Work(Work::Ask(map.ask(part.prompt(map, &part.text)?))));
+    };
+    tx.set_spec(task.id, &part.slice(first))?;
+    let combines: Vec<_> = tx.dependents(task.id)?.into_iter().map(|(combine, _)| combine).collect();
+    ranges.try_for_each(|range| part.slice(range).add(tx, &combines))?;
+    Ok(Prepared::Regrown)
+}
+
+fn no_room() -> Prepared {
+    let error = "too long for the model's window, even with its text cut into parts; shorten the prompt, \
+        or name a model with a larger window";
+    Prepared::Settled(Settlement::Failed(error.into()))
+}
+
+impl Part {
+    /// How much text fits in one part, unless that is too little to be of use.
+    fn room(&self, map: &Map, tx: &RunTx<'_>, crew: &Crew) -> Result<Option<usize>> {
+        /// The percentages in a part's prompt vary by this much in length.
+        const SLACK: usize = 4;
+        let around = self.prompt(map, "")?.len() + SLACK;
+        let uses = self.fill(map, "xx").len() - self.fill(map, "x").len();
+        let room = window::request_bytes(tx, &crew.worker)?.saturating_sub(around).checked_div(uses);
+        Ok(room.filter(|room| *room >= window::LEAST_ROOM))
+    }
+
+    fn fill(&self, map: &Map, text: &str) -> String {
+        let mut record = self.record.clone();
+        if let Some(value) = record.pointer_mut(&self.pointer) {
+            *value = text.into();
+        }
+        record.as_object().and_then(|record| map.prompt.fill(record).ok()).unwrap_or_default()
+    }
+
+    fn prompt(&self, map: &Map, text: &str) -> Result<String> {
+        let [from, to] = [self.start, self.start + text.len()].map(|offset| 100 * offset / self.whole.max(1));
+        prompts::render("part", &json!({"prompt": self.fill(map, text), "from": from, "to": to}))
+    }
+
+    fn slice(&self, range: Range<usize>) -> Self {
+        Self {
+            row: self.row.clone(),
+            record: self.record.clone(),
+            pointer: self.pointer.clone(),
+            start: self.start + range.start,
+            text: self.text[range].to_owned(),
+            whole: self.whole,
+        }
+    }
+
+    fn add(&self, tx: &RunTx<'_>, combines: &[TaskId]) -> Result<()> {
+        let (name, spec) = (format!("{}-from-byte-{}", self.row, self.start), serde_json::to_value(self)?);
+        let priority = row::PRIORITY + 2;
+        let source = tx.add_task(&NewTask { name, role: Role::GENERAL.name, kind: PART, spec, priority })?;
+        let edge = Edge { source, position: self.start as i64, need: Need::Succeeded };
+        combines.iter().try_for_each(|combine| tx.add_edge(*combine, edge))
+    }
+}
+
+/// Combines the answers to one record's parts.
+pub(super) struct Combine<'a> {
+    pub map: &'a Map,
+    pub task: &'a str,
+}
+
+impl Merging for Combine<'_> {
+    fn excerpt(&self, source: &Task) -> Result<String> {
+        Ok(format!("<answer>\n{}\n</answer>", source.result_text().unwrap_or_default()))
+    }
+
+    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
+        let prompt = prompts::render(
+            "combine",
+            &json!({"task": self.task, "excerpts": excerpts, "is_final": is_final}),
+        )?;
+        Ok(Ask { schema: self.map.schema.clone(), ..Ask::new(Seat::Worker, prompt) })
+    }
+}

@@ -1,0 +1,60 @@
+//! The task for one record.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Map, ROW, parts};
+use crate::engine::{Crew, Prepared};
+use crate::error::Result;
+use crate::graph::{NewTask, Settlement, Task};
+use crate::journal::RunTx;
+use crate::pattern::{Role, window};
+use crate::worker::{Ask, Seat, Work};
+
+/// Above the reduce, and below the parts of a long record, so that what is begun is finished first.
+pub(super) const PRIORITY: i64 = 2;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Row {
+    pub item: u64,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_document: bool,
+    /// Why its document could not be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
+}
+
+impl Row {
+    pub fn task(&self) -> Result<NewTask<'static>> {
+        let (name, spec) = (format!("row-{}", self.item), serde_json::to_value(self)?);
+        Ok(NewTask { name, role: Role::GENERAL.name, kind: ROW, spec, priority: PRIORITY })
+    }
+}
+
+pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
+    // A row needs something only if it was done in parts.
+    if let Some((_, combined)) = tx.needs(task.id).next().transpose()? {
+        let error = || Settlement::Failed(combined.error.unwrap_or_default());
+        return Ok(Prepared::Settled(combined.result.map_or_else(error, Settlement::Succeeded)));
+    }
+    let row: Row = task.read_spec()?;
+    let item = tx.item(row.item)?;
+    let prompt = match row.problem.map_or_else(|| map.prompt.fill(&item.input), Err) {
+        Ok(prompt) => prompt,
+        Err(problem) => {
+            return Ok(Prepared::Settled(Settlement::Failed(format!("{}: {problem}", item.origin))));
+        }
+    };
+    let request_bytes = window::request_bytes(tx, &crew.worker)?;
+    if prompt.len() > request_bytes {
+        return parts::begin(map, tx, crew, task, item.input, prompt);
+    }
+    Ok(Prepared::Work(Work::Ask(map.ask(prompt))))
+}
+
+impl Map {
+    /// The question that a filled-in prompt puts to a worker.
+    pub(super) fn ask(&self, prompt: String) -> Ask {
+        let shared_bytes = Some(self.prompt.shared_bytes());
+        Ask { shared_bytes, schema: self.schema.clone(), ..Ask::new(Seat::Worker, prompt) }
+    }
+}
