@@ -19,10 +19,11 @@ mod table;
 
 mod faults;
 mod pacing;
+mod scale;
 
 use std::process::ExitCode;
 
-const GROUPS: &[(&str, fn())] = &[("pacing", pacing::run), ("faults", faults::run)];
+const GROUPS: &[(&str, fn())] = &[("pacing", pacing::run), ("faults", faults::run), ("scale", scale::run)];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

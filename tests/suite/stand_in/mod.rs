@@ -67,6 +67,7 @@ struct Books {
     in_flight: usize,
     peak_in_flight: usize,
     connections: Vec<Weak<TcpStream>>,
+    forgets_calls: bool,
     is_closed: bool,
 }
 
@@ -90,6 +91,11 @@ impl StandIn {
     /// Every call so far, answered or not. A request for an unknown path is not a call.
     pub fn calls(&self) -> Vec<Call> {
         self.shared.books().calls.clone()
+    }
+
+    /// From now on calls are answered and forgotten, so that a million of them fit in memory.
+    pub fn keep_no_calls(&self) {
+        self.shared.books().forgets_calls = true;
     }
 
     /// The paths of the requests that were not calls, since this was last asked.
@@ -181,7 +187,9 @@ impl Shared {
             body,
             at: Instant::now(),
         };
-        books.calls.push(call.clone());
+        if !books.forgets_calls {
+            books.calls.push(call.clone());
+        }
         books.in_flight += 1;
         books.peak_in_flight = books.peak_in_flight.max(books.in_flight);
         self.call_arrived.notify_all();
