@@ -22,8 +22,7 @@ pub(super) fn read(
         Api::ChatCompletions => chat_turn(&body["choices"][0]["message"]),
         Api::Ollama => chat_turn(&body["message"]),
         Api::Responses => body["output"].clone(),
-        // It may write an empty text, but refuses to be sent one.
-        Api::Anthropic => items(&body["content"]).filter(|block| block["text"] != "").cloned().collect(),
+        Api::Anthropic => body["content"].clone(),
         Api::Gemini => body["candidates"][0]["content"]["parts"].clone(),
     };
     let earlier = request.messages.iter().flat_map(Message::tool_calls);
@@ -40,26 +39,15 @@ pub(super) fn read(
     (calls, opaque)
 }
 
-/// The turn in the endpoint's format: as it was written, if this model wrote it.
-pub(super) fn replay(endpoint: &Endpoint, used: &ToolUse) -> Value {
-    let api = endpoint.api;
+/// The turn as it was written if this model wrote it, and otherwise null.
+pub(super) fn own_turn<'a>(endpoint: &Endpoint, used: &'a ToolUse) -> &'a Value {
     let own = used.opaque.as_ref().filter(|opaque| opaque.origin == origin(endpoint));
-    let mut turn = own.map_or_else(|| outline(api, used), |opaque| opaque.turn.clone());
-    for (slot, call) in slots(api, &mut turn).into_iter().zip(&used.calls) {
-        // Gemini's ids are optional, and some of its servers refuse them.
-        if api != Api::Gemini || slot.get("id").is_some() {
-            slot[id_field(api)] = call.id.as_str().into();
-        }
-        // Servers parse past arguments, so broken ones would fail every later turn.
-        let mut arguments = if call.arguments.is_object() { call.arguments.clone() } else { json!({}) };
-        if matches!(api, Api::ChatCompletions | Api::Responses) {
-            arguments = arguments.to_string().into();
-        }
-        if let Some(function) = function(api, slot) {
-            function.insert(arguments_field(api).to_owned(), arguments);
-        }
-    }
-    turn
+    own.map_or(&Value::Null, |opaque| &opaque.turn)
+}
+
+/// Whether a block of Anthropic's holds reasoning.
+pub(super) fn is_thought(block: &Value) -> bool {
+    matches!(block["type"].as_str(), Some("thinking" | "redacted_thinking"))
 }
 
 fn origin(endpoint: &Endpoint) -> String {
@@ -80,32 +68,11 @@ fn chat_turn(message: &Value) -> Value {
     )
 }
 
-fn with_reasoning(mut kept: Value, original: &Value) -> Value {
+pub(super) fn with_reasoning(mut kept: Value, original: &Value) -> Value {
     for field in REASONING_FIELDS.into_iter().filter(|field| !original[field].is_null()) {
         kept[field] = original[field].clone();
     }
     kept
-}
-
-/// Another model's turn, with a slot for each call.
-fn outline(api: Api, used: &ToolUse) -> Value {
-    let text = &used.text;
-    let calls = used.calls.iter().map(|ToolCall { name, .. }| match api {
-        Api::ChatCompletions | Api::Ollama => json!({ "type": "function", "function": { "name": name } }),
-        Api::Responses => json!({ "type": "function_call", "name": name }),
-        Api::Anthropic => json!({ "type": "tool_use", "name": name }),
-        // Google's stand-in signature for a call that Gemini did not make.
-        Api::Gemini => json!({ "functionCall": { "name": name }, "thoughtSignature": "skip_thought_signature_validator" }),
-    });
-    let said = match api {
-        Api::ChatCompletions | Api::Ollama => {
-            return json!({ "role": "assistant", "content": text, "tool_calls": calls.collect::<Value>() });
-        }
-        Api::Responses => json!({ "role": "assistant", "content": text }),
-        Api::Anthropic => json!({ "type": "text", "text": text }),
-        Api::Gemini => json!({ "text": text }),
-    };
-    (!text.trim().is_empty()).then_some(said).into_iter().chain(calls).collect()
 }
 
 /// The objects in a turn that stand for calls, in order.

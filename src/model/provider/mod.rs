@@ -1,7 +1,8 @@
 //! Models that a provider serves over HTTP.
 //!
-//! [`endpoint`] finds where a name leads, [`schema`] fits the user's schema to that server, [`body`] writes
-//! the request, [`wire`] sends it, and [`reply`], [`calls`] or [`failure`] reads what comes back.
+//! [`endpoint`] finds where a name leads, [`schema`] fits the user's schema to that server, [`body`] puts the
+//! request in genai's terms, [`wire`] has genai send it, and [`reply`], [`calls`] or [`failure`] reads what
+//! comes back.
 
 mod body;
 mod calls;
@@ -69,16 +70,19 @@ impl ProviderModel {
 
     /// The body of the answer, in the shape that it has unstreamed.
     async fn exchange(&self, request: &Request, asking: Option<&Asking>) -> Result<Value, Fault> {
-        let draft = Draft::new(&self.endpoint, request, asking, self.profile.context_tokens);
+        let draft = Draft::new(&self.endpoint, request, asking, self.profile.context_tokens)?;
         let may_stream = self.streaming.suits(request);
         if may_stream {
-            match self.wire.stream(&self.endpoint, draft.body(true)?).await {
+            match self.wire.stream(&self.endpoint, &draft).await {
                 Err(fault) if fault.rejects_streaming(request) => {}
-                outcome => return outcome,
+                outcome => {
+                    self.streaming.learn_from(&outcome);
+                    return outcome;
+                }
             }
         }
         let _watch = self.streaming.watch();
-        let body = self.wire.fetch(&self.endpoint, draft.body(false)?).await?;
+        let body = self.wire.fetch(&self.endpoint, &draft).await?;
         // Only now is it plain that streaming was the trouble, and not just named in the complaint.
         if may_stream {
             self.streaming.give_up();

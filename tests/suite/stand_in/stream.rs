@@ -37,7 +37,11 @@ pub fn events(format: Format, reply: &Value) -> Vec<String> {
         }
     };
     let done = matches!(format, Format::ChatCompletions).then(|| "data: [DONE]\n\n".to_owned());
-    events.iter().map(|event| format!("data: {event}\n\n")).chain(done).collect()
+    let written = |event: &Value| match event["type"].as_str() {
+        Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+        None => format!("data: {event}\n\n"),
+    };
+    events.iter().map(written).chain(done).collect()
 }
 
 fn chat(reply: &Value) -> Vec<Value> {

@@ -2,33 +2,29 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, openai, set};
-use crate::model::Message;
+use super::{Draft, chat, set};
+use crate::model::ToolSpec;
 use crate::model::provider::failure::Fault;
 
 /// Room for a long document that a laptop can still hold.
 pub(in crate::model::provider) const DEFAULT_WINDOW: u64 = 16_384;
 
-pub(super) fn body(draft: &Draft<'_>, is_streamed: bool) -> Value {
+pub(in crate::model::provider) fn body(draft: &Draft<'_>, is_streamed: bool) -> Value {
     let request = draft.request;
-    let system = draft.system.as_ref().map(|text| json!({ "role": "system", "content": text }));
-    let turns = request.messages.iter().map(|message| {
-        let mut turn = openai::chat_message(draft, message);
-        if let Message::ToolResult(result) = message {
-            turn["tool_name"] = result.name.as_str().into();
-        }
-        turn
-    });
     let mut body =
         json!({ "model": draft.endpoint.model, "stream": is_streamed, "truncate": false, "shift": false });
-    body["messages"] = system.into_iter().chain(turns).collect();
+    body["messages"] = chat::messages(draft).into();
     // The same for every call, because a change makes Ollama load the model again.
     set(&mut body, &["options", "num_ctx"], draft.window);
     set(&mut body, &["options", "temperature"], request.temperature);
     set(&mut body, &["options", "num_predict"], request.max_tokens);
     set(&mut body, &["think"], draft.effort().map(think));
     set(&mut body, &["format"], draft.format.map(|format| format.schema.clone()));
-    set(&mut body, &["tools"], draft.tools(openai::chat_tool));
+    set(
+        &mut body,
+        &["tools"],
+        (!request.tools.is_empty()).then(|| Value::from_iter(request.tools.iter().map(tool))),
+    );
     body
 }
 
@@ -36,6 +32,13 @@ pub(super) fn body(draft: &Draft<'_>, is_streamed: bool) -> Value {
 pub(in crate::model::provider) fn check_uncut(answer: &Value, window: u64) -> Result<(), Fault> {
     let is_full = answer["prompt_eval_count"].as_u64().is_some_and(|read| read >= window);
     if is_full { Err(Fault::Truncated { window }) } else { Ok(()) }
+}
+
+fn tool(tool: &ToolSpec) -> Value {
+    json!({
+        "type": "function",
+        "function": { "name": tool.name, "description": tool.description, "parameters": tool.parameters },
+    })
 }
 
 fn think(effort: &str) -> Value {

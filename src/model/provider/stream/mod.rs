@@ -1,79 +1,163 @@
-//! Cuts a stream's bytes into events: server-sent ones, or Ollama's lines of JSON.
+//! Adds a stream's events up to the answer that would have come unstreamed.
 
-mod assembly;
 mod chat;
 
-use std::mem::take;
+use serde_json::{Map, Value, json};
 
-use serde_json::Value;
-
-use self::assembly::Assembly;
+use self::chat::{ChatMessage, append, overlay};
 use super::catalog::Api;
 use super::failure::Fault;
+use super::reply::{check_for_error, items};
 
-/// A stream that is being read.
-pub(super) struct Stream {
+pub(super) struct Assembly {
     api: Api,
-    line: Vec<u8>,
-    /// The data of the event that has begun.
-    data: Vec<u8>,
-    /// Lines that belong to no event. A server that does not stream sends its whole answer as such.
-    other: Vec<u8>,
-    assembly: Assembly,
+    /// The answer's top-level fields, and its counts of tokens.
+    top: Map<String, Value>,
+    usage: Map<String, Value>,
+    message: ChatMessage,
+    /// Anthropic's blocks, Gemini's parts or the items of a response.
+    parts: Vec<Map<String, Value>>,
+    /// Why the model stopped. Without it the answer is not whole.
+    reason: Option<Value>,
+    has_begun: bool,
+    /// Nothing more is to come.
+    pub is_over: bool,
 }
 
-impl Stream {
+impl Assembly {
     pub fn new(api: Api) -> Self {
-        Self { api, line: Vec::new(), data: Vec::new(), other: Vec::new(), assembly: Assembly::new(api) }
+        let (top, usage, message) = Default::default();
+        Self { api, top, usage, message, parts: Vec::new(), reason: None, has_begun: false, is_over: false }
     }
 
-    /// Takes the next bytes, and says whether the last event has come.
-    pub fn feed(&mut self, bytes: &[u8]) -> Result<bool, Fault> {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            self.line.extend_from_slice(piece);
-            if piece.ends_with(b"\n") && !self.assembly.is_over {
-                self.end_line()?;
-            }
-        }
-        Ok(self.assembly.is_over)
-    }
-
-    /// The answer as it would have come unstreamed, if it is whole.
-    pub fn finish(mut self) -> Result<Value, Fault> {
-        // The last event may lack the line breaks that should end it.
-        self.feed(b"\n\n")?;
-        if !self.assembly.has_begun {
-            return serde_json::from_slice(&self.other).or(Err(Fault::Junk));
-        }
-        self.assembly.finish()
-    }
-
-    fn end_line(&mut self) -> Result<(), Fault> {
-        let line = take(&mut self.line);
-        match line.trim_ascii() {
-            line if self.api == Api::Ollama => self.event(line),
-            [] => {
-                let data = take(&mut self.data);
-                self.event(data.trim_ascii())
-            }
-            line => {
-                match line.strip_prefix(b"data:") {
-                    Some(data) => self.data.extend(data.iter().chain(b"\n")),
-                    None if self.assembly.has_begun || line.starts_with(b":") => {}
-                    None => self.other.extend_from_slice(line),
-                }
-                Ok(())
-            }
-        }
-    }
-
-    fn event(&mut self, data: &[u8]) -> Result<(), Fault> {
-        match data {
+    /// Takes the text of the next event.
+    pub fn read(&mut self, data: &[u8]) -> Result<(), Fault> {
+        match data.trim_ascii() {
+            _ if self.is_over => {}
             [] => {}
-            b"[DONE]" => self.assembly.is_over = true,
+            b"[DONE]" => self.is_over = true,
             // Skipping an event that cannot be read would leave a hole in the reply.
-            _ => self.assembly.add(&serde_json::from_slice(data).or(Err(Fault::Unfinished))?)?,
+            data => self.add(&serde_json::from_slice(data).or(Err(Fault::Unfinished))?)?,
         }
         Ok(())
+    }
+
+    fn add(&mut self, event: &Value) -> Result<(), Fault> {
+        let checked = check_for_error(event).and_then(|()| match event["type"].as_str() {
+            Some("error") => Err(Fault::Embedded(event.clone())),
+            _ => check_for_error(&event["response"]),
+        });
+        match checked {
+            Err(Fault::Embedded(error)) if self.has_begun => return Err(Fault::Interrupted(error)),
+            other => other?,
+        }
+        self.has_begun = true;
+        match self.api {
+            Api::ChatCompletions => self.add_chat(event),
+            Api::Responses => self.add_response(event),
+            Api::Anthropic => self.add_anthropic(event),
+            Api::Gemini => self.add_gemini(event),
+            Api::Ollama => self.add_ollama(event),
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Value, Fault> {
+        if !self.has_begun {
+            return Err(Fault::Junk);
+        }
+        let Self { api, top, usage, message, mut parts, reason, is_over, .. } = self;
+        let reason = reason.filter(|_| is_over || api != Api::Anthropic).ok_or(Fault::Unfinished)?;
+        let mut body = Value::Object(top);
+        match api {
+            Api::ChatCompletions => {
+                body["choices"] = json!([{ "message": message.finish(), "finish_reason": reason }]);
+                body["usage"] = usage.into();
+            }
+            // Some servers leave the items out of the last event.
+            Api::Responses if body["output"][0].is_null() => body["output"] = parts.into(),
+            Api::Responses => {}
+            Api::Anthropic => {
+                for block in &mut parts {
+                    if let Some(input) = block.shift_remove("partial_json").filter(|input| input != "") {
+                        block.insert("input".to_owned(), input);
+                    }
+                }
+                body = json!({ "content": parts, "stop_reason": reason, "usage": usage });
+            }
+            Api::Gemini => {
+                body["candidates"] = json!([{ "content": { "parts": parts }, "finishReason": reason }])
+            }
+            Api::Ollama => body["message"] = message.finish(),
+        }
+        Ok(body)
+    }
+
+    fn add_chat(&mut self, event: &Value) {
+        let choice = &event["choices"][0];
+        self.message.add(&choice["delta"]);
+        self.stop_for(&choice["finish_reason"]);
+        overlay(&mut self.usage, &event["x_groq"]["usage"]);
+        overlay(&mut self.usage, &event["usage"]);
+    }
+
+    fn add_response(&mut self, event: &Value) {
+        match event["type"].as_str() {
+            Some("response.output_item.done") => self.parts.extend(event["item"].as_object().cloned()),
+            Some("response.completed" | "response.incomplete" | "response.failed") => {
+                overlay(&mut self.top, &event["response"]);
+                self.stop_for(&event["type"]);
+                self.is_over = true;
+            }
+            _ => {}
+        }
+    }
+
+    fn add_anthropic(&mut self, event: &Value) {
+        match event["type"].as_str() {
+            Some("message_start") => overlay(&mut self.usage, &event["message"]["usage"]),
+            Some("content_block_start") => {
+                self.parts.push(event["content_block"].as_object().cloned().unwrap_or_default())
+            }
+            Some("content_block_delta") => {
+                let last = self.parts.len().saturating_sub(1);
+                let index = event["index"].as_u64().map_or(last, |index| last.min(index as usize));
+                if let Some(block) = self.parts.get_mut(index) {
+                    for field in ["text", "thinking", "signature", "partial_json"] {
+                        append(block, field, &event["delta"][field]);
+                    }
+                }
+            }
+            Some("message_delta") => {
+                overlay(&mut self.usage, &event["usage"]);
+                self.stop_for(&event["delta"]["stop_reason"]);
+            }
+            Some("message_stop") => self.is_over = true,
+            _ => {}
+        }
+    }
+
+    fn add_gemini(&mut self, event: &Value) {
+        let candidate = &event["candidates"][0];
+        // Parts are not joined, because a signature belongs to the part that it came on.
+        let parts = items(&candidate["content"]["parts"]).filter(|part| **part != json!({ "text": "" }));
+        self.parts.extend(parts.filter_map(Value::as_object).cloned());
+        overlay(&mut self.top, event);
+        self.stop_for(&candidate["finishReason"]);
+        self.stop_for(&event["promptFeedback"]["blockReason"]);
+    }
+
+    fn add_ollama(&mut self, event: &Value) {
+        self.message.add(&event["message"]);
+        if event["done"] == true {
+            overlay(&mut self.top, event);
+            (self.reason, self.is_over) = (Some(event["done_reason"].clone()), true);
+        }
+    }
+
+    fn stop_for(&mut self, reason: &Value) {
+        if reason.as_str().is_some_and(|reason| !reason.is_empty()) {
+            self.reason = Some(reason.clone());
+        }
     }
 }

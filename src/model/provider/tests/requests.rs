@@ -65,7 +65,7 @@ async fn settings_go_where_each_format_wants_them() {
             Api::Gemini,
             "/generationConfig/temperature",
             "/generationConfig/thinkingConfig/thinkingBudget",
-            json!(1024),
+            json!(1000),
         ),
         (Api::Ollama, "/options/temperature", "/think", json!("low")),
     ] {

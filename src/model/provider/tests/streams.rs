@@ -64,7 +64,11 @@ async fn silence_ends_a_call() {
     for (answer, is_streamed) in [(Answer::hang(), false), (Answer::text("Some words.").stalling(), true)] {
         let stand_in = StandIn::start(move |_| answer.clone());
         let mut model = model_at(&stand_in.url(), Api::ChatCompletions);
-        *(if is_streamed { &mut model.wire.longest_gap } else { &mut model.wire.longest_wait }) = moment;
+        *(if is_streamed {
+            &mut model.wire.limits.longest_gap
+        } else {
+            &mut model.wire.limits.longest_wait
+        }) = moment;
         let failure = model.complete(&if is_streamed { long() } else { ask("Go.") }).await.unwrap_err();
         assert_eq!((failure.kind, failure.unconfirmed), (FailureKind::Passing, true));
         assert!(failure.message.contains("sent nothing"), "{failure}");
@@ -75,14 +79,14 @@ async fn silence_ends_a_call() {
 async fn an_answer_may_only_be_so_large() {
     let stand_in = StandIn::start(|_| Answer::text("x".repeat(1 << 20)));
     let mut model = model_at(&stand_in.url(), Api::ChatCompletions);
-    model.wire.most_bytes = 1 << 20;
+    model.wire.limits.most_bytes = 1 << 20;
     for request in [ask("Go."), long()] {
         assert!(model.complete(&request).await.unwrap_err().message.contains("passed 1 MiB"));
     }
 }
 
 #[tokio::test]
-async fn a_server_may_reject_streaming_or_ignore_it() {
+async fn a_server_may_reject_streaming() {
     let stand_in = StandIn::start(|call| {
         if call.is_streamed {
             Answer::error(400, "Unknown field: stream_options")
@@ -95,7 +99,22 @@ async fn a_server_may_reject_streaming_or_ignore_it() {
         assert_eq!(model.complete(&long()).await.unwrap().text, "Hi.");
     }
     assert_eq!(Vec::from_iter(stand_in.calls().iter().map(|call| call.is_streamed)), [true, false, false]);
+}
 
-    let whole = format!("{:#}", json!({ "choices": [{ "message": { "content": "Hi." } }] }));
-    assert_eq!(streamed(Api::ChatCompletions, Answer::raw(200, whole)).await.unwrap().text, "Hi.");
+#[tokio::test]
+async fn a_server_that_ignores_streaming_costs_one_unconfirmed_call() {
+    let whole = json!({ "choices": [{ "message": { "content": "Hi." } }] });
+    let stand_in = StandIn::start(move |_| Answer::raw(200, &whole));
+    let model = model_at(&stand_in.url(), Api::ChatCompletions);
+    let failure = model.complete(&long()).await.unwrap_err();
+    assert_eq!((failure.kind, failure.unconfirmed), (FailureKind::Passing, true));
+    assert_eq!(model.complete(&long()).await.unwrap().text, "Hi.");
+}
+
+#[tokio::test]
+async fn an_error_status_is_read_alike_on_a_stream() {
+    for api in APIS {
+        let failure = streamed(api, Answer::error(429, "Slow down.")).await.unwrap_err();
+        assert_eq!((failure.kind, failure.unconfirmed), (FailureKind::Pressure, false), "{api:?}");
+    }
 }

@@ -86,3 +86,33 @@ async fn beside_tools_most_formats_get_the_schema_in_the_prompt() {
         assert!(call.prompt.contains("integer"));
     }
 }
+
+#[tokio::test]
+async fn a_chat_servers_reasoning_goes_back() {
+    let details = json!([{ "type": "reasoning.encrypted", "data": "sealed" }]);
+    let message = json!({
+        "reasoning_content": "Hm.", "reasoning_details": details,
+        "tool_calls": [{ "id": "a", "function": { "name": "read", "arguments": "{}" } }],
+    });
+    let stand_in = StandIn::start(move |_| Answer::raw(200, json!({ "choices": [{ "message": message }] })));
+    let (model, mut request) = (model_at(&stand_in.url(), Api::ChatCompletions), with_tools(100));
+    let reply = model.complete(&request).await.unwrap();
+    let result = reply.tool_calls[0].result("contents");
+    request.messages.extend([reply.into(), result.into()]);
+    model.complete(&request).await.unwrap();
+    let turn = &stand_in.calls()[1].body["messages"][1];
+    assert_eq!((&turn["reasoning_content"], &turn["reasoning_details"]), (&json!("Hm."), &details));
+}
+
+#[tokio::test]
+async fn a_tools_name_never_turns_on_a_providers_own_tool() {
+    let stand_in = StandIn::start(|_| Answer::text("Hi."));
+    for (api, name) in
+        [(Api::Anthropic, "web_search"), (Api::Responses, "web_search"), (Api::Gemini, "codeExecution")]
+    {
+        let request = Request { tools: vec![ToolSpec::new(name, "Mine.", json!({}))], ..ask("Go.") };
+        let failure = model_at(&stand_in.url(), api).complete(&request).await.unwrap_err();
+        assert!(failure.message.contains(name), "{failure}");
+    }
+    assert!(stand_in.calls().is_empty());
+}
