@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 use rusqlite_migration::{M, Migrations};
 
 use super::lock;
@@ -63,6 +64,8 @@ fn connect(path: &Path) -> Result<(Connection, usize)> {
         tries < BUSY_WAIT_MILLISECONDS
     }))?;
     connection.set_prepared_statement_cache_capacity(128);
+    // Otherwise SQLite plans a cached statement again whenever a bound value might change the plan.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     connection.execute_batch(
         "PRAGMA foreign_keys = ON;
          PRAGMA synchronous = FULL;
