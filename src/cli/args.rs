@@ -42,6 +42,9 @@ pub(super) enum Command {
     Rm(RmArgs),
     /// Show the settings in force, and try the store and the model with one short call
     Doctor(WorkArgs),
+    /// Parse one document for a parent process
+    #[command(name = crate::record::EXTRACT_COMMAND, hide = true)]
+    Extract { parser: String, report: PathBuf },
 }
 
 #[derive(Args)]
@@ -80,7 +83,7 @@ pub(super) struct MapArgs {
     /// A question about all the answers together; its answer is the result
     #[arg(long, value_name = "PROMPT")]
     pub reduce: Option<String>,
-    /// Write the rows to a .jsonl or .csv file
+    /// Write the rows to a .jsonl, .csv or .xlsx file
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
     /// Put this many records in each call
@@ -119,13 +122,16 @@ pub(super) struct ReadArgs {
     /// Pass over this many rows above the table
     #[arg(long, value_name = "N")]
     skip_rows: Option<usize>,
+    /// The sheet of a workbook, by name or by number from 1
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl From<ReadArgs> for ReadOptions {
     fn from(
-        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows }: ReadArgs,
+        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows, sheet }: ReadArgs,
     ) -> Self {
-        Self { format: input_format, delimiter, encoding, column_names, skip_rows, lines }
+        Self { format: input_format, delimiter, encoding, column_names, skip_rows, sheet, lines }
     }
 }
 
@@ -264,7 +270,7 @@ pub(super) struct ResultArgs {
     /// A run's id, the start of one, or `last`
     #[arg(default_value = "last")]
     pub run: String,
-    /// Write a map's rows to a .jsonl or .csv file
+    /// Write a map's rows to a .jsonl, .csv or .xlsx file
     #[arg(short, long, value_name = "FILE", group = "form")]
     pub output: Option<PathBuf>,
     /// Print a map's rows, even if it has one final answer

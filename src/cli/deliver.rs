@@ -1,5 +1,6 @@
 //! Handing over what a run produced: its answer, or its rows in input order, on stdout or in a file.
 
+use std::collections::HashSet;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::graph::{Ending, TaskState};
 use crate::journal::{Item, Run};
 use crate::pattern::Pattern;
-use crate::record::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
+use crate::record::{Inputs, OutputFormat, Row, RowWriter, check_writable, write_json_line};
 use crate::text::counted;
 
 /// How often rows that have become ready are looked for.
@@ -29,8 +30,8 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub fn reading(inputs: &[PathBuf]) -> Self {
-        let absolute = inputs.iter().filter_map(|input| std::path::absolute(input).ok());
+    pub fn reading(inputs: &Inputs) -> Self {
+        let absolute = inputs.paths().filter_map(|input| std::path::absolute(input).ok());
         Self { file: None, inputs: absolute.map(|input| input.to_string_lossy().into_owned()).collect() }
     }
 
@@ -46,6 +47,11 @@ impl Destination {
         check_writable(&file)?;
         self.file = Some(std::path::absolute(&file).unwrap_or(file));
         Ok(self)
+    }
+
+    /// Refuses more rows than the file can hold.
+    pub fn check_room(&self, rows: u64) -> Result<()> {
+        self.file.as_ref().map_or(Ok(()), |file| OutputFormat::of(file)?.check_room(rows))
     }
 
     pub fn is_stdout(&self) -> bool {
@@ -66,14 +72,31 @@ impl Destination {
     pub fn export(&self, run: &Run, pattern: &Pattern) -> Result<Option<String>> {
         let Some(file) = &self.file else { return Ok(None) };
         let Pattern::Map(map) = pattern else { return Err(Self::has_no_rows()) };
-        let mut writer = RowWriter::create(file, &map.layout, map.output_fields().as_deref())?;
-        let mut cursor = Cursor::new(run);
-        while cursor.advance(false, |row| writer.write(row))? {}
-        writer.finish()?;
+        let is_table = OutputFormat::of(file)? != OutputFormat::Jsonl;
+        let mut fields = map.output_fields().filter(|_| is_table);
+        // A schema may allow keys that it does not list. If any turn up, start over with columns for them.
+        let (writer, rows) = loop {
+            let mut writer = RowWriter::create(file, &map.layout, fields.as_deref())?;
+            let mut known: HashSet<String> = fields.iter().flatten().cloned().collect();
+            let columns = known.len();
+            let mut cursor = Cursor::new(run);
+            while cursor.advance(false, |row| {
+                if let (Some(fields), Some(Value::Object(output))) = (&mut fields, row.output) {
+                    fields.extend(output.keys().filter(|key| known.insert(key.to_string())).cloned());
+                }
+                writer.write(row)
+            })? {}
+            if known.len() == columns {
+                break (writer, cursor.rows);
+            }
+        };
+        if let Some(cut) = writer.finish()? {
+            terminal::say(&terminal::note(&cut));
+        }
         let here = std::env::current_dir().unwrap_or_default();
         Ok(Some(format!(
             "wrote {} to {}",
-            counted(cursor.rows, "row"),
+            counted(rows, "row"),
             file.strip_prefix(here).unwrap_or(file).display()
         )))
     }

@@ -4,6 +4,7 @@ mod args;
 mod deliver;
 mod doctor;
 mod estimate;
+mod extract;
 mod inspect;
 mod interrupts;
 mod progress;
@@ -66,6 +67,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Status(args) => inspect::status(&args),
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
+        Command::Extract { parser, report } => extract::extract(&parser, &report),
     }
 }
 

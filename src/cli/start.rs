@@ -56,11 +56,12 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     if let Some(output) = args.output.as_ref().filter(|output| inputs.contains(output)) {
         return Err(Destination::is_an_input(output));
     }
-    let destination = Destination::reading(&args.inputs).writing(args.output.as_deref())?;
+    let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
     let digest = inputs.digest()?;
     let batch_size = args.batch_size.into();
     let input =
         MapInput::check(MapJob { prompt: question.clone(), schema, reduce, selection, batch_size }, inputs)?;
+    destination.check_room(input.map.layout.records.min(args.limit.or(args.sample).unwrap_or(u64::MAX)))?;
     let session =
         Session::new(Setup { settings, destination }, Pattern::Map(Arc::clone(&input.map)), interrupts)?;
     start(session, &question, &(digest, selection, batch_size), |run| {

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, WINDOWS_1252};
 
-use super::source::Source;
+use super::source::{Converted, Source};
 use super::{MAX_RECORD_BYTES, MAX_RECORD_MIB, ReadOptions};
 use crate::error::{Error, Result};
 
@@ -17,6 +17,8 @@ const DETECTOR_BYTES: usize = 1 << 20;
 /// An input whose encoding is settled.
 pub(super) struct TextFile<'a> {
     pub(super) source: &'a Source,
+    /// What is read in place of the source's own bytes.
+    converted: Option<&'a Converted>,
     encoding: &'static Encoding,
     is_guess: bool,
     skipped_lines: usize,
@@ -32,10 +34,20 @@ impl<'a> TextFile<'a> {
         let encoding = named.or(guessed).unwrap_or(UTF_8);
         Ok(Self {
             source,
+            converted: None,
             encoding,
             is_guess: guessed.is_some(),
             skipped_lines: options.skip_rows.unwrap_or(0),
         })
+    }
+
+    pub(super) fn converted(source: &'a Source, converted: &'a Converted, skipped_lines: usize) -> Self {
+        Self { source, converted: Some(converted), encoding: UTF_8, is_guess: false, skipped_lines }
+    }
+
+    /// How many columns there are, if this is the copy of a sheet.
+    pub(super) fn sheet_width(&self) -> Option<usize> {
+        Some(self.converted?.sheet.as_ref()?.typed.len())
     }
 
     pub(super) fn name(&self) -> &'a str {
@@ -43,11 +55,13 @@ impl<'a> TextFile<'a> {
     }
 
     pub(super) fn place(&self, line: usize) -> String {
-        format!("{} line {line}", self.name())
+        let unit = if self.sheet_width().is_some() { "row" } else { "line" };
+        format!("{} {unit} {line}", self.name())
     }
 
-    pub(super) fn guessed_encoding(&self) -> Option<&'static str> {
-        self.is_guess.then(|| self.encoding.name())
+    pub(super) fn encoding_note(&self) -> Option<String> {
+        let encoding = self.encoding.name();
+        self.is_guess.then(|| format!("is not UTF-8, and was read as {encoding}; --encoding overrides that"))
     }
 
     /// The first line that `--skip-rows` leaves.
@@ -60,9 +74,13 @@ impl<'a> TextFile<'a> {
     }
 
     pub(super) fn open_at(&self, line: usize) -> Result<Text<'_>> {
+        let bytes = match self.converted {
+            Some(converted) => File::open(&converted.text).map_err(|cause| self.source.uncopied(&cause))?,
+            None => self.source.bytes()?,
+        };
         let mut text = Text {
             file: self,
-            bytes: BufReader::with_capacity(CHUNK_BYTES, self.source.bytes()?),
+            bytes: BufReader::with_capacity(CHUNK_BYTES, bytes),
             // A byte-order mark overrules the encoding, and is dropped.
             decoder: self.encoding.new_decoder(),
             decoded: String::new(),

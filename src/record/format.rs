@@ -14,20 +14,38 @@ pub(super) enum Format {
     JsonLines,
     Json,
     Lines,
+    Workbook,
     Document,
+    Html,
+    Pdf,
+    Word,
+}
+
+impl Format {
+    /// Whether a file of this format holds many records.
+    pub(super) fn has_rows(self) -> bool {
+        !matches!(self, Self::Document | Self::Html | Self::Pdf | Self::Word)
+    }
 }
 
 /// The format that the options or the file's name call for, or `None` for a pipe with neither.
 pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<Format>> {
     let named = match options.format {
-        Some(format) => Some(format),
-        None => by_extension(source)?,
+        Some(InputFormat::Csv) => Some(Format::Csv),
+        Some(InputFormat::Tsv) => Some(Format::Tsv),
+        Some(InputFormat::Jsonl) => Some(Format::JsonLines),
+        Some(InputFormat::Json) => Some(Format::Json),
+        Some(InputFormat::Text) => Some(packed(source).unwrap_or(Format::Document)),
+        None => packed(source).map_or_else(|| by_extension(source), |format| Ok(Some(format)))?,
     };
-    Ok(Some(match named {
-        _ if options.lines => Format::Lines,
-        Some(InputFormat::Csv) => Format::Csv,
-        Some(InputFormat::Tsv) => Format::Tsv,
-        None if options.describes_table() => Format::Csv,
+    Ok(match named {
+        Some(Format::Workbook | Format::Pdf | Format::Word) if options.lines => {
+            return Err(Error::usage(format!("--lines reads plain text, which {} is not", source.name()))
+                .with_hint("drop --lines, or save it as text"));
+        }
+        _ if options.lines => Some(Format::Lines),
+        Some(Format::Csv | Format::Tsv | Format::Workbook) => named,
+        None if options.describes_table() => Some(Format::Csv),
         Some(_) if options.describes_table() => {
             return Err(Error::usage(format!(
                 "--delimiter and --column-names describe a table, but {} is not read as one",
@@ -35,24 +53,33 @@ pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<F
             ))
             .with_hint("drop them, or pass --input-format csv"));
         }
-        Some(InputFormat::Jsonl) => Format::JsonLines,
-        Some(InputFormat::Json) => Format::Json,
-        None if source.is_piped() => return Ok(None),
-        Some(InputFormat::Text) | None => Format::Document,
-    }))
+        None if !source.is_piped() => Some(Format::Document),
+        _ => named,
+    })
 }
 
-fn by_extension(source: &Source) -> Result<Option<InputFormat>> {
+/// The formats whose bytes are not text.
+fn packed(source: &Source) -> Option<Format> {
+    match source.extension().as_str() {
+        "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Some(Format::Workbook),
+        "docx" | "docm" => Some(Format::Word),
+        "pdf" => Some(Format::Pdf),
+        // A PDF need not hold a single byte that text could not.
+        _ => source.starts_with(b"%PDF-").then_some(Format::Pdf),
+    }
+}
+
+/// Refuses the kinds of file that are known and not read.
+fn by_extension(source: &Source) -> Result<Option<Format>> {
     let (kind, way_out) = match source.extension().as_str() {
-        "csv" | "psv" => return Ok(Some(InputFormat::Csv)),
-        "tsv" | "tab" => return Ok(Some(InputFormat::Tsv)),
-        "jsonl" | "ndjson" => return Ok(Some(InputFormat::Jsonl)),
-        "json" => return Ok(Some(InputFormat::Json)),
-        "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" | "numbers" => ("a workbook", "save the sheet as CSV"),
+        "csv" | "psv" => return Ok(Some(Format::Csv)),
+        "tsv" | "tab" => return Ok(Some(Format::Tsv)),
+        "jsonl" | "ndjson" => return Ok(Some(Format::JsonLines)),
+        "json" => return Ok(Some(Format::Json)),
+        "html" | "htm" | "xhtml" => return Ok(Some(Format::Html)),
+        "numbers" => ("a Numbers workbook", "export it as .xlsx"),
         "parquet" | "arrow" | "feather" => ("a columnar table", "export it as CSV or JSON Lines"),
-        "pdf" => ("a PDF", "extract its text first, with a tool such as pdftotext"),
-        "docx" | "doc" | "odt" | "rtf" => ("a word processor's file", "save it as plain text"),
-        "html" | "htm" => ("a web page", "pass --input-format text to read its markup as it is"),
+        "doc" | "odt" | "rtf" => ("a word processor's file", "save it as .docx or plain text"),
         "gz" | "zip" | "zst" | "bz2" | "xz" => ("a compressed file", "unpack it, or pipe its content to -"),
         _ => return Ok(None),
     };
@@ -80,6 +107,7 @@ mod tests {
 
     use super::*;
     use crate::record::Inputs;
+    use crate::record::input::Input;
     use crate::record::testing::read_all;
 
     #[test]
@@ -93,7 +121,8 @@ mod tests {
             (prose, json!([{"path": "stdin", "text": prose}])),
         ] {
             let source = Source::spool(Path::new("-"), "stdin".into(), content.as_bytes()).unwrap();
-            let inputs = Inputs::of(vec![source], ReadOptions::default()).unwrap();
+            let input = Input::named(source, &ReadOptions::default()).unwrap();
+            let inputs = Inputs::of(vec![input], Vec::new(), ReadOptions::default()).unwrap();
             assert_eq!(read_all(&inputs).unwrap().fields(), expected);
         }
     }

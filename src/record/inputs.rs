@@ -1,27 +1,27 @@
-//! The inputs of one command: opened, fingerprinted, and each handed to its format's reader.
+//! The inputs of one command: found, fingerprinted, and read in order.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::decode::TextFile;
-use super::format::{self, Format};
+use super::input::Input;
 use super::sink::Sink;
 use super::source::{self, Source};
-use super::{Layout, ReadOptions, Record, json, table, text};
+use super::{Layout, ReadOptions, Record, find};
 use crate::error::{Error, Result};
 
 /// Files and streams that exist, with options that make sense for them.
 #[derive(Debug)]
 pub(crate) struct Inputs {
-    /// A format of `None` is left for the content to tell.
-    sources: Vec<(Source, Option<Format>)>,
+    inputs: Vec<Input>,
+    /// On what the folders and patterns held.
+    notes: Vec<String>,
     options: ReadOptions,
 }
 
 impl Inputs {
-    /// Checks the options and the files, and copies `-` and pipes to temporary files.
+    /// Checks the options and the files, lists folders and patterns, and copies `-` and pipes to temporary files.
     pub(crate) fn open(arguments: &[PathBuf], options: ReadOptions) -> Result<Self> {
         options.check()?;
         if arguments.is_empty() {
@@ -30,21 +30,47 @@ impl Inputs {
         if arguments.iter().filter(|argument| source::is_stdin(argument)).count() > 1 {
             return Err(Error::usage("stdin can be read only once").with_hint("pass - a single time"));
         }
-        Self::of(arguments.iter().map(|argument| Source::open(argument)).collect::<Result<_>>()?, options)
+        let (mut inputs, mut notes) = (Vec::new(), Vec::new());
+        for argument in arguments {
+            let Some(found) = find::files(argument)? else {
+                inputs.push(Input::named(Source::open(argument)?, &options)?);
+                continue;
+            };
+            let mut group: Vec<_> =
+                found.files.into_iter().map(|path| Input::found(path, &options)).collect();
+            notes.extend(found.notes);
+            if options.format.is_none() && !options.lines && !options.describes_table() {
+                notes.extend(settle_tables(argument, &mut group));
+            }
+            inputs.extend(group);
+        }
+        Self::of(inputs, notes, options)
     }
 
-    pub(super) fn of(sources: Vec<Source>, options: ReadOptions) -> Result<Self> {
-        let with_format = |source| format::by_name(&source, &options).map(|format| (source, format));
-        Ok(Self { sources: sources.into_iter().map(with_format).collect::<Result<_>>()?, options })
+    pub(super) fn of(inputs: Vec<Input>, notes: Vec<String>, options: ReadOptions) -> Result<Self> {
+        if options.sheet.is_some() && !inputs.iter().any(Input::is_workbook) {
+            return Err(
+                Error::usage("--sheet is for workbooks, and no input is one").with_hint("drop --sheet")
+            );
+        }
+        Ok(Self { inputs, notes, options })
+    }
+
+    /// Every file that is read, those in folders too.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().filter_map(|input| input.source.path())
     }
 
     /// A hash of the names, the content and the options.
     pub(crate) fn digest(&self) -> Result<[u8; 32]> {
         let mut all = Sha256::new();
         all.update(serde_json::json!(self.options).to_string());
-        for (source, _) in &self.sources {
+        for Input { source, .. } in &self.inputs {
             let mut content = Sha256::new();
-            io::copy(&mut source.bytes()?, &mut content).map_err(|cause| source.unreadable(&cause))?;
+            // A file that does not open is reported when it is read.
+            if let Ok(mut bytes) = source.bytes() {
+                io::copy(&mut bytes, &mut content).map_err(|cause| source.unreadable(&cause))?;
+            }
             all.update(Sha256::digest(source.name()));
             all.update(content.finalize());
         }
@@ -53,50 +79,47 @@ impl Inputs {
 
     /// Whether `path` is the same file as an input, through links too.
     pub(crate) fn contains(&self, path: &Path) -> bool {
-        source::handle(path).is_some_and(|file| self.sources.iter().any(|(source, _)| source.is(&file)))
+        source::handle(path).is_some_and(|file| self.inputs.iter().any(|input| input.source.is(&file)))
     }
 
     /// Streams every record to `each`, in order. An error may come after some records have.
     pub(crate) fn read(&self, each: &mut dyn FnMut(Record) -> Result<()>) -> Result<Layout> {
         let mut sink = Sink::new(each);
-        for (source, format) in &self.sources {
+        for input in &self.inputs {
             let before = sink.records();
-            self.read_one(source, *format, &mut sink)?;
+            input.read(&self.options, &mut sink)?;
             if sink.records() == before {
-                sink.note(source.name(), "has no records");
+                sink.note(input.source.name(), "has no records");
             }
         }
-        sink.finish(match self.sources.as_slice() {
-            [(only, _)] => only.name(),
+        let mut layout = sink.finish(match self.inputs.as_slice() {
+            [only] => only.source.name(),
             _ => "any of the inputs",
-        })
+        })?;
+        layout.notes.splice(..0, self.notes.iter().cloned());
+        Ok(layout)
     }
+}
 
-    fn read_one(&self, source: &Source, format: Option<Format>, sink: &mut Sink<'_>) -> Result<()> {
-        let file = match TextFile::new(source, &self.options) {
-            Err(problem) if format == Some(Format::Document) => {
-                return text::unreadable(source, &problem, sink);
-            }
-            file => file?,
-        };
-        if let Some(encoding) = file.guessed_encoding() {
-            sink.note(
-                source.name(),
-                format!("is not UTF-8, and was read as {encoding}; --encoding overrides that"),
-            );
-        }
-        let format = match format {
-            Some(format) => format,
-            None => format::by_content(&file, sink)?,
-        };
-        match format {
-            Format::Csv | Format::Tsv => table::read(&file, format == Format::Tsv, &self.options, sink),
-            Format::JsonLines => json::read_lines(&file, sink),
-            Format::Json => json::read_values(&file, sink),
-            Format::Lines => text::read_lines(&file, sink),
-            Format::Document => text::read_document(&file, sink),
-        }
-    }
+/// Decides what the tables and JSON files of one folder or pattern are, and says so.
+///
+/// A `package.json` among source files is one more file, and its keys are no columns.
+fn settle_tables(argument: &Path, group: &mut [Input]) -> Option<String> {
+    let (name, table) = (argument.display(), group.iter().find(|input| input.has_rows())?);
+    let Some(document) = group.iter().find(|input| !input.has_rows()) else {
+        return Some(format!(
+            "{name}: holds only tables or JSON, so each row is a record; --input-format text makes each file one"
+        ));
+    };
+    let note = format!(
+        "{name}: holds documents such as {}, so each file is one record, {} too; \
+         for rows, name the tables alone, as in '*.{}'",
+        document.source.name(),
+        table.source.name(),
+        table.source.extension()
+    );
+    group.iter_mut().for_each(|input| input.is_whole = true);
+    Some(note)
 }
 
 #[cfg(test)]
@@ -155,12 +178,12 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_is_refused_on_opening() {
-        let folder = Folder::new();
+        let (folder, other) = (Folder::new(), Folder::new());
         for (path, cause) in [
             (folder.path("absent.csv"), "there is no file"),
-            (folder.path(""), "is a folder"),
-            (folder.file("book.XLSX", "PK"), "is a workbook"),
-            (folder.file("page.html", "<p>"), "is a web page"),
+            (folder.path(""), "has no files to read"),
+            (folder.path("*.md"), "no file matches"),
+            (other.file("old.DOC", "x"), "which ganger does not read"),
         ] {
             let error = Inputs::open(&[path], ReadOptions::default()).unwrap_err();
             assert!(error.to_string().contains(cause), "{error}");

@@ -3,9 +3,13 @@
 //! A silent misread is the worst fault here. Whatever is guessed goes into [`Layout::notes`], and
 //! whatever is ambiguous or malformed is an error that names the file, the line and the way out.
 
+mod archive;
 mod columns;
 mod decode;
+mod document;
+mod find;
 mod format;
+mod input;
 mod inputs;
 mod json;
 mod options;
@@ -16,11 +20,16 @@ mod table;
 #[cfg(test)]
 mod testing;
 mod text;
+mod typed;
+mod workbook;
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use columns::column_key;
+pub(crate) use document::{EXTRACT_COMMAND, EXTRACT_SECONDS, extract_for_parent};
 pub(crate) use inputs::Inputs;
 pub(crate) use options::{InputFormat, ReadOptions};
 pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
@@ -30,6 +39,8 @@ const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;
 const MAX_RECORD_MIB: usize = 64;
 /// As many as a worksheet holds.
 const MAX_COLUMNS: usize = 16_384;
+/// The rows of a worksheet, its header included.
+const MAX_SHEET_ROWS: u64 = 1 << 20;
 /// Below serde_json's own 128, so that a record can still be read back from inside a row.
 const MAX_NESTING: usize = 100;
 
@@ -52,4 +63,10 @@ pub(crate) struct Layout {
     pub(crate) columns: Vec<String>,
     /// What was guessed or passed over, for the user to hear.
     pub(crate) notes: Vec<String>,
+    /// The columns that held a workbook's numbers, dates or truth values, which records have as text.
+    #[serde(default)]
+    pub(crate) typed_columns: BTreeSet<String>,
+    /// How many records there are, before any are selected.
+    #[serde(default)]
+    pub(crate) records: u64,
 }

@@ -20,6 +20,8 @@ pub(crate) struct ReadOptions {
     pub(crate) column_names: Option<Vec<String>>,
     /// Lines to pass over at the top of each file.
     pub(crate) skip_rows: Option<usize>,
+    /// A workbook's sheet, by name or by number from 1.
+    pub(crate) sheet: Option<String>,
     /// Each line of text is a record.
     pub(crate) lines: bool,
 }

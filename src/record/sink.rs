@@ -1,5 +1,6 @@
 //! Where every format's reader puts its records, columns and notes.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde_json::{Map, Value};
@@ -14,6 +15,7 @@ const MAX_NOTES: usize = 20;
 /// Passes records on to the caller, and gathers the [`Layout`].
 pub(super) struct Sink<'a> {
     pub(super) columns: Columns,
+    pub(super) typed_columns: BTreeSet<String>,
     each: &'a mut dyn FnMut(Record) -> Result<()>,
     notes: Vec<String>,
     notes_left_out: usize,
@@ -26,6 +28,7 @@ impl<'a> Sink<'a> {
     pub(super) fn new(each: &'a mut dyn FnMut(Record) -> Result<()>) -> Self {
         Self {
             columns: Columns::default(),
+            typed_columns: BTreeSet::new(),
             each,
             notes: Vec::new(),
             notes_left_out: 0,
@@ -66,7 +69,7 @@ impl<'a> Sink<'a> {
         if !self.any_usable {
             return Err(match self.first_problem {
                 Some(problem) => Error::usage(format!("no input can be read: {problem}"))
-                    .with_hint("name a table, a JSON file or a text file with something in it"),
+                    .with_hint("name a table, a JSON file or a document with something in it"),
                 None => Error::usage(format!("there are no records in {inputs}")).with_hint(
                     "check that this is the right file; a table with no header row needs --column-names",
                 ),
@@ -75,6 +78,11 @@ impl<'a> Sink<'a> {
         if self.notes_left_out > 0 {
             self.notes.push(format!("and {} more notes on the inputs", self.notes_left_out));
         }
-        Ok(Layout { columns: self.columns.into_names(), notes: self.notes })
+        Ok(Layout {
+            columns: self.columns.into_names(),
+            notes: self.notes,
+            typed_columns: self.typed_columns,
+            records: self.records,
+        })
     }
 }

@@ -1,11 +1,14 @@
 //! One input as bytes that can be read any number of times.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use tempfile::TempPath;
 
+use super::workbook::Sheet;
 use crate::error::{Error, Result};
 
 /// A file, or a copy of what came through a pipe.
@@ -15,35 +18,62 @@ pub(super) struct Source {
     argument: PathBuf,
     name: String,
     spool: Option<TempPath>,
+    converted: OnceLock<Result<Converted>>,
+}
+
+/// The content of a file that is not text itself. It waits on disk, and holds no descriptor.
+#[derive(Debug)]
+pub(super) struct Converted {
+    /// In UTF-8.
+    pub(super) text: TempPath,
+    pub(super) notes: Vec<String>,
+    pub(super) sheet: Option<Sheet>,
 }
 
 impl Source {
+    /// A regular file, which is not opened yet.
+    pub(super) fn file(path: PathBuf) -> Self {
+        Self { name: path.display().to_string(), argument: path, spool: None, converted: OnceLock::new() }
+    }
+
     pub(super) fn open(argument: &Path) -> Result<Self> {
         if is_stdin(argument) {
             return Self::spool(argument, "stdin".into(), io::stdin().lock());
         }
         let name = argument.display().to_string();
-        let metadata = fs::metadata(argument).map_err(|cause| missing(argument, &cause))?;
-        if metadata.is_dir() {
-            return Err(Error::usage(format!("{name} is a folder, and only files can be read"))
-                .with_hint(format!("name the files in it, as in {}", argument.join("*.txt").display())));
-        }
+        let metadata = fs::metadata(argument).map_err(|cause| Error::unreadable(argument, &cause))?;
         let file = File::open(argument).map_err(|cause| Error::unreadable(argument, &cause))?;
         // On some systems, opening `/dev/stdin` again does not go back to its start.
         if !metadata.is_file() || argument == Path::new("/dev/stdin") {
             return Self::spool(argument, name, file);
         }
-        Ok(Self { argument: argument.into(), name, spool: None })
+        Ok(Self::file(argument.into()))
     }
 
-    pub(super) fn spool(argument: &Path, name: String, mut stream: impl Read) -> Result<Self> {
-        let copy = tempfile::NamedTempFile::new()
-            .and_then(|mut file| io::copy(&mut stream, &mut file).map(|_| file.into_temp_path()))
-            .map_err(|cause| {
-                Error::system(format!("cannot copy {name} to a temporary file: {cause}"))
-                    .with_hint("set TMPDIR to a folder with room for it, or name a file instead")
-            })?;
-        Ok(Self { argument: argument.into(), name, spool: Some(copy) })
+    pub(super) fn spool(argument: &Path, name: String, stream: impl Read) -> Result<Self> {
+        let source = Self { name, ..Self::file(argument.into()) };
+        let copy = temporary_copy(stream).map_err(|cause| source.uncopied(&cause))?;
+        Ok(Self { spool: Some(copy), ..source })
+    }
+
+    /// Calls `convert` only the first time, since inputs are read twice and conversion is slow.
+    pub(super) fn converted(&self, convert: impl FnOnce() -> Result<Converted>) -> Result<&Converted> {
+        self.converted.get_or_init(convert).as_ref().map_err(Error::clone)
+    }
+
+    /// Puts text that was made from this input in a temporary file.
+    pub(super) fn keep(&self, text: &str) -> Result<TempPath> {
+        temporary_copy(text.as_bytes()).map_err(|cause| self.uncopied(&cause))
+    }
+
+    /// `None` for a pipe.
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.spool.is_none().then_some(&self.argument)
+    }
+
+    pub(super) fn starts_with(&self, signature: &[u8]) -> bool {
+        let mut start = vec![0; signature.len()];
+        self.bytes().is_ok_and(|mut file| file.read_exact(&mut start).is_ok()) && start == signature
     }
 
     pub(super) fn name(&self) -> &str {
@@ -67,6 +97,16 @@ impl Source {
         Error::unreadable(Path::new(&self.name), cause)
     }
 
+    pub(super) fn damaged(&self, cause: impl Display) -> Error {
+        Error::usage(format!("{} is damaged, encrypted or misnamed: {cause}", self.name))
+            .with_hint("open it in the program that made it, and save a copy with no password")
+    }
+
+    pub(super) fn uncopied(&self, cause: &io::Error) -> Error {
+        Error::system(format!("cannot copy {} to a temporary file: {cause}", self.name))
+            .with_hint("set TMPDIR to a folder with room for it")
+    }
+
     /// Whether this was read from `file`, by whatever name or redirection.
     pub(super) fn is(&self, file: &same_file::Handle) -> bool {
         if is_stdin(&self.argument) {
@@ -85,12 +125,8 @@ pub(super) fn is_stdin(argument: &Path) -> bool {
     argument.as_os_str() == "-"
 }
 
-fn missing(argument: &Path, cause: &io::Error) -> Error {
-    let error = Error::unreadable(argument, cause);
-    if argument.to_string_lossy().contains(['*', '?']) {
-        return error.with_hint(
-            "patterns are expanded by the shell: leave this one unquoted, and check that it matches",
-        );
-    }
-    error
+fn temporary_copy(mut stream: impl Read) -> io::Result<TempPath> {
+    let mut file = tempfile::NamedTempFile::new()?;
+    io::copy(&mut stream, &mut file)?;
+    Ok(file.into_temp_path())
 }

@@ -1,6 +1,7 @@
 //! Helpers for tests that write a file and read it as a user's.
 
 use std::fs;
+use std::io::{Cursor, Write};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -57,6 +58,16 @@ pub(super) fn read_with(name: &str, content: impl AsRef<[u8]>, options: ReadOpti
 
 pub(super) fn read(name: &str, content: impl AsRef<[u8]>) -> Reading {
     read_with(name, content, ReadOptions::default()).unwrap()
+}
+
+/// An archive of these names and contents.
+pub(super) fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in parts {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
 
 /// The message and hint with which the file is refused.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::decode::{TextFile, is_blank, without_ending};
 use super::sink::Sink;
 use super::source::Source;
-use super::{MAX_RECORD_BYTES, Record, table};
+use super::{MAX_RECORD_BYTES, Record};
 use crate::error::{Error, Result};
 
 /// A record for each line that is not blank.
@@ -30,13 +30,6 @@ pub(super) fn read_document(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<
         Ok(content) => content,
         Err(problem) => return unreadable(file.source, &problem, sink),
     };
-    // Spreadsheets save tab-separated tables under this extension.
-    if file.source.extension() == "txt" && table::looks_like_table(file) {
-        sink.note(
-            file.name(),
-            "was read as one document; pass --input-format csv if it is the table it looks like",
-        );
-    }
     document(file.source, content, None, sink)
 }
 
@@ -57,7 +50,7 @@ fn document(source: &Source, content: String, problem: Option<String>, sink: &mu
 }
 
 /// The whole text, with LF for every line ending.
-fn content(file: &TextFile<'_>) -> Result<String> {
+pub(super) fn content(file: &TextFile<'_>) -> Result<String> {
     let mut text = file.open()?;
     let (mut content, mut line) = (String::new(), String::new());
     while text.read_line(&mut line)? {
@@ -71,11 +64,9 @@ fn content(file: &TextFile<'_>) -> Result<String> {
         }
     }
     if is_blank(&content) {
-        return Err(Error::usage(format!("{} is empty", file.name())));
-    }
-    // A PDF need not hold a single byte that text could not.
-    if content.starts_with("%PDF-") {
-        return Err(Error::usage(format!("{} is a PDF, which ganger does not read", file.name())));
+        return Err(
+            Error::usage(format!("{} is empty", file.name())).with_hint("check that it is the right file")
+        );
     }
     Ok(content)
 }

@@ -56,7 +56,7 @@ impl Supervise {
     pub fn import(&self, run: &OwnedRun, files: Option<&Inputs>) -> Result<Vec<String>> {
         let (mut position, mut notes) = (0, Vec::new());
         if let Some(files) = files {
-            files.read(&mut |file| {
+            let layout = files.read(&mut |file| {
                 if let Some(problem) = file.problem {
                     notes.push(format!("{} is left out: {problem}", file.origin));
                     return Ok(());
@@ -64,6 +64,7 @@ impl Supervise {
                 position += 1;
                 run.write(|tx| tx.add_item(position - 1, &file.origin, &file.fields, None))
             })?;
+            notes.extend(layout.notes);
         }
         run.write(|tx| match &self.splitting {
             Splitting::Never(role) => {

@@ -13,7 +13,7 @@ const STATUS_COLUMNS: [&str; 2] = ["ganger_status", "ganger_error"];
 
 /// The input's columns, then the output's fields, then the status and the error.
 pub(super) struct TableLayout {
-    header: Vec<String>,
+    pub(super) header: Vec<String>,
     input_columns: Vec<String>,
     output_fields: Option<Vec<String>>,
 }
@@ -49,10 +49,14 @@ impl TableLayout {
     }
 
     pub(super) fn write_csv(&self, csv: &mut csv::Writer<impl Write>, row: &Row<'_>) -> io::Result<()> {
-        let inputs = self.input_columns.iter().map(|column| row.input.get(column));
-        let outputs = (0..self.output_fields.as_ref().map_or(1, Vec::len)).map(|at| self.output(row, at));
-        let values = inputs.chain(outputs).map(|value| value.map(cell).unwrap_or_default());
+        let values = self.values(row).map(|value| value.map(cell).unwrap_or_default());
         write_cells(csv, values.chain([row.status.into(), row.error.unwrap_or_default().into()]))
+    }
+
+    /// What goes in each column before the status.
+    pub(super) fn values<'a>(&'a self, row: &'a Row<'a>) -> impl Iterator<Item = Option<&'a Value>> {
+        let inputs = self.input_columns.iter().map(|column| row.input.get(column));
+        inputs.chain((0..self.output_fields.as_ref().map_or(1, Vec::len)).map(|at| self.output(row, at)))
     }
 
     fn output<'a>(&self, row: &Row<'a>, column: usize) -> Option<&'a Value> {
@@ -63,7 +67,7 @@ impl TableLayout {
     }
 }
 
-fn cell(value: &Value) -> Cow<'_, str> {
+pub(super) fn cell(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
         Value::String(text) => text.into(),

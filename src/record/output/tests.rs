@@ -17,12 +17,16 @@ fn row<'a>(input: &'a Value, output: Option<&'a Value>) -> Row<'a> {
 }
 
 fn written(name: &str, columns: &[&str], fields: Option<&[String]>, rows: &[Row<'_>]) -> String {
+    String::from_utf8(bytes(name, columns, fields, rows)).unwrap()
+}
+
+fn bytes(name: &str, columns: &[&str], fields: Option<&[String]>, rows: &[Row<'_>]) -> Vec<u8> {
     let folder = Folder::new();
-    let layout = Layout { columns: strings(columns), notes: Vec::new() };
+    let layout = Layout { columns: strings(columns), ..Layout::default() };
     let mut writer = RowWriter::create(&folder.path(name), &layout, fields).unwrap();
     rows.iter().for_each(|row| writer.write(row).unwrap());
     writer.finish().unwrap();
-    fs::read_to_string(folder.path(name)).unwrap()
+    fs::read(folder.path(name)).unwrap()
 }
 
 #[test]
@@ -67,8 +71,9 @@ fn no_cell_becomes_a_formula() {
 
 #[test]
 fn any_table_that_is_written_reads_back_the_same() {
-    const PIECES: [&str; 17] = [
-        "a", "007", "é", "字", ",", ";", "|", "\t", "\"", "\n", "\r", "\r\n", " ", "\u{85}", "=", "-", "sep=",
+    const PIECES: [&str; 21] = [
+        "a", "007", "é", "字", ",", ";", "|", "\t", "\"", "\n", "\r", "\r\n", " ", "\u{85}", "=", "-",
+        "sep=", "<&", "_x0041_", "\u{1b}", "😀",
     ];
     for seed in 0..300 {
         let mut rng = fastrand::Rng::with_seed(seed);
@@ -88,6 +93,13 @@ fn any_table_that_is_written_reads_back_the_same() {
                     *table::defuse(value.as_str().unwrap().into()),
                     "seed {seed}"
                 );
+            }
+        }
+        let sheet = read("a.xlsx", bytes("a.xlsx", names, None, &rows));
+        assert_eq!(sheet.records.len(), count, "seed {seed}");
+        for (record, (input, output)) in sheet.records.iter().zip(&records) {
+            for (name, value) in names.iter().map(|name| (*name, &input[name])).chain([("output", output)]) {
+                assert_eq!(record.fields[name], *value, "seed {seed}");
             }
         }
         assert_eq!(
@@ -135,5 +147,12 @@ fn a_path_that_cannot_be_written_is_refused_beforehand() {
     assert_eq!(fs::read_dir(folder.path("")).unwrap().count(), 0);
     assert!(check_writable(&folder.path("")).unwrap_err().to_string().contains("is a folder"));
     assert!(check_writable(&folder.path("no/a.csv")).unwrap_err().to_string().contains("does not exist"));
-    assert!(OutputFormat::of(Path::new("a.xlsx")).unwrap_err().hint().unwrap().contains(".csv"));
+    assert!(OutputFormat::of(Path::new("a.xls")).unwrap_err().hint().unwrap().contains(".xlsx"));
+}
+
+#[test]
+fn only_a_sheet_has_a_last_row() {
+    OutputFormat::Xlsx.check_room(1_048_575).unwrap();
+    OutputFormat::Csv.check_room(1_048_576).unwrap();
+    assert!(OutputFormat::Xlsx.check_room(1_048_576).unwrap_err().hint().unwrap().contains(".csv"));
 }

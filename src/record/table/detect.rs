@@ -37,7 +37,9 @@ pub(super) fn shape(
 ) -> Result<Shape> {
     let declared = declared_separator(file)?;
     let start = file.first_line().max(if declared.is_some() { 2 } else { 1 });
-    let given = options.separator()?.or(declared).or((is_tsv && options.format.is_some()).then_some('\t'));
+    // A sheet is judged as if it had tabs, which are never taken for punctuation.
+    let has_tabs = file.sheet_width().is_some() || (is_tsv && options.format.is_some());
+    let given = options.separator()?.or(declared).or(has_tabs.then_some('\t'));
     let separators = given.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
     let mut samples: Vec<_> =
         separators.iter().map(|&separator| Sample::take(file, start, separator)).collect();

@@ -1,4 +1,4 @@
-//! Reads CSV and TSV: detects the table's shape, surveys all of it, and then makes a record of each row.
+//! Reads CSV, TSV and sheets: detects the table's shape, surveys all of it, and then makes a record of each row.
 
 mod detect;
 mod rows;
@@ -18,12 +18,13 @@ use super::decode::TextFile;
 use super::sink::Sink;
 use crate::error::Result;
 
+/// Returns the name of each column that was kept, by position.
 pub(super) fn read(
     file: &TextFile<'_>,
     is_tsv: bool,
     options: &ReadOptions,
     sink: &mut Sink<'_>,
-) -> Result<()> {
+) -> Result<Vec<Option<String>>> {
     let shape = detect::shape(file, is_tsv, options, sink)?;
     let survey = Survey::take(file, shape, options)?;
     let mut body = Body::open(file, survey.shape, options)?;
@@ -55,7 +56,7 @@ pub(super) fn read(
     }
     note_rows(file, survey.short_rows, "has too few cells, and the missing ones were left empty", sink);
     note_rows(file, body.repeated_headers, "repeats the header, and was skipped", sink);
-    Ok(())
+    Ok(columns)
 }
 
 /// A name of its own for each column, or `None` for one with neither a name nor content.

@@ -70,6 +70,9 @@ impl<'a> Rows<'a> {
         if !self.text.read_line(&mut self.line)? {
             return Ok(false);
         }
+        if let Some(width) = self.text.file.sheet_width() {
+            return self.sheet_row(width, cells).map(|()| true);
+        }
         // Files that were joined keep their byte-order marks.
         let mut next = Some(self.skip(0, '\u{feff}'));
         while let Some(start) = next {
@@ -86,6 +89,16 @@ impl<'a> Rows<'a> {
             cells.ends.push(cells.text.len());
         }
         Ok(true)
+    }
+
+    /// The cells of a sheet are apart already, and its rows are all as wide as the widest.
+    fn sheet_row(&self, width: usize, cells: &mut Cells) -> Result<()> {
+        for cell in serde_json::from_str::<Vec<String>>(&self.line)? {
+            cells.text.push_str(&cell);
+            cells.ends.push(cells.text.len());
+        }
+        cells.ends.resize(width, cells.text.len());
+        Ok(())
     }
 
     /// Copies a cell, and returns where the next one starts.

@@ -1,0 +1,48 @@
+//! Opens the zip archive that an Office file is, unless it would unpack to too much.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+
+use zip::ZipArchive;
+
+use super::source::Source;
+use crate::error::{Error, Result};
+
+pub(super) const MAX_UNPACKED_GIB: u64 = 4;
+/// Real files shrink some ten times, and those built to fill a machine a thousand times.
+const MAX_GROWTH: u64 = 200;
+/// Up to this size, any growth is harmless.
+const HARMLESS_BYTES: u64 = 64 << 20;
+
+pub(super) type Archive = ZipArchive<BufReader<File>>;
+
+pub(super) fn open(source: &Source) -> Result<Archive> {
+    let file = source.bytes()?;
+    let packed = file.metadata().map_err(|cause| source.unreadable(&cause))?.len();
+    let limit = packed.saturating_mul(MAX_GROWTH).clamp(HARMLESS_BYTES, MAX_UNPACKED_GIB << 30);
+    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|cause| source.damaged(cause))?;
+    if fits(&mut archive, limit).map_err(|cause| source.damaged(cause))? {
+        return Ok(archive);
+    }
+    Err(Error::usage(format!(
+        "{} unpacks to more than {} MiB, the limit for a file of its size",
+        source.name(),
+        limit >> 20
+    ))
+    .with_hint("if you trust it, save its content as CSV or plain text"))
+}
+
+fn fits(archive: &mut Archive, limit: u64) -> io::Result<bool> {
+    if archive.decompressed_size().is_some_and(|declared| declared > limit.into()) {
+        return Ok(false);
+    }
+    // An archive may understate its sizes, so only unpacking tells.
+    let mut unpacked = 0;
+    for index in 0..archive.len() {
+        unpacked += io::copy(&mut archive.by_index(index)?.take(limit - unpacked + 1), &mut io::sink())?;
+        if unpacked > limit {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

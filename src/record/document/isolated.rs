@@ -1,0 +1,105 @@
+//! Runs a parser in a copy of this program, so that its crash, hang or print costs one document.
+//!
+//! The PDF parser panics on many real files, and deep markup overflows the HTML converter's stack.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use strum::{AsRefStr, EnumString};
+
+use super::pdf;
+use crate::error::{Error, Result};
+use crate::record::source::Source;
+use crate::record::{MAX_RECORD_BYTES, MAX_RECORD_MIB};
+
+/// The hidden subcommand that calls [`extract_for_parent`].
+pub(crate) const EXTRACT_COMMAND: &str = "extract-text";
+pub(crate) const EXTRACT_SECONDS: u64 = 120;
+const POLL: Duration = Duration::from_millis(2);
+
+#[derive(Clone, Copy, AsRefStr, EnumString)]
+pub(super) enum Parser {
+    Pdf,
+    Html,
+}
+
+/// The text and the notes on it, or what is wrong with the file and what to do about it.
+pub(super) type Outcome = Result<(String, Vec<String>), (String, String)>;
+
+pub(super) fn extract(parser: Parser, source: &Source, input: File) -> Result<(String, Vec<String>)> {
+    let report = source.keep("")?;
+    let ended = spawn(parser, input, &report)
+        .and_then(|child| ends_within(child, Duration::from_secs(EXTRACT_SECONDS)))
+        .map_err(|cause| {
+            Error::system(format!("cannot start a process to read {}: {cause}", source.name()))
+                .with_hint("try again, or save it as plain text")
+        })?;
+    let outcome = fs::read(&report).ok().and_then(|json| serde_json::from_slice::<Outcome>(&json).ok());
+    let fault = if ended {
+        "crashed its parser".into()
+    } else {
+        format!("took over {EXTRACT_SECONDS} seconds to read")
+    };
+    outcome
+        .unwrap_or(Err((fault, "save it as plain text with another program".into())))
+        .map_err(|(fault, hint)| Error::usage(format!("{} {fault}", source.name())).with_hint(hint))
+}
+
+fn spawn(parser: Parser, input: File, report: &Path) -> io::Result<Child> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args([EXTRACT_COMMAND, parser.as_ref()]).arg(report);
+    // Out of reach of Ctrl-C, which would otherwise be recorded as a fault of the document.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// Kills the child if it does not.
+fn ends_within(mut child: Child, patience: Duration) -> io::Result<bool> {
+    let start = Instant::now();
+    while child.try_wait()?.is_none() {
+        if start.elapsed() > patience {
+            child.kill()?;
+            return child.wait().map(|_| false);
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(true)
+}
+
+/// The child's side: parses stdin, and writes the outcome to `report`, where no stray print can land.
+pub(crate) fn extract_for_parent(parser: &str, report: &Path) -> io::Result<()> {
+    let parser = parser.parse().map_err(io::Error::other)?;
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let outcome: Outcome = match parser {
+        Parser::Pdf => pdf::text(&bytes),
+        Parser::Html => Ok((markdown(&String::from_utf8_lossy(&bytes))?, Vec::new())),
+    };
+    let outcome = match outcome {
+        Ok((text, _)) if text.len() > MAX_RECORD_BYTES => {
+            Err((format!("has more than the limit of {MAX_RECORD_MIB} MiB of text"), "split it".into()))
+        }
+        other => other,
+    };
+    fs::write(report, serde_json::to_vec(&outcome)?)
+}
+
+fn markdown(html: &str) -> io::Result<String> {
+    let unseen = vec!["script", "style", "template", "svg"];
+    htmd::HtmlToMarkdown::builder().skip_tags(unseen).scripting_enabled(false).build().convert(html)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_that_hangs_is_ended() {
+        let waiting_for_input = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        assert!(!ends_within(waiting_for_input, Duration::ZERO).unwrap());
+    }
+}

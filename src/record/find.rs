@@ -1,0 +1,138 @@
+//! Finds the files that a folder or a pattern stands for.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use ignore::{DirEntry, WalkBuilder};
+
+use crate::error::{Error, Result};
+use crate::text::counted;
+
+const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
+
+/// Files in the order of their paths, and what was passed over.
+#[derive(Default)]
+pub(super) struct Found {
+    pub(super) files: Vec<PathBuf>,
+    pub(super) notes: Vec<String>,
+}
+
+/// `None` if `argument` is neither a folder nor a pattern. A file that exists is never a pattern.
+pub(super) fn files(argument: &Path) -> Result<Option<Found>> {
+    let name = argument.display();
+    let (found, if_none) = if argument.is_dir() {
+        (walk(argument, None, |_| true)?, format!("the folder {name} has no files to read"))
+    } else if !argument.exists() && has_wildcard(argument) {
+        (matching(argument)?, format!("no file matches {name}"))
+    } else {
+        return Ok(None);
+    };
+    if found.files.is_empty() {
+        return Err(Error::usage(if_none).with_hint(
+            "check the spelling; links, hidden files and those in .gitignore are read only if named in full",
+        ));
+    }
+    Ok(Some(found))
+}
+
+fn has_wildcard(path: impl AsRef<Path>) -> bool {
+    path.as_ref().to_string_lossy().contains(WILDCARDS)
+}
+
+fn matching(pattern: &Path) -> Result<Found> {
+    let base: PathBuf = pattern.components().take_while(|part| !has_wildcard(part)).collect();
+    let rest: Vec<_> = pattern.iter().skip(base.iter().count()).map(|part| part.to_string_lossy()).collect();
+    let glob = GlobBuilder::new(&rest.join("/")).literal_separator(true).build().map_err(|cause| {
+        Error::usage(format!("{} is neither a file nor a pattern: {}", pattern.display(), cause.kind()))
+            .with_hint("write a pattern as in 'docs/**/*.md'")
+    })?;
+    if !Path::new(".").join(&base).is_dir() {
+        return Ok(Found::default());
+    }
+    let glob = glob.compile_matcher();
+    let depth = rest.iter().all(|part| part != "**").then_some(rest.len());
+    walk(&base, depth, |below| glob.is_match(below))
+}
+
+/// `is_wanted` is asked of each path below `base`, which is empty for the working folder.
+fn walk(base: &Path, depth: Option<usize>, is_wanted: impl Fn(&Path) -> bool) -> Result<Found> {
+    let root = if base.as_os_str().is_empty() { Path::new(".") } else { base };
+    // Inside a repository, this keeps out the rules of the folders above it.
+    let in_repository =
+        root.canonicalize().is_ok_and(|root| root.ancestors().any(|folder| folder.join(".git").exists()));
+    let mut walk = WalkBuilder::new(root);
+    walk.require_git(in_repository).git_global(false).max_depth(depth).sort_by_file_name(Ord::cmp);
+
+    let (mut found, mut others) = (Found::default(), Vec::new());
+    for entry in walk.build() {
+        let entry = entry.map_err(|cause| {
+            Error::usage(format!("cannot list all of {}: {cause}", root.display()))
+                .with_hint("add what cannot be read to a .gitignore, or name the files")
+        })?;
+        let below = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        match entry.file_type() {
+            _ if entry.depth() == 0 || !is_wanted(below) || is_office_lock(&entry) => {}
+            Some(kind) if kind.is_dir() => {}
+            Some(kind) if kind.is_file() => found.files.push(base.join(below)),
+            // A link may lead to files that the user never meant to send to a provider.
+            _ => others.push(base.join(below)),
+        }
+    }
+    if let Some(first) = others.first() {
+        found.notes.push(format!(
+            "{}: skipped as a link or special file ({} in all); name one to read it",
+            first.display(),
+            counted(others.len() as u64, "such file")
+        ));
+    }
+    Ok(found)
+}
+
+/// Word and Excel keep such a file, hidden on Windows only, beside each one that is open.
+fn is_office_lock(entry: &DirEntry) -> bool {
+    entry.file_name().as_encoded_bytes().starts_with(b"~$")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::record::testing::{Folder, Reading, read_all};
+    use crate::record::{Inputs, ReadOptions};
+
+    fn read(folder: &Folder, argument: &str) -> Reading {
+        read_all(&Inputs::open(&[folder.path(argument)], ReadOptions::default()).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn folders_and_patterns_give_visible_files_in_order() {
+        let folder = Folder::new();
+        std::fs::create_dir(folder.path("sub")).unwrap();
+        folder.file(".gitignore", "built.md");
+        for name in ["z.md", "sub/b.md", "sub/built.md", "a.txt", ".env", "~$lock.docx", "[1].txt"] {
+            folder.file(name, name);
+        }
+        let texts = |argument| {
+            Vec::from_iter(read(&folder, argument).records.iter().map(|record| record.fields["text"].clone()))
+        };
+        assert_eq!(texts(""), ["[1].txt", "a.txt", "sub/b.md", "z.md"]);
+        assert_eq!(texts("*.md"), ["z.md"]);
+        assert_eq!(texts("**/*.md"), ["sub/b.md", "z.md"]);
+        assert_eq!(texts("[1].txt"), ["[1].txt"]);
+    }
+
+    #[test]
+    fn tables_are_rows_among_tables_and_documents_among_documents() {
+        let folder = Folder::new();
+        folder.file("a.csv", "n\n1\n2\n");
+        folder.file("b.jsonl", "{\"n\": 3}");
+        let tables = read(&folder, "");
+        assert_eq!(tables.fields(), json!([{"n": "1"}, {"n": "2"}, {"n": 3}]));
+        assert!(tables.notes("each row is a record"));
+
+        folder.file("main.rs", "fn main() {}");
+        let mixed = read(&folder, "");
+        assert_eq!(mixed.records[0].fields["text"], "n\n1\n2\n");
+        assert!(mixed.records.len() == 3 && mixed.notes("each file is one record"));
+    }
+}

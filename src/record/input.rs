@@ -1,0 +1,104 @@
+//! One input, and the way from its bytes to the reader of its format.
+
+use std::path::PathBuf;
+
+use super::decode::TextFile;
+use super::format::{self, Format};
+use super::sink::Sink;
+use super::source::{Converted, Source};
+use super::{InputFormat, ReadOptions, document, json, table, text, workbook};
+use crate::error::{Error, ErrorKind, Result};
+
+#[derive(Debug)]
+pub(super) struct Input {
+    pub(super) source: Source,
+    /// `None` is left for the content to tell. An error becomes the problem of the file's record.
+    format: Result<Option<Format>>,
+    /// The file is one record, even if it is a table.
+    pub(super) is_whole: bool,
+}
+
+impl Input {
+    /// A file that the user named, which is refused if it is of a kind that is not read.
+    pub(super) fn named(source: Source, options: &ReadOptions) -> Result<Self> {
+        let input = Self::new(source, options);
+        input.format.clone().map(|_| input)
+    }
+
+    /// A file from a folder or a pattern.
+    pub(super) fn found(path: PathBuf, options: &ReadOptions) -> Self {
+        Self::new(Source::file(path), options)
+    }
+
+    fn new(source: Source, options: &ReadOptions) -> Self {
+        let is_whole = options.format == Some(InputFormat::Text) && !options.lines;
+        Self { format: format::by_name(&source, options), source, is_whole }
+    }
+
+    pub(super) fn has_rows(&self) -> bool {
+        !self.is_whole && matches!(self.format, Ok(Some(format)) if format.has_rows())
+    }
+
+    pub(super) fn is_workbook(&self) -> bool {
+        matches!(self.format, Ok(Some(Format::Workbook)))
+    }
+
+    pub(super) fn read(&self, options: &ReadOptions, sink: &mut Sink<'_>) -> Result<()> {
+        let (file, converted) = match self.open(options, sink) {
+            Err(problem) if problem.kind() == ErrorKind::Usage && !self.has_rows() => {
+                return text::unreadable(&self.source, &problem, sink);
+            }
+            opened => opened?,
+        };
+        let format = match self.format.clone()? {
+            _ if self.is_whole => Format::Document,
+            Some(format) => format,
+            None => format::by_content(&file, sink)?,
+        };
+        match format {
+            Format::Csv | Format::Tsv => table::read(&file, format == Format::Tsv, options, sink).map(drop),
+            Format::Workbook => {
+                let columns = table::read(&file, true, options, sink)?;
+                let typed = converted.iter().flat_map(|copy| &copy.sheet).flat_map(|sheet| &sheet.typed);
+                let names =
+                    columns.into_iter().zip(typed).filter_map(|(name, &typed)| name.filter(|_| typed));
+                sink.typed_columns.extend(names);
+                Ok(())
+            }
+            Format::JsonLines => json::read_lines(&file, sink),
+            Format::Json => json::read_values(&file, sink),
+            Format::Lines => text::read_lines(&file, sink),
+            Format::Document | Format::Html | Format::Pdf | Format::Word => {
+                // Spreadsheets save tab-separated tables under this extension.
+                if !self.is_whole && self.source.extension() == "txt" && table::looks_like_table(&file) {
+                    sink.note(
+                        file.name(),
+                        "was read as one document; pass --input-format csv if it is the table it looks like",
+                    );
+                }
+                text::read_document(&file, sink)
+            }
+        }
+    }
+
+    /// The input as text: its own, or what it converts to.
+    fn open(&self, options: &ReadOptions, sink: &mut Sink<'_>) -> Result<(TextFile<'_>, Option<&Converted>)> {
+        let source = &self.source;
+        let converted = match self.format.as_ref().map_err(Error::clone)? {
+            Some(Format::Workbook) => {
+                source.converted(|| workbook::convert(source, options.sheet.as_deref()))
+            }
+            Some(Format::Html) => source.converted(|| document::from_html(source, options)),
+            Some(Format::Pdf) => source.converted(|| document::from_pdf(source)),
+            Some(Format::Word) => source.converted(|| document::from_word(source)),
+            _ => {
+                let file = TextFile::new(source, options)?;
+                file.encoding_note().into_iter().for_each(|note| sink.note(source.name(), note));
+                return Ok((file, None));
+            }
+        }?;
+        converted.notes.iter().for_each(|note| sink.note(source.name(), note));
+        let skipped = options.skip_rows.filter(|_| self.is_workbook()).unwrap_or(0);
+        Ok((TextFile::converted(source, converted, skipped), Some(converted)))
+    }
+}

@@ -1,0 +1,78 @@
+//! Chooses a workbook's sheet, and copies it as text for the table reader.
+
+mod book;
+mod grid;
+#[cfg(test)]
+mod tests;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use self::book::Book;
+use self::grid::Grid;
+use super::source::{Converted, Source};
+use crate::error::{Error, Result};
+use crate::text::counted;
+
+/// What the copy of a sheet does not show. Each of its lines is a row, as a JSON array of strings.
+#[derive(Debug)]
+pub(super) struct Sheet {
+    /// For each column, whether all its cells that read as numbers, dates or truth values were such.
+    pub(super) typed: Vec<bool>,
+}
+
+/// `wanted` is a sheet's name, or its number from 1.
+pub(super) fn convert(source: &Source, wanted: Option<&str>) -> Result<Converted> {
+    // A damaged file can make the parser index out of bounds.
+    catch_unwind(AssertUnwindSafe(|| copy_sheet(source, wanted)))
+        .unwrap_or_else(|_| Err(source.damaged("its structure is broken")))
+}
+
+fn copy_sheet(source: &Source, wanted: Option<&str>) -> Result<Converted> {
+    let mut book = Book::open(source)?;
+    if let Some(wanted) = wanted {
+        let name = find(source, &book.names(), wanted)?;
+        return Grid::of(&mut book, &name)?.finish();
+    }
+    let mut with_data = Vec::new();
+    for name in book.visible_names() {
+        let grid = Grid::of(&mut book, &name)?;
+        if grid.filled_rows > 0 {
+            with_data.push((name, grid));
+        }
+    }
+    let sizes =
+        with_data.iter().map(|(name, grid)| format!("{name:?} ({})", counted(grid.filled_rows, "row")));
+    let sizes = sizes.collect::<Vec<_>>().join(", ");
+    let mut with_data = with_data.into_iter();
+    let Some((name, first)) = with_data.next() else {
+        return Err(Error::usage(format!("{} has no visible sheet with anything in it", source.name()))
+            .with_hint("check that this is the right file; a hidden sheet needs --sheet"));
+    };
+    // A small sheet in front is as often a cover or a summary as it is the table.
+    if let Some((larger, _)) =
+        with_data.as_slice().iter().find(|(_, grid)| grid.filled_rows > first.filled_rows)
+    {
+        return Err(Error::usage(format!(
+            "{} has several sheets that could be meant: {sizes}",
+            source.name()
+        ))
+        .with_hint(format!("say which, as in --sheet {larger:?}")));
+    }
+    let mut converted = first.finish()?;
+    if with_data.len() > 0 {
+        converted.notes.push(format!("only {name:?} was read, of the sheets {sizes}; --sheet picks another"));
+    }
+    Ok(converted)
+}
+
+/// A name comes before a number, since sheets are called `2024` too.
+fn find(source: &Source, names: &[String], wanted: &str) -> Result<String> {
+    let key = |name: &str| name.trim().to_lowercase();
+    let by_name =
+        names.iter().find(|name| *name == wanted).or(names.iter().find(|name| key(name) == key(wanted)));
+    let by_number = || names.get(wanted.parse::<usize>().ok()?.checked_sub(1)?);
+    by_name.or_else(by_number).cloned().ok_or_else(|| {
+        Error::usage(format!("{} has no sheet {wanted:?}", source.name()))
+            .with_hint(format!("give --sheet one of {names:?}, or its number from 1"))
+    })
+}
