@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use strum::{AsRefStr, EnumString};
 
-use super::pdf;
+use super::{html, pdf};
 use crate::error::{Error, Result};
 use crate::record::source::Source;
 use crate::record::{MAX_RECORD_BYTES, MAX_RECORD_MIB};
@@ -77,7 +77,7 @@ pub(crate) fn extract_for_parent(parser: &str, report: &Path) -> io::Result<()> 
     io::stdin().read_to_end(&mut bytes)?;
     let outcome: Outcome = match parser {
         Parser::Pdf => pdf::text(&bytes),
-        Parser::Html => Ok((markdown(&String::from_utf8_lossy(&bytes))?, Vec::new())),
+        Parser::Html => Ok((html::markdown(&String::from_utf8_lossy(&bytes))?, Vec::new())),
     };
     let outcome = match outcome {
         Ok((text, _)) if text.len() > MAX_RECORD_BYTES => {
@@ -86,11 +86,6 @@ pub(crate) fn extract_for_parent(parser: &str, report: &Path) -> io::Result<()> 
         other => other,
     };
     fs::write(report, serde_json::to_vec(&outcome)?)
-}
-
-fn markdown(html: &str) -> io::Result<String> {
-    let unseen = vec!["script", "style", "template", "svg"];
-    htmd::HtmlToMarkdown::builder().skip_tags(unseen).scripting_enabled(false).build().convert(html)
 }
 
 #[cfg(all(test, unix))]

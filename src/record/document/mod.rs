@@ -1,5 +1,6 @@
 //! Extracts the text of PDFs, Word files and web pages.
 
+mod html;
 mod isolated;
 mod pdf;
 mod word;
