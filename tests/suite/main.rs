@@ -6,6 +6,7 @@
 mod jobs;
 mod latch;
 mod lives;
+mod pdf;
 mod process;
 mod sandbox;
 mod stand_in;
@@ -17,6 +18,7 @@ mod doctor;
 #[cfg(feature = "local")]
 mod embedded;
 mod field_failures;
+mod files;
 mod following;
 mod long_records;
 mod map;
