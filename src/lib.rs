@@ -13,6 +13,7 @@ mod pattern;
 mod prompts;
 mod record;
 mod text;
+mod tool;
 mod worker;
 
 pub use error::{Error, ErrorKind, Result};
@@ -21,3 +22,4 @@ pub use model::{
     Finish, Message, Model, Preparing, Profile, Reply, Request, Speed, ToolCall, ToolResult, ToolSpec,
     ToolUse,
 };
+pub use tool::{Caller, FunctionTool, Grants, Tool, tool};
