@@ -1,0 +1,103 @@
+//! Enforces a policy on Linux: Landlock for files, seccomp for sockets, and mounts for the exceptions.
+//!
+//! Landlock can only allow whole trees, so "all of this repository but its `.git`" takes a mount. Where the
+//! system allows no user namespace to mount in, the trees are allowed piece by piece, which is stricter.
+
+mod mounts;
+mod rules;
+mod syscalls;
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use landlock::{RulesetCreated, RulesetStatus};
+use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
+use seccompiler::BpfProgram;
+
+use self::mounts::Mounts;
+use super::policy::Policy;
+use super::process::SH;
+
+pub(super) struct Sandbox {
+    policy: Policy,
+    filter: BpfProgram,
+    exceptions: Exceptions,
+}
+
+/// How what is hidden or frozen is kept out of the trees that are allowed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Exceptions {
+    MountedOver,
+    LeftOut,
+}
+
+impl Sandbox {
+    /// Fails unless a command really starts with every restriction in force.
+    pub fn new(policy: Policy) -> io::Result<Self> {
+        let filter = syscalls::filter(policy.network).map_err(io::Error::other)?;
+        let mut sandbox = Self { policy, filter, exceptions: Exceptions::MountedOver };
+        // A mount would cover a link's target, and leave the link free to be replaced.
+        if sandbox.policy.frozen.iter().any(|path| path.is_symlink()) || sandbox.try_out().is_err() {
+            sandbox.exceptions = Exceptions::LeftOut;
+            sandbox.try_out()?;
+        }
+        Ok(sandbox)
+    }
+
+    /// A confined `sh`, yet to be given its arguments. It can be started once.
+    #[allow(unsafe_code)]
+    pub fn sh(&self) -> io::Result<Command> {
+        let mounted = self.exceptions == Exceptions::MountedOver;
+        let mut confinement = Confinement {
+            mounts: mounted.then(|| Mounts::plan(&self.policy)).transpose()?,
+            ruleset: Some(rules::ruleset(&self.policy, self.exceptions)?),
+            filter: self.filter.clone(),
+        };
+        let mut command = Command::new(SH);
+        // SAFETY: between fork and exec nothing may allocate or lock. `enter` only makes system calls, with
+        // values that were prepared here.
+        unsafe { command.pre_exec(move || confinement.enter()) };
+        Ok(command)
+    }
+
+    fn try_out(&self) -> io::Result<()> {
+        let trial = self.sh()?.args(["-c", ":"]).env_clear().stdin(Stdio::null()).output()?.status;
+        if trial.success() { Ok(()) } else { Err(io::Error::other(format!("a trial ended with {trial}"))) }
+    }
+}
+
+struct Confinement {
+    mounts: Option<Mounts>,
+    ruleset: Option<RulesetCreated>,
+    filter: BpfProgram,
+}
+
+impl Confinement {
+    /// Runs in the child. An error keeps the command from starting.
+    fn enter(&mut self) -> io::Result<()> {
+        if let Some(mounts) = &self.mounts {
+            mounts.enter()?;
+        }
+        // Root could otherwise undo the mounts. Landlock sets `no_new_privs`, so exec gives none back.
+        let none = CapabilitySet::empty();
+        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
+        close_inherited_files()?;
+        match self.ruleset.take().map(RulesetCreated::restrict_self) {
+            // Partly enforced is enough: what the policy rests on was a hard requirement of the ruleset.
+            Some(Ok(status)) if status.ruleset != RulesetStatus::NotEnforced && status.no_new_privs => {}
+            _ => return Err(rustix::io::Errno::NOTSUP.into()),
+        }
+        seccompiler::apply_filter(&self.filter).map_err(|_| io::Error::last_os_error())
+    }
+}
+
+/// Landlock does not govern what is open already, such as a file that ganger's own parent left open.
+#[allow(unsafe_code)]
+fn close_inherited_files() -> io::Result<()> {
+    // SAFETY: it takes no pointer, and closes nothing before exec.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}

@@ -1,0 +1,121 @@
+//! Gives a command its own view of the files: read-only but for what is writable, and empty where hidden.
+//!
+//! The read-only view also stops `chmod` and `touch`, which Landlock does not govern.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags, open};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, mount, mount_bind, mount_bind_recursive, mount_change,
+};
+use rustix::process::{chdir, getegid, geteuid};
+use rustix::thread::{UnshareFlags, unshare_unsafe};
+
+use crate::tool::shell::policy::Policy;
+
+/// All that the child needs, prepared beforehand because it may not allocate.
+pub(super) struct Mounts {
+    /// The files that keep the user's ids the same in the namespace, and their content.
+    identity: [(&'static CStr, String); 3],
+    steps: Vec<(Step, CString)>,
+    folder: CString,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Thaw,
+    /// A mount point cannot be renamed. Otherwise one command could move the folder that holds something
+    /// guarded, and the next would find it unguarded.
+    Pin,
+    Freeze,
+    HideFolder,
+    HideFile,
+}
+
+impl Mounts {
+    pub fn plan(policy: &Policy) -> io::Result<Self> {
+        let hidden = policy.hidden.iter().filter(|path| path.exists());
+        let frozen = policy.frozen.iter().filter(|path| path.exists());
+        let movable =
+            |path: &&Path| policy.writable.iter().any(|root| path.starts_with(root) && path != root);
+        let holders = hidden.clone().chain(frozen.clone()).flat_map(|path| path.ancestors().skip(1));
+        // In order of path, so that a folder is mounted before those within it.
+        let pinned: BTreeSet<_> = holders.filter(movable).collect();
+
+        let writable = policy.writable.iter().filter(|path| path.exists());
+        let hide = |path: &Path| if path.is_dir() { Step::HideFolder } else { Step::HideFile };
+        let steps = writable
+            .map(|path| (Step::Thaw, path.as_path()))
+            .chain(pinned.into_iter().map(|path| (Step::Pin, path)))
+            .chain(frozen.map(|path| (Step::Freeze, path.as_path())))
+            .chain(hidden.map(|path| (hide(path), path.as_path())))
+            .map(|(step, path)| Ok((step, c_path(path)?)));
+
+        let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+        let identity = [
+            (c"/proc/self/setgroups", "deny".into()),
+            (c"/proc/self/uid_map", format!("{user} {user} 1")),
+            (c"/proc/self/gid_map", format!("{group} {group} 1")),
+        ];
+        Ok(Self { identity, steps: steps.collect::<io::Result<_>>()?, folder: c_path(&policy.folder)? })
+    }
+
+    /// Runs in the child.
+    #[allow(unsafe_code)]
+    pub fn enter(&self) -> io::Result<()> {
+        // SAFETY: the hazard is in unsharing the table of open files, which these flags do not.
+        unsafe { unshare_unsafe(UnshareFlags::NEWUSER | UnshareFlags::NEWNS) }?;
+        for (file, content) in &self.identity {
+            rustix::io::write(
+                open(*file, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+                content.as_bytes(),
+            )?;
+        }
+        mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+        set_read_only(c"/", true, libc::AT_RECURSIVE)?;
+        self.steps.iter().try_for_each(|(step, path)| step.take(path))?;
+        // The old working folder lies underneath the new mounts.
+        Ok(chdir(self.folder.as_c_str())?)
+    }
+}
+
+impl Step {
+    fn take(self, path: &CStr) -> io::Result<()> {
+        match self {
+            Self::Thaw => {
+                mount_bind_recursive(path, path)?;
+                // It fails on a mount that was read-only to begin with, which rightly stays so.
+                _ = set_read_only(path, false, libc::AT_RECURSIVE).or_else(|_| set_read_only(path, false, 0));
+            }
+            Self::Pin => mount_bind_recursive(path, path)?,
+            Self::Freeze => {
+                mount_bind_recursive(path, path)?;
+                set_read_only(path, true, libc::AT_RECURSIVE)?;
+            }
+            Self::HideFolder => mount(c"tmpfs", path, c"tmpfs", MountFlags::RDONLY, None::<&CStr>)?,
+            Self::HideFile => mount_bind(c"/dev/null", path)?,
+        }
+        Ok(())
+    }
+}
+
+#[allow(unsafe_code)]
+fn set_read_only(path: &CStr, read_only: bool, flags: libc::c_int) -> io::Result<()> {
+    let (set, clear) = if read_only { (libc::MOUNT_ATTR_RDONLY, 0) } else { (0, libc::MOUNT_ATTR_RDONLY) };
+    // The kernel's `struct mount_attr`: what to set, what to clear, propagation, and a user namespace.
+    let change: [u64; 4] = [set, clear, 0, 0];
+    let size = size_of_val(&change);
+    // SAFETY: both pointers outlive the call, which only reads them, and the size is that of `change`.
+    let outcome = unsafe {
+        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, path.as_ptr(), flags, change.as_ptr(), size)
+    };
+    if outcome == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+fn c_path(path: &Path) -> io::Result<CString> {
+    Ok(CString::new(path.as_os_str().as_bytes())?)
+}

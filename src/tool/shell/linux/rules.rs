@@ -1,0 +1,87 @@
+//! Turns a policy into a Landlock ruleset.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use landlock::{
+    ABI, Access, AccessFs, BitFlags, CompatLevel, Compatible, PathBeneath, Ruleset, RulesetAttr,
+    RulesetCreated, RulesetCreatedAttr, RulesetError, Scope,
+};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+
+use super::Exceptions;
+use crate::tool::shell::policy::{DEVICES, Policy};
+
+/// The first version that keeps a command from truncating any file of the user's.
+const NEEDED: ABI = ABI::V3;
+
+pub(super) fn ruleset(policy: &Policy, exceptions: Exceptions) -> io::Result<RulesetCreated> {
+    let mut rules = Rules(deny_all().map_err(|_| {
+        io::Error::other("that takes Landlock as of Linux 6.2, which this kernel lacks or has turned off")
+    })?);
+    let (unreadable, unwritable) = match exceptions {
+        Exceptions::MountedOver => Default::default(),
+        Exceptions::LeftOut => (policy.hidden.clone(), [&policy.hidden[..], &policy.frozen].concat()),
+    };
+    for path in &policy.readable {
+        rules.allow_except(path, AccessFs::from_read(NEEDED), &unreadable)?;
+    }
+    for path in &policy.writable {
+        rules.allow_except(path, AccessFs::from_write(NEEDED), &unwritable)?;
+    }
+    for device in DEVICES {
+        rules.allow(Path::new(device), AccessFs::ReadFile | AccessFs::WriteFile)?;
+    }
+    Ok(rules.0)
+}
+
+fn deny_all() -> Result<RulesetCreated, RulesetError> {
+    Ruleset::default()
+        .set_compatibility(CompatLevel::HardRequirement)
+        .handle_access(AccessFs::from_all(NEEDED))?
+        .set_compatibility(CompatLevel::BestEffort)
+        .scope(Scope::Signal)?
+        .create()
+}
+
+struct Rules(RulesetCreated);
+
+impl Rules {
+    /// A folder that holds an exception is not allowed itself: its other entries are.
+    fn allow_except(
+        &mut self,
+        path: &Path,
+        access: BitFlags<AccessFs>,
+        except: &[PathBuf],
+    ) -> io::Result<()> {
+        if except.iter().any(|exception| path.starts_with(exception)) {
+            return Ok(());
+        }
+        let within: Vec<_> = except.iter().filter(|exception| exception.starts_with(path)).collect();
+        if within.is_empty() {
+            return self.allow(path, access);
+        }
+        // The right to list passes down, and would show the names in a hidden folder.
+        if within.iter().all(|exception| exception.is_file()) {
+            self.allow(path, access & AccessFs::ReadDir)?;
+        }
+        let mut entries = fs::read_dir(path).into_iter().flatten().flatten();
+        entries.try_for_each(|entry| self.allow_except(&entry.path(), access, except))
+    }
+
+    /// Passes over what is missing, and over links: an earlier command may have pointed one anywhere.
+    fn allow(&mut self, path: &Path, mut access: BitFlags<AccessFs>) -> io::Result<()> {
+        let flags = OFlags::PATH | OFlags::CLOEXEC;
+        let Ok(handle) = openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) else {
+            return Ok(());
+        };
+        let handle = fs::File::from(handle);
+        if !handle.metadata()?.is_dir() {
+            access &= AccessFs::from_file(NEEDED);
+        }
+        if !access.is_empty() {
+            (&mut self.0).add_rule(PathBeneath::new(handle, access)).map_err(io::Error::other)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,51 @@
+//! The seccomp filter, which shuts the ways out that are not files.
+
+use std::collections::BTreeMap;
+
+use seccompiler::{
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+const ALWAYS_DENIED: [libc::c_long; 4] = [
+    // A ring opens sockets without the system call.
+    libc::SYS_io_uring_setup,
+    // The kernel's keyrings hold the user's secrets.
+    libc::SYS_add_key,
+    libc::SYS_keyctl,
+    libc::SYS_request_key,
+];
+/// Never Unix sockets: behind them are services that run anything, such as Docker and the session bus.
+const WEB_FAMILIES: [libc::c_int; 3] = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
+/// The bits of a socket's type that are not flags.
+const TYPE_MASK: u64 = 0xf;
+/// On x86-64, each call has a second number with this bit set.
+const X32_BIT: i64 = 0x4000_0000;
+
+pub(super) fn filter(network: bool) -> Result<BpfProgram, BackendError> {
+    // A call is denied if any of its rules matches, or if it has none.
+    let mut denied: BTreeMap<_, _> = ALWAYS_DENIED.into_iter().map(|call| (call, Vec::new())).collect();
+
+    let other_family = WEB_FAMILIES.into_iter().map(|family| argument(0, SeccompCmpOp::Ne, family));
+    let other_family = SeccompRule::new(other_family.collect::<Result<_, _>>()?)?;
+    denied.insert(libc::SYS_socket, if network { vec![other_family] } else { Vec::new() });
+
+    // Programs talk to their children through pairs, but a datagram pair can send to any named socket.
+    let of_type = |kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(TYPE_MASK), kind)?]);
+    denied.insert(libc::SYS_socketpair, vec![of_type(libc::SOCK_DGRAM)?, of_type(libc::SOCK_RAW)?]);
+
+    let bits: &[i64] = if cfg!(target_arch = "x86_64") { &[0, X32_BIT] } else { &[0] };
+    let numbered = |bit| denied.iter().map(move |(&call, rules)| (number(call) | bit, rules.clone()));
+    let rules = bits.iter().copied().flat_map(numbered).collect();
+    let refuse = SeccompAction::Errno(libc::EPERM as u32);
+    SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
+}
+
+/// A call's number is narrower on 32-bit systems.
+fn number(call: impl Into<i64>) -> i64 {
+    call.into()
+}
+
+fn argument(index: u8, test: SeccompCmpOp, value: libc::c_int) -> Result<SeccompCondition, BackendError> {
+    SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64)
+}

@@ -1,0 +1,152 @@
+//! The shell, on folders, dummy secrets and listeners that each test makes.
+
+mod files;
+mod isolation;
+mod running;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use serde_json::json;
+
+use super::environment::Host;
+use crate::tool::{Caller, Grants, Tool, Workspace};
+use crate::{ErrorKind, Result};
+
+const READ: Grants = Grants { shell: true, write: false, web: false, unsandboxed: false };
+const WRITE: Grants = Grants { write: true, ..READ };
+const WEB: Grants = Grants { web: true, ..READ };
+const UNSANDBOXED: Grants = Grants { unsandboxed: true, ..READ };
+
+/// A given working folder `repo`, beside a `home` that is not given.
+struct Site {
+    workspace: Workspace,
+    host: Host,
+    _top: tempfile::TempDir,
+}
+
+impl Site {
+    fn new() -> Self {
+        let top = tempfile::tempdir().unwrap();
+        let [folder, home] = ["repo", "home"].map(|name| top.path().canonicalize().unwrap().join(name));
+        [&folder, &home].iter().for_each(|path| fs::create_dir(path).unwrap());
+        let host = Host([("HOME".into(), home.into()), ("PATH".into(), "/usr/bin:/bin".into())].into());
+        Self {
+            workspace: Workspace { paths: vec![folder.clone()], folder, ..Workspace::default() },
+            host,
+            _top: top,
+        }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.workspace.folder.join(name)
+    }
+
+    fn put(&self, name: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), "dummy").unwrap();
+    }
+
+    fn shell(&self, grants: Grants) -> Result<Shell> {
+        super::command::shell(&Workspace { grants, ..self.workspace.clone() }, &self.host).map(Shell)
+    }
+
+    fn unsandboxed(&self) -> Shell {
+        self.shell(UNSANDBOXED).unwrap()
+    }
+
+    /// A shell that is set up as if the kernel lacked one system call.
+    fn shell_without(&self, call: i64, grants: Grants) -> Result<Shell> {
+        let (missing, arch) = (SeccompAction::Errno(libc::ENOSYS as u32), std::env::consts::ARCH);
+        let filter = SeccompFilter::new(
+            [(call, vec![])].into(),
+            SeccompAction::Allow,
+            missing,
+            arch.try_into().unwrap(),
+        );
+        let filter: BpfProgram = filter.unwrap().try_into().unwrap();
+        let set_up = || {
+            seccompiler::apply_filter(&filter).unwrap();
+            self.shell(grants)
+        };
+        std::thread::scope(|scope| scope.spawn(set_up).join().unwrap())
+    }
+
+    /// The sandbox with namespaces and without. On a kernel with no Landlock there is none, only the refusal.
+    fn sandboxes(&self, grants: Grants) -> Vec<Shell> {
+        if landlock_version() < 3 {
+            assert_refused(self.shell(grants));
+            return Vec::new();
+        }
+        vec![self.shell(grants).unwrap(), self.shell_without(libc::SYS_unshare, grants).unwrap()]
+    }
+}
+
+struct Shell(Arc<dyn Tool>);
+
+impl Shell {
+    async fn run(&self, command: &str) -> String {
+        self.0.call(json!({"command": command}), &Caller::default()).await.unwrap()
+    }
+
+    async fn can(&self, command: &str) {
+        let report = self.run(command).await;
+        assert!(report.ends_with("[exit status: 0]"), "{command}: {report}");
+    }
+
+    async fn cannot(&self, command: &str) {
+        let report = self.run(command).await;
+        assert!(!report.ends_with("[exit status: 0]"), "{command}: {report}");
+    }
+}
+
+/// Each command fails in every sandbox, and then works with none.
+async fn assert_confined(site: &Site, grants: Grants, commands: &[&str]) {
+    for shell in site.sandboxes(grants) {
+        for command in commands {
+            shell.cannot(command).await;
+        }
+    }
+    for command in commands {
+        site.unsandboxed().can(command).await;
+    }
+}
+
+fn assert_refused(shell: Result<Shell>) {
+    let error = shell.err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::Usage);
+    assert!(error.to_string().contains("Landlock") && error.hint().unwrap().contains("--no-sandbox"));
+}
+
+/// Asked of the kernel, so that a broken sandbox cannot pass for a missing one.
+#[allow(unsafe_code)]
+fn landlock_version() -> i64 {
+    // SAFETY: with this flag the call only returns a number.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) }
+}
+
+fn has_namespaces() -> bool {
+    Command::new("unshare").args(["-Urm", "true"]).output().is_ok_and(|trial| trial.status.success())
+}
+
+#[tokio::test]
+async fn with_no_landlock_the_shell_is_refused_unless_the_sandbox_is_turned_off() {
+    let site = Site::new();
+    assert_refused(site.shell_without(libc::SYS_landlock_create_ruleset, READ));
+    site.shell_without(libc::SYS_landlock_create_ruleset, UNSANDBOXED).unwrap().can("true").await;
+}
+
+#[test]
+fn a_ruleset_that_the_kernel_does_not_enforce_is_refused() {
+    assert!(Site::new().shell_without(libc::SYS_landlock_restrict_self, READ).is_err());
+}
+
+#[test]
+fn the_shell_needs_its_grant() {
+    let tools = |grants| super::tools(&Arc::new(Workspace { grants, ..Workspace::default() })).unwrap();
+    assert!(tools(Grants { shell: false, ..UNSANDBOXED }).is_empty());
+    assert_eq!(tools(UNSANDBOXED)[0].spec().name, "shell");
+}
