@@ -1,0 +1,158 @@
+//! One tool of a server: its name here, its calls, and its results and errors as text.
+
+use std::collections::BTreeSet;
+use std::error::Error;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, ResourceContents};
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+use rmcp::{Peer, RoleClient, ServiceError};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::config::{Launch, without};
+use crate::model::ToolSpec;
+use crate::tool::{Caller, Tool};
+
+const LONGEST_NAME: usize = 64;
+const HASH_DIGITS: usize = 8;
+const GONE: &str = "the server has closed its connection";
+
+pub(super) struct RemoteTool {
+    peer: Peer<RoleClient>,
+    /// What the server calls it.
+    own_name: String,
+    spec: ToolSpec,
+    only_reads: bool,
+    /// Kept out of results, which go to the journal and to a model.
+    key: Option<String>,
+}
+
+impl RemoteTool {
+    /// Gives it a name that is not yet `taken`.
+    pub fn offer(
+        launch: &Launch,
+        peer: &Peer<RoleClient>,
+        listed: &rmcp::model::Tool,
+        taken: &mut BTreeSet<String>,
+    ) -> Arc<dyn Tool> {
+        let mut parameters = Map::clone(&listed.input_schema);
+        // Some providers reject the first, and some insist on the second.
+        parameters.shift_remove("$schema");
+        parameters.entry("type").or_insert("object".into());
+        let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or(&listed.name);
+        Arc::new(Self {
+            peer: peer.clone(),
+            own_name: listed.name.to_string(),
+            spec: ToolSpec::new(name(&launch.name, &listed.name, taken), description, parameters.into()),
+            only_reads: listed.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            key: launch.key.clone(),
+        })
+    }
+}
+
+#[async_trait]
+impl Tool for RemoteTool {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    fn only_reads(&self) -> bool {
+        self.only_reads
+    }
+
+    async fn call(&self, arguments: Value, _: &Caller) -> Result<String, String> {
+        let arguments = match arguments {
+            Value::Object(arguments) => arguments,
+            Value::Null => Map::new(),
+            _ => return Err("the arguments must be a JSON object".into()),
+        };
+        let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
+        let keyless = |text: String| without(&self.key, &text);
+        match self.peer.call_tool(request).await {
+            Ok(result) if result.is_error == Some(true) => Err(keyless(text(&result))),
+            Ok(result) => Ok(keyless(text(&result))),
+            Err(cause) => Err(keyless(not_served(&cause))),
+        }
+    }
+}
+
+/// `SERVER__TOOL`, as every provider takes it. A hash sets apart names that would otherwise become the same.
+fn name(server: &str, tool: &str, taken: &mut BTreeSet<String>) -> String {
+    let plain = |letter: char| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' };
+    let mut name: String = format!("{server}__{tool}").chars().map(plain).collect();
+    if !name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_') {
+        name.insert(0, '_');
+    }
+    if name.len() > LONGEST_NAME || taken.contains(&name) {
+        let hash = format!("{:x}", Sha256::digest(format!("{server}\0{tool}")));
+        name.truncate(LONGEST_NAME - HASH_DIGITS - 1);
+        name = format!("{name}_{}", &hash[..HASH_DIGITS]);
+    }
+    taken.insert(name.clone());
+    name
+}
+
+fn text(result: &CallToolResult) -> String {
+    if let (Some(structured), []) = (&result.structured_content, result.content.as_slice()) {
+        return structured.to_string();
+    }
+    let block = |block: &ContentBlock| match block {
+        ContentBlock::Text(block) => block.text.clone(),
+        ContentBlock::ResourceLink(link) => format!("[a link to {}]", link.uri),
+        ContentBlock::Resource(embedded) => match &embedded.resource {
+            ResourceContents::TextResourceContents { text, .. } => text.clone(),
+            _ => "[a binary file, which cannot be shown]".into(),
+        },
+        _ => "[an image or a sound, which cannot be shown]".into(),
+    };
+    result.content.iter().map(block).collect::<Vec<_>>().join("\n")
+}
+
+/// Why a handshake failed.
+pub(super) fn not_greeted(cause: &ClientInitializeError) -> String {
+    match cause {
+        ClientInitializeError::ConnectionClosed(_) => GONE.into(),
+        ClientInitializeError::TransportError { error, .. } => root(&*error.error),
+        other => other.to_string(),
+    }
+}
+
+/// Why a request failed.
+pub(super) fn not_served(cause: &ServiceError) -> String {
+    match cause {
+        ServiceError::McpError(refusal) => refusal.message.to_string(),
+        ServiceError::TransportClosed => GONE.into(),
+        ServiceError::TransportSend(error) => root(&*error.error),
+        other => other.to_string(),
+    }
+}
+
+/// The innermost cause. Those around it name Rust types, and addresses that may hold a key.
+fn root(error: &(dyn Error + 'static)) -> String {
+    // rmcp does not give this one as a source.
+    if let Some(StreamableHttpError::Client(cause)) =
+        error.downcast_ref::<StreamableHttpError<reqwest::Error>>()
+    {
+        return root(cause);
+    }
+    error.source().map_or_else(|| error.to_string(), root)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_valid_and_stay_apart() {
+        let mut taken = BTreeSet::new();
+        assert_eq!(name("fs", "read.file", &mut taken), "fs__read_file");
+        assert_eq!(name("7 é", "a-b", &mut taken), "_7____a-b");
+        for tool in ["read/file".to_owned(), "é".repeat(70), "é".repeat(71)] {
+            assert!(name("fs", &tool, &mut taken).len() <= LONGEST_NAME);
+        }
+        assert_eq!(taken.len(), 5);
+    }
+}
