@@ -12,6 +12,7 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    job: Option<String>,
 }
 
 /// Who has to act on an [`Error`].
@@ -22,15 +23,25 @@ pub enum ErrorKind {
     Usage,
     /// The machine let us down: the store, a file or a download.
     System,
+    /// A job cannot go on until its budget, key, quota or provider is seen to. It can be resumed.
+    Paused,
+    /// A job's tasks failed, and it has no result.
+    Failed,
+    /// A job was given up.
+    Cancelled,
 }
 
 impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None, job: None }
+    }
+
     pub(crate) fn usage(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Usage, message: message.into(), hint: None }
+        Self::new(ErrorKind::Usage, message)
     }
 
     pub(crate) fn system(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::System, message: message.into(), hint: None }
+        Self::new(ErrorKind::System, message)
     }
 
     /// A file that the user named cannot be read.
@@ -53,6 +64,16 @@ impl Error {
     pub(crate) fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
+    }
+
+    pub(crate) fn of_job(mut self, id: &str) -> Self {
+        self.job = Some(id.to_owned());
+        self
+    }
+
+    /// The job that it stopped, whose finished work [`Gang::resume`](crate::Gang::resume) goes on from.
+    pub fn job(&self) -> Option<&str> {
+        self.job.as_deref()
     }
 
     /// Who has to act.

@@ -1,4 +1,17 @@
 //! ganger hands a big job to a gang of short-lived AI workers and brings back one answer.
+//!
+//! ```no_run
+//! # async fn example() -> ganger::Result<()> {
+//! let gang = ganger::Gang::builder().model("openai:gpt-5-mini").workers(10).budget_usd(5.0).build().await?;
+//! let answer = gang.run("Compare three ways to store sessions").await?;
+//! # Ok(()) }
+//! ```
+//!
+//! A [`Gang`] does a whole job in one call, or hands out a [`Job`] to take step by step. It needs a tokio
+//! runtime with timers and I/O.
+
+// Reading users' files, estimates and reports serve only the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -6,6 +19,7 @@ pub mod cli;
 mod config;
 mod engine;
 mod error;
+mod gang;
 mod graph;
 mod journal;
 mod model;
@@ -16,10 +30,18 @@ mod text;
 mod tool;
 mod worker;
 
+pub use async_trait::async_trait;
+
 pub use error::{Error, ErrorKind, Result};
+pub use gang::{
+    Agent, Answer, Event, Gang, GangBuilder, Job, JobSummary, Memory, ModelSettings, Progress, Reassignment,
+    Spent, Status, Task, TaskFailure, TaskReport, TaskStatus,
+};
 pub use graph::{Failure, FailureKind, Usage};
 pub use model::{
     Finish, Message, Model, Preparing, Profile, Reply, Request, Speed, ToolCall, ToolResult, ToolSpec,
     ToolUse,
 };
+pub use pattern::Role;
+pub use tool::memory::{MemoryEntry, MemoryQuery};
 pub use tool::{Caller, FunctionTool, Grants, Tool, tool};

@@ -27,11 +27,11 @@ pub(super) struct Cli {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Split a request among workers, and merge their results
-    Run(RunArgs),
+    Run(Box<RunArgs>),
     /// Put the same question to every row or file
-    Map(MapArgs),
+    Map(Box<MapArgs>),
     /// Continue a run, and try its failed tasks again
-    Resume(ResumeArgs),
+    Resume(Box<ResumeArgs>),
     /// List runs, the newest first
     Runs(RunsArgs),
     /// Show how a run stands
@@ -40,8 +40,10 @@ pub(super) enum Command {
     Result(ResultArgs),
     /// Delete runs from the store
     Rm(RmArgs),
+    /// List or clear what a run's workers share
+    Memory(super::memory::MemoryArgs),
     /// Show the settings in force, and try the store and the model with one short call
-    Doctor(WorkArgs),
+    Doctor(Box<WorkArgs>),
     /// Parse one document for a parent process
     #[command(name = crate::record::EXTRACT_COMMAND, hide = true)]
     Extract { parser: String, report: PathBuf },
@@ -51,7 +53,7 @@ pub(super) enum Command {
 pub(super) struct RunArgs {
     /// What you want done, or @FILE to read it from a file
     pub request: String,
-    /// Files for the workers to read
+    /// Files and folders that workers may read
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Split into exactly this many tasks
@@ -60,7 +62,7 @@ pub(super) struct RunArgs {
     /// Do not split: give the request to one worker
     #[arg(long, conflicts_with = "tasks")]
     pub single: bool,
-    /// With --single, the specialist: general, research, code_analysis, data_processing or coder
+    /// With --single, the specialist: general, research, code_analysis, data_processing, coder or your own
     #[arg(long, value_name = "NAME", requires = "single")]
     pub role: Option<String>,
     #[command(flatten)]
@@ -86,6 +88,9 @@ pub(super) struct MapArgs {
     /// Write the rows to a .jsonl, .csv or .xlsx file
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Give each record to a specialist with tools [default: none, or the one that --allow suits]
+    #[arg(long, value_name = "NAME", conflicts_with = "batch_size")]
+    pub role: Option<String>,
     /// Put this many records in each call
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
     pub batch_size: u16,
@@ -208,6 +213,23 @@ pub(super) struct WorkArgs {
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_tasks: Option<String>,
 
+    /// The most rounds of tool calls for one task [default: 50]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_steps: Option<String>,
+
+    /// What workers may do beyond reading: some of write, shell and web
+    #[arg(long, value_name = "GRANTS", help_heading = "Tools", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// Run workers' commands with all your own rights
+    #[arg(long, help_heading = "Tools")]
+    no_sandbox: bool,
+    /// Markdown files that define roles, or folders of them
+    #[arg(long, value_name = "PATHS", help_heading = "Tools", value_delimiter = ',')]
+    role_files: Vec<String>,
+    /// Share memory with the other runs that name this pool
+    #[arg(long, value_name = "NAME", help_heading = "Tools")]
+    pool: Option<String>,
+
     /// Show the tasks, the first prompt and the likely cost; spend nothing
     #[arg(long, help_heading = "Options")]
     dry_run: bool,
@@ -238,6 +260,9 @@ impl WorkArgs {
         let Ok(Value::Object(options)) = serde_json::to_value(self) else { return BTreeMap::new() };
         let given = options.into_iter().filter_map(|(key, value)| match value {
             Value::String(text) => Some((key, text)),
+            Value::Array(items) if !items.is_empty() => {
+                Some((key, Vec::from_iter(items.iter().filter_map(Value::as_str)).join(",")))
+            }
             Value::Bool(true) => Some((key, true.to_string())),
             _ => None,
         });

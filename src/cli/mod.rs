@@ -7,6 +7,7 @@ mod estimate;
 mod extract;
 mod inspect;
 mod interrupts;
+mod memory;
 mod progress;
 mod session;
 mod start;
@@ -47,11 +48,14 @@ impl From<RunStatus> for Exit {
 
 /// Runs the `ganger` command with this process's arguments.
 pub fn main() -> ExitCode {
+    crate::record::allow_extraction();
     let exit = perform(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);
         match error.kind() {
             ErrorKind::Usage => Exit::Usage,
-            ErrorKind::System => Exit::Failed,
+            ErrorKind::System | ErrorKind::Failed => Exit::Failed,
+            ErrorKind::Paused => Exit::Paused,
+            ErrorKind::Cancelled => Exit::Interrupted,
         }
     });
     ExitCode::from(exit as u8)
@@ -59,14 +63,15 @@ pub fn main() -> ExitCode {
 
 fn perform(command: Command) -> Result<Exit> {
     match command {
-        Command::Run(args) => with_workers(start::run(args)),
-        Command::Map(args) => with_workers(start::map(args)),
-        Command::Resume(args) => with_workers(start::resume(args)),
-        Command::Doctor(args) => with_workers(doctor::doctor(args)),
+        Command::Run(args) => with_workers(start::run(*args)),
+        Command::Map(args) => with_workers(start::map(*args)),
+        Command::Resume(args) => with_workers(start::resume(*args)),
+        Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Runs(args) => inspect::runs(&args),
         Command::Status(args) => inspect::status(&args),
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
+        Command::Memory(args) => memory::memory(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),
     }
 }

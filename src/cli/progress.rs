@@ -79,6 +79,16 @@ impl Display {
                 }
                 self.workers.remove(&(worker.len(), worker));
             }
+            Event::ToolCalled { worker, task, call } => {
+                let call =
+                    one_line(&format!("{} {}", call.name, call.arguments), if is_verbose { 200 } else { 50 });
+                if is_verbose {
+                    self.say(&inert(&format!("{worker} calls {call}")));
+                }
+                self.workers
+                    .entry((worker.len(), worker))
+                    .and_modify(|(doing, _)| *doing = format!("{task}: {call}"));
+            }
             Event::TaskFailed { task, error } => {
                 self.failures += 1;
                 // Off a terminal the log would hold each twice, since the summary repeats them.

@@ -1,5 +1,6 @@
 //! One process's spell of work on a run: prepare the models, run the engine, deliver the result.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,12 +11,12 @@ use super::interrupts::Interrupts;
 use super::progress::{Display, Verbosity, preparation};
 use super::summary::Summary;
 use super::{Exit, estimate, terminal};
-use crate::config::Settings;
+use crate::config::{Equipment, Kit, Settings};
 use crate::engine::{Engine, Estimate};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Progress};
 use crate::journal::{OwnedRun, Run};
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, Role};
 use crate::text::counted;
 
 /// Files that the process needs open besides a connection for each worker.
@@ -28,12 +29,16 @@ const AGREED_TO_WAIT: &str = "agreed to wait";
 pub(super) struct Setup {
     pub settings: Settings,
     pub destination: Destination,
+    /// What workers may read.
+    pub paths: Vec<PathBuf>,
 }
 
 pub(super) struct Session {
     pub setup: Setup,
     pub pattern: Pattern,
     pub engine: Engine,
+    pub kit: Kit,
+    equipment: Option<Equipment>,
     pub is_dry_run: bool,
     prints_json: bool,
     verbosity: Verbosity,
@@ -51,7 +56,37 @@ impl Session {
             _ => Verbosity::Normal,
         };
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
-        Ok(Self { setup, pattern, engine, is_dry_run, prints_json, verbosity, interrupts })
+        let mut kit = settings.kit(&setup.paths)?;
+        kit.has_memory = engine.crew.worker.model.profile().speed.is_none() || kit.pool.is_some();
+        pattern.chosen_role().map(|name| Role::find(&kit.roles, name)).transpose()?;
+        Ok(Self {
+            setup,
+            pattern,
+            engine,
+            kit,
+            equipment: None,
+            is_dry_run,
+            prints_json,
+            verbosity,
+            interrupts,
+        })
+    }
+
+    /// Makes the run's tools, if its workers have any.
+    pub async fn equip(&mut self, run: &OwnedRun) -> Result<()> {
+        if matches!(&self.pattern, Pattern::Map(map) if map.role.is_none()) {
+            return Ok(());
+        }
+        self.equipment = Some(self.kit.open(run).await?);
+        if let Some(name) = self.pattern.chosen_role()
+            && !Role::find(&run.read(Role::of)?, name)?.is_usable
+        {
+            let note = format!(
+                "the role {name} has none of its tools; name the paths, or give the --allow, that it needs"
+            );
+            terminal::say(&terminal::note(&note));
+        }
+        Ok(())
     }
 
     /// Shows what the run would do.
@@ -91,7 +126,7 @@ impl Session {
         })
     }
 
-    pub async fn work(self, run: OwnedRun, opening: &str) -> Result<Exit> {
+    pub async fn work(mut self, run: OwnedRun, opening: &str) -> Result<Exit> {
         let started = Instant::now();
         self.interrupts.protect(&run.id);
         let progress = run.write(|tx| {
@@ -105,7 +140,11 @@ impl Session {
         let streams_rows =
             !self.prints_json && self.setup.destination.is_stdout() && deliver::is_rows(&self.pattern);
         let rows = streams_rows.then(|| RowStream::start(Run::clone(&run), self.interrupts.stop.clone()));
-        let ending = self.drive(&run, progress).await?;
+        let ending = self.drive(&run, progress).await;
+        if let Some(equipment) = self.equipment.take() {
+            equipment.servers.stop().await;
+        }
+        let ending = ending?;
 
         let summary = Summary::of(&run)?;
         match rows {
@@ -129,8 +168,9 @@ impl Session {
             stop.run_until_cancelled(member.model.prepare(&report)).await.transpose()?;
         }
         let mut display = Display::new(self.verbosity, stop.clone());
+        let tools = self.equipment.as_ref().map(|equipment| equipment.toolbox.clone()).unwrap_or_default();
         self.engine
-            .run(Arc::clone(run), self.pattern.expander(), stop, &mut |event| display.show(event))
+            .run(Arc::clone(run), self.pattern.expander(), tools, stop, &mut |event| display.show(event))
             .await
     }
 

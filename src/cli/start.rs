@@ -17,9 +17,12 @@ use crate::config::{self, Settings};
 use crate::error::{Error, Result};
 use crate::journal::{Claim, Journal, NewRun, OwnedRun};
 use crate::model::Schema;
-use crate::pattern::{MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise, parse_fields};
-use crate::record::{InputFormat, Inputs, ReadOptions};
+use crate::pattern::{
+    Listing, MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise, parse_fields,
+};
+use crate::record::Inputs;
 use crate::text::one_line;
+use crate::tool::Grants;
 
 const DEFAULT_MAX_TASKS: usize = 100;
 const TITLE_BYTES: usize = 200;
@@ -28,19 +31,18 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let settings = settings(&args.work)?;
     let splitting = match (args.single, args.tasks) {
-        (true, _) | (_, Some(1)) => {
-            Splitting::Never(args.role.as_deref().map_or(Ok(Role::GENERAL), Role::named)?.name.into())
-        }
+        (true, _) | (_, Some(1)) => Splitting::Never(args.role.unwrap_or_else(|| Role::GENERAL.into())),
         (_, Some(count)) => Splitting::Exactly(count.into()),
         (_, None) => Splitting::AtMost(settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS)),
     };
     let supervise = Arc::new(Supervise { request: prompt(&args.request, "request")?, splitting });
-    let as_documents = ReadOptions { format: Some(InputFormat::Text), ..ReadOptions::default() };
-    let files = (!args.paths.is_empty()).then(|| Inputs::open(&args.paths, as_documents)).transpose()?;
-    let setup = Setup { settings, destination: Destination::default() };
+    let listing = Listing::of(&args.paths);
+    let setup = Setup { settings, destination: Destination::default(), paths: args.paths };
     let session = Session::new(setup, Pattern::Supervise(Arc::clone(&supervise)), interrupts)?;
-    let input = files.as_ref().map(Inputs::digest).transpose()?;
-    start(session, &supervise.request, &input, |run| supervise.import(run, files.as_ref())).await
+    // Files that workers may change cannot say whether this is the same command.
+    let input = (!session.kit.grants.write).then_some(&listing);
+    start(session, &supervise.request, &input, |run| supervise.import(run, &listing).map(|()| Vec::new()))
+        .await
 }
 
 pub(super) async fn map(args: MapArgs) -> Result<Exit> {
@@ -59,11 +61,22 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
     let digest = inputs.digest()?;
     let batch_size = args.batch_size.into();
-    let input =
-        MapInput::check(MapJob { prompt: question.clone(), schema, reduce, selection, batch_size }, inputs)?;
+    let grants = settings.kit(&[])?.grants;
+    let suited = [(grants.write || grants.shell, "coder"), (grants.web, "research")]
+        .into_iter()
+        .find(|(is_granted, _)| *is_granted);
+    let role = args.role.or(suited.filter(|_| batch_size == 1).map(|(_, role)| role.into()));
+    let paths = inputs.paths().filter(|_| role.is_some()).map(PathBuf::from).collect();
+    let input = MapInput::check(
+        MapJob { prompt: question.clone(), schema, reduce, role, selection, batch_size },
+        inputs,
+    )?;
     destination.check_room(input.map.layout.records.min(args.limit.or(args.sample).unwrap_or(u64::MAX)))?;
-    let session =
-        Session::new(Setup { settings, destination }, Pattern::Map(Arc::clone(&input.map)), interrupts)?;
+    let session = Session::new(
+        Setup { settings, destination, paths },
+        Pattern::Map(Arc::clone(&input.map)),
+        interrupts,
+    )?;
     start(session, &question, &(digest, selection, batch_size), |run| {
         input.import(run).map(|()| input.notes())
     })
@@ -84,11 +97,12 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let settings = Settings::load(args.work.flags(), config.as_deref())?;
     // Paths in the run's settings start from there. If it is gone, whatever needs it will say so.
     let _ = std::env::set_current_dir(&record.folder);
-    let session = Session::new(
-        Setup { settings: settings.continuing(earlier.settings), destination },
+    let mut session = Session::new(
+        Setup { settings: settings.continuing(earlier.settings), destination, paths: earlier.paths },
         pattern,
         interrupts,
     )?;
+    session.equip(&run).await?;
     if session.is_dry_run {
         return session.rehearse(&run, true);
     }
@@ -99,7 +113,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
 
 /// Continues the unfinished run of the same command, or else makes one with `import`.
 async fn start(
-    session: Session,
+    mut session: Session,
     title: &str,
     input: &impl Serialize,
     import: impl FnOnce(&OwnedRun) -> Result<Vec<String>>,
@@ -110,11 +124,13 @@ async fn start(
         let profile = member.model.profile();
         (&profile.name, &profile.endpoint)
     });
+    let Grants { write, shell, web, .. } = session.kit.grants;
     let fingerprint = Sha256::digest(serde_json::to_vec(&(
         &folder,
         &pattern,
         models,
         session.engine.crew.reuses_answers,
+        (&session.setup.paths, [write, shell, web], &session.kit.pool),
         input,
     ))?);
     let new = NewRun {
@@ -127,12 +143,14 @@ async fn start(
     let run = match Journal::open(&config::home()?)?.claim(&new)? {
         Claim::New(run) => run,
         Claim::Continued(run) => {
+            session.equip(&run).await?;
             session.check(&run, false)?;
             return session.work(run, "continuing unfinished run").await;
         }
     };
 
-    let imported = import(&run).and_then(|notes| {
+    let equipped = session.equip(&run).await;
+    let imported = equipped.and_then(|()| import(&run)).and_then(|notes| {
         // Even under --quiet: a guess about the input that nobody hears of is a silent misread.
         notes.iter().for_each(|note| terminal::say(&terminal::note(note)));
         if session.is_dry_run {

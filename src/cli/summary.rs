@@ -25,6 +25,8 @@ pub(super) struct Summary {
     record: RunRecord,
     failures: Vec<FailedTask>,
     roles: BTreeMap<String, Spending>,
+    /// The files that its tools made.
+    artifacts: Vec<String>,
     tallies: Vec<Tally>,
     coverage: Option<Coverage>,
 }
@@ -53,6 +55,7 @@ impl Summary {
                 record,
                 failures: failures.collect(),
                 roles: tx.spending_by_role()?,
+                artifacts: artifacts(run),
                 tallies,
                 coverage,
             })
@@ -100,6 +103,7 @@ impl Summary {
         let RunRecord { status, progress, pause, .. } = &self.record;
         let mut lines: Vec<String> =
             self.tallies.iter().map(|tally| inert(&tally.to_string()).into_owned()).collect();
+        lines.extend(self.artifacts.iter().map(|path| inert(&format!("made {path}")).into_owned()));
         lines.extend(self.coverage.as_ref().map(describe_coverage));
         for FailedTask { task, error } in self.failures.iter().take(MOST_FAILURES_SHOWN) {
             lines.push(labelled("failed:", Style::new().red(), &format!("{task}: {}", one_line(error, 400))));
@@ -180,6 +184,7 @@ impl Serialize for Summary {
             "command": self.verb,
             "title": title,
             "records": progress.items,
+        "artifacts": self.artifacts,
         "roles": roles,
             "tallies": self.tallies,
             "coverage": self.coverage,
@@ -207,6 +212,13 @@ pub(super) fn usage(spending: &Spending) -> Value {
 
 pub(super) fn timestamp(at: Timestamp) -> String {
     humantime::format_rfc3339_millis(time(at)).to_string()
+}
+
+fn artifacts(run: &Run) -> Vec<String> {
+    let files = run.artifacts().read_dir().into_iter().flatten().flatten();
+    let mut paths: Vec<_> = files.map(|file| file.path().display().to_string()).collect();
+    paths.sort();
+    paths
 }
 
 fn time(at: Timestamp) -> SystemTime {

@@ -1,9 +1,10 @@
 //! From settings to an engine: which model fills each seat, with what settings, within what limits.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Layer, Setting, Settings, parse, variable};
+use super::{Extras, Layer, Setting, Settings, parse, variable};
 use crate::engine::{Budget, Crew, Engine, Gate, Limits, Member, Pace};
 use crate::error::{Error, Result};
 use crate::model::provider::{ProviderModel, ProviderSetup};
@@ -16,6 +17,7 @@ const DEFAULT_WORKERS: usize = 5;
 const DEFAULT_MAP_WORKERS: usize = 32;
 /// With one call in five failing, a task runs out of these once in two million.
 const DEFAULT_RETRIES: u32 = 8;
+const DEFAULT_MAX_STEPS: usize = 50;
 /// Room for the longest replies. A connection that falls silent is given up on sooner.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// The calls of a batch share the processor, so each takes as long as all of them.
@@ -43,15 +45,19 @@ const SAME_MODEL: Suits = |a, b| a == b;
 impl Settings {
     /// Checks every setting. Nothing is sent or downloaded yet.
     pub fn engine(&self, is_map: bool) -> Result<Engine> {
+        self.engine_with(is_map, &Extras::default())
+    }
+
+    pub fn engine_with(&self, is_map: bool, extras: &Extras) -> Result<Engine> {
         let worker_model = model_of("worker", &self.layers).unwrap_or(DEFAULT_MODEL);
         let is_local = provider(worker_model) == DEFAULT_MODEL;
         let default_workers = if is_map && !is_local { DEFAULT_MAP_WORKERS } else { DEFAULT_WORKERS };
         let workers = self.get("workers", parse::workers)?.unwrap_or(default_workers);
 
         let mut hired = Vec::new();
-        let mut hire = |name, model| -> Result<Arc<Member>> {
+        let mut hire = |name: &str, model| -> Result<Arc<Member>> {
             let member =
-                Arc::new(Seat { settings: self, name, model, worker_model }.member(workers, &hired)?);
+                Arc::new(Seat { settings: self, extras, name, model, worker_model }.member(workers, &hired)?);
             hired.push(Arc::clone(&member));
             Ok(member)
         };
@@ -59,6 +65,21 @@ impl Settings {
             worker: hire("worker", worker_model)?,
             supervisor: hire("supervisor", model_of("supervisor", &self.layers).unwrap_or(worker_model))?,
             fallback: model_of("fallback", &self.layers).map(|model| hire("fallback", model)).transpose()?,
+            named: (extras.workers.iter())
+                .map(|(name, table)| {
+                    Ok((name.clone(), hire(table, model_of(table, &self.layers).unwrap_or(worker_model))?))
+                })
+                .collect::<Result<_>>()?,
+            of_roles: (self.roles_with_settings().into_iter())
+                .map(|role| {
+                    let table = format!("roles.{role}");
+                    Ok((
+                        role.to_owned(),
+                        hire(&table, model_of(&table, &self.layers).unwrap_or(worker_model))?,
+                    ))
+                })
+                .collect::<Result<_>>()?,
+            functions: extras.functions.clone(),
             reuses_answers: !self.is_on("fresh")?,
         };
 
@@ -68,6 +89,7 @@ impl Settings {
             workers,
             retries: self.get("retries", parse::whole)?.unwrap_or(DEFAULT_RETRIES),
             timeout: self.get("task_timeout", parse::duration)?.unwrap_or(default_timeout),
+            max_steps: self.count("max_steps")?.unwrap_or(DEFAULT_MAX_STEPS),
             budget: Budget {
                 cost: self.get("budget", parse::money)?,
                 tokens: self.get("token_budget", parse::positive)?,
@@ -84,12 +106,18 @@ impl Settings {
         }
         Ok(Engine::local(crew, limits))
     }
+
+    pub(super) fn roles_with_settings(&self) -> BTreeSet<&str> {
+        let keys = self.layers.iter().flat_map(|layer| layer.values.keys());
+        keys.filter_map(|key| Some(key.strip_prefix("roles.")?.rsplit_once('.')?.0)).collect()
+    }
 }
 
 /// The settings as one seat sees them.
 struct Seat<'a> {
     settings: &'a Settings,
-    name: &'static str,
+    extras: &'a Extras,
+    name: &'a str,
     model: &'a str,
     worker_model: &'a str,
 }
@@ -125,10 +153,13 @@ impl Seat<'_> {
     }
 
     fn open_model(&self) -> Result<Arc<dyn Model>> {
+        if let Some(own) = self.extras.models.get(self.model) {
+            return Ok(Arc::clone(own));
+        }
         let base_url = self.get("base_url", SAME_PROVIDER, parse::text)?;
         let context_tokens = self.get("context_tokens", SAME_MODEL, parse::positive)?;
         if provider(self.model) != DEFAULT_MODEL {
-            let providers = &self.settings.providers;
+            let providers = &self.settings.tables.providers;
             let setup =
                 ProviderSetup { base_url: base_url.as_deref(), providers, env: &variable, context_tokens };
             return Ok(Arc::new(ProviderModel::new(self.model, &setup)?));

@@ -4,17 +4,46 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
+use serde::Deserialize;
 use toml::{Table, Value};
 
+use super::roles::RoleConfig;
 use super::{Layer, Origin, key};
 use crate::error::{Error, Result, closest};
 use crate::model::provider::ProviderConfig;
+use crate::text::one_line;
+use crate::tool::mcp::McpConfig;
+use crate::tool::web::WebConfig;
 
 const FOUND_NAME: &str = "ganger.toml";
 
 pub(super) struct ConfigFile {
     pub layer: Layer,
+    /// The name of one of its tables, if it has any.
+    some_table: Option<String>,
+    pub tables: Tables,
+}
+
+/// The parts of the config that are more than a key with a value. They are read anew for each command.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Tables {
     pub providers: BTreeMap<String, ProviderConfig>,
+    pub roles: BTreeMap<String, RoleConfig>,
+    pub mcp: BTreeMap<String, McpConfig>,
+    pub web: Option<WebConfig>,
+}
+
+impl Tables {
+    const NAMES: [&str; 4] = ["providers", "roles", "mcp", "web"];
+
+    /// Lets `stronger` replace any entry of the same name.
+    pub fn overlay(&mut self, stronger: Self) {
+        self.providers.extend(stronger.providers);
+        self.roles.extend(stronger.roles);
+        self.mcp.extend(stronger.mcp);
+        self.web = stronger.web.or(self.web.take());
+    }
 }
 
 pub(super) fn user_path() -> Option<PathBuf> {
@@ -37,7 +66,7 @@ fn only_if_harmless(file: ConfigFile) -> Result<ConfigFile> {
     let is_harmless =
         |key: &&str| key::HARMLESS.contains(&key.split_once('.').map_or(*key, |(_, basic)| basic));
     let harmful = file.layer.values.keys().map(String::as_str).find(|key| !is_harmless(key));
-    match harmful.or((!file.providers.is_empty()).then_some("providers")) {
+    match harmful.or(file.some_table.as_deref()) {
         Some(key) => {
             Err(Error::usage(format!("a {FOUND_NAME} found in the working folder may not set `{key}`"))
                 .with_hint(format!("if you trust the file, pass --config {FOUND_NAME}")))
@@ -59,11 +88,12 @@ fn parse(text: &str, path: &Path) -> Result<ConfigFile> {
         Error::usage(format!("line {line}: {}", cause.message()))
             .with_hint("the file must be TOML, with text in quotes")
     })?;
-    let providers = table.remove("providers").map(Value::try_into).transpose().map_err(|cause| {
-        Error::usage(format!("[providers]: {}", cause.message()))
-            .with_hint("each [providers.NAME] takes api, base_url and key_env")
+    let mut values = take_settings_of_roles(&mut table);
+    let tables: Table = Tables::NAMES.into_iter().filter_map(|name| table.remove_entry(name)).collect();
+    let some_table = tables.keys().next().cloned();
+    let tables = tables.try_into().map_err(|cause: toml::de::Error| {
+        Error::usage(one_line(&cause.to_string(), 400)).with_hint("docs/settings.md lists each table's keys")
     })?;
-    let mut values = BTreeMap::new();
     for (name, value) in table {
         match value {
             Value::Table(inner) => inner
@@ -73,7 +103,22 @@ fn parse(text: &str, path: &Path) -> Result<ConfigFile> {
         }?;
     }
     let layer = Layer { origin: Origin::File(path.display().to_string()), values };
-    Ok(ConfigFile { layer, providers: providers.unwrap_or_default() })
+    Ok(ConfigFile { layer, some_table, tables })
+}
+
+/// Takes the models' settings out of each `[roles.NAME]`. One that held nothing else defines no new role.
+fn take_settings_of_roles(table: &mut Table) -> BTreeMap<String, String> {
+    let mut values = BTreeMap::new();
+    let Some(Value::Table(roles)) = table.get_mut("roles") else { return values };
+    roles.retain(|name, role| {
+        let Value::Table(role) = role else { return true };
+        role.retain(|key, value| {
+            let text = as_text(value).filter(|_| key::OF_SEAT.contains(&key));
+            text.map(|text| values.insert(format!("roles.{name}.{key}"), text)).is_none()
+        });
+        !role.is_empty()
+    });
+    values
 }
 
 fn add(values: &mut BTreeMap<String, String>, name: &str, value: &Value) -> Result<()> {

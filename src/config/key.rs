@@ -5,7 +5,7 @@
 pub(super) const SEATS: [&str; 3] = ["worker", "supervisor", "fallback"];
 
 /// Settings that each seat may have its own of.
-const OF_SEAT: [&str; 9] = [
+pub(super) const OF_SEAT: [&str; 9] = [
     "model",
     "base_url",
     "temperature",
@@ -16,8 +16,18 @@ const OF_SEAT: [&str; 9] = [
     "rpm",
     "tpm",
 ];
-const OF_RUN: [&str; 8] =
-    ["workers", "budget", "token_budget", "task_timeout", "retries", "patience", "max_tasks", "fresh"];
+const OF_RUN: [&str; 9] = [
+    "workers",
+    "max_steps",
+    "budget",
+    "token_budget",
+    "task_timeout",
+    "retries",
+    "patience",
+    "max_tasks",
+    "fresh",
+];
+const OF_TOOLS: [&str; 4] = ["allow", "no_sandbox", "pool", "role_files"];
 const OF_COMMAND: [&str; 5] = ["json", "quiet", "verbose", "dry_run", "yes"];
 
 /// What a file that merely lies in the working folder may set: nothing that picks a model or an address,
@@ -47,7 +57,7 @@ pub(super) enum Lasting {
 
 pub(super) fn all() -> impl Iterator<Item = String> {
     let of_seats = SEATS.into_iter().flat_map(|seat| OF_SEAT.map(|key| format!("{seat}.{key}")));
-    OF_SEAT.into_iter().chain(OF_RUN).chain(OF_COMMAND).map(str::to_owned).chain(of_seats)
+    OF_SEAT.into_iter().chain(OF_RUN).chain(OF_TOOLS).chain(OF_COMMAND).map(str::to_owned).chain(of_seats)
 }
 
 pub(super) fn variable(key: &str) -> String {

@@ -4,10 +4,13 @@
 //! say where a value came from, and a run can store its settings to be continued with.
 
 mod crew;
+mod extras;
 mod file;
 mod key;
+mod kit;
 mod parse;
 mod report;
+mod roles;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -16,10 +19,12 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize, Serializer};
 
+pub(crate) use extras::Extras;
 use key::Lasting;
+pub(crate) use kit::{Equipment, Kit};
 
 use crate::error::{Error, Result};
-use crate::model::provider::{ProviderConfig, parse_base_url};
+use crate::model::provider::parse_base_url;
 
 /// All the settings of one command, the strongest layer first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,7 +33,10 @@ pub(crate) struct Settings {
     /// The file that `--config` named.
     pub config: Option<PathBuf>,
     #[serde(skip)]
-    providers: BTreeMap<String, ProviderConfig>,
+    tables: file::Tables,
+    /// Whether the user's own files count, as they do for the command.
+    #[serde(skip)]
+    is_users: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,6 +52,8 @@ enum Origin {
     Flags,
     Environment,
     File(String),
+    /// A program that uses the library.
+    Program,
 }
 
 /// One value, and where it was set.
@@ -65,13 +75,24 @@ impl Settings {
         ];
         let config = config.map(PathBuf::from).or_else(|| variable("GANGER_CONFIG").map(PathBuf::from));
         let config = config.map(|path| std::path::absolute(&path).unwrap_or(path));
-        let mut settings = Self { layers, config, providers: BTreeMap::new() };
-        for file in file::read_all(settings.config.as_deref())? {
+        let mut settings = Self { layers, config, tables: file::Tables::default(), is_users: true };
+        for mut file in file::read_all(settings.config.as_deref())? {
             settings.layers.push(file.layer);
-            for (name, provider) in file.providers {
-                settings.providers.entry(name).or_insert(provider);
-            }
+            file.tables.overlay(settings.tables);
+            settings.tables = file.tables;
         }
+        Ok(settings)
+    }
+
+    /// A program's own values, the strongest first, above the user's environment and files only if it asks.
+    pub fn of_program(values: [BTreeMap<String, String>; 2], reads_user_config: bool) -> Result<Self> {
+        let mut settings = match reads_user_config {
+            true => Self::load(BTreeMap::new(), None)?,
+            false => {
+                Self { layers: Vec::new(), config: None, tables: file::Tables::default(), is_users: false }
+            }
+        };
+        settings.layers.splice(..0, values.map(|values| Layer { origin: Origin::Program, values }));
         Ok(settings)
     }
 
@@ -127,6 +148,7 @@ impl fmt::Display for Setting<'_> {
         match self.origin {
             Origin::Flags => write!(f, "--{}", self.key.replace(['.', '_'], "-")),
             Origin::Environment => f.write_str(&key::variable(self.key)),
+            Origin::Program => write!(f, "`{}`", self.key),
             Origin::File(path) => write!(f, "`{}` in {path}", self.key),
         }
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::graph::Money;
 use crate::model::Price;
+use crate::tool::Grants;
 
 pub(super) type Parser<T> = fn(&str) -> Result<T, &'static str>;
 
@@ -43,6 +44,16 @@ pub(super) fn temperature(text: &str) -> Result<f64, &'static str> {
 pub(super) fn effort(text: &str) -> Result<String, &'static str> {
     let is_known = ["none", "minimal", "low", "medium", "high", "xhigh", "max"].contains(&text);
     is_known.then(|| text.to_owned()).ok_or("none, minimal, low, medium, high, xhigh or max")
+}
+
+pub(super) fn grants(text: &str) -> Result<Grants, &'static str> {
+    text.split(',').map(str::trim).try_fold(Grants::default(), |grants, grant| match grant {
+        "write" => Ok(Grants { write: true, ..grants }),
+        "shell" => Ok(Grants { shell: true, ..grants }),
+        "web" => Ok(Grants { web: true, ..grants }),
+        "none" => Ok(grants),
+        _ => Err("some of write, shell and web, with commas between; or none"),
+    })
 }
 
 pub(super) fn money(text: &str) -> Result<Money, &'static str> {

@@ -21,6 +21,7 @@ impl Settings {
         let given =
             given.filter(|setting| key::lasting(setting.key) != key::Lasting::Command).map(|setting| {
                 let source = match setting.origin {
+                    Origin::Program => "the program".into(),
                     Origin::File(path) => path.clone(),
                     Origin::Flags | Origin::Environment => setting.to_string(),
                 };
@@ -42,7 +43,7 @@ impl Settings {
 
     /// Each variable that may hold a provider's key, and whether it is set.
     pub fn key_variables(&self) -> BTreeMap<String, bool> {
-        key_variables(&self.providers)
+        key_variables(&self.tables.providers)
             .into_iter()
             .map(|(_, name)| (name.clone(), variable(&name).is_some()))
             .collect()

@@ -9,7 +9,7 @@ use super::{Budget, Gate};
 use crate::error::Result;
 use crate::journal::WorkKey;
 use crate::model::{Model, Price};
-use crate::worker::{Sampling, Seat, Work};
+use crate::worker::{Functions, Sampling, Seat, Work};
 
 /// A model with the settings that it is used with.
 pub(crate) struct Member {
@@ -24,6 +24,11 @@ pub(crate) struct Crew {
     pub supervisor: Arc<Member>,
     pub worker: Arc<Member>,
     pub fallback: Option<Arc<Member>>,
+    /// Workers that do only the tasks that are given to them by name.
+    pub named: Vec<(String, Arc<Member>)>,
+    /// The roles that have settings of their own.
+    pub of_roles: Vec<(String, Arc<Member>)>,
+    pub functions: Functions,
     /// Whether their answers from other runs may stand in for calls.
     pub reuses_answers: bool,
 }
@@ -34,6 +39,8 @@ pub(crate) struct Limits {
     /// Further attempts after a passing fault.
     pub retries: u32,
     pub timeout: Duration,
+    /// Rounds of tool calls for one task.
+    pub max_steps: usize,
     pub budget: Budget,
 }
 
@@ -44,10 +51,15 @@ impl Member {
 
     /// What makes two pieces of work the same, for reuse and for going on after a crash.
     pub fn key(&self, work: &Work) -> Result<WorkKey> {
-        let Work::Ask(ask) = work;
         let profile = self.model.profile();
         let mut hash = Sha256::new();
-        serde_json::to_writer(&mut hash, &(&profile.name, &profile.endpoint, ask.request(&self.sampling)))?;
+        match work {
+            Work::Ask(ask) => serde_json::to_writer(
+                &mut hash,
+                &(&profile.name, &profile.endpoint, ask.request(&self.sampling), &ask.tools),
+            )?,
+            Work::Invoke(invocation) => serde_json::to_writer(&mut hash, invocation)?,
+        }
         let digest = hash.finalize();
         Ok(WorkKey(std::array::from_fn(|index| digest[index])))
     }
@@ -59,10 +71,41 @@ impl Crew {
             Seat::Supervisor => &self.supervisor,
             Seat::Worker => &self.worker,
             Seat::Fallback => self.fallback.as_ref().unwrap_or(&self.worker),
+            Seat::OfRole(position) => self.of_roles.get(position).map_or(&self.worker, |(_, member)| member),
+            Seat::Named(position) => self.named.get(position).map_or(&self.worker, |(_, member)| member),
         }
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Arc<Member>> {
-        [&self.worker, &self.supervisor].into_iter().chain(&self.fallback)
+        self.seats().map(|seat| self.member(seat))
+    }
+
+    pub fn seats(&self) -> impl Iterator<Item = Seat> {
+        let fallback = self.fallback.as_ref().map(|_| Seat::Fallback);
+        [Seat::Worker, Seat::Supervisor]
+            .into_iter()
+            .chain(fallback)
+            .chain((0..self.named.len()).map(Seat::Named))
+            .chain((0..self.of_roles.len()).map(Seat::OfRole))
+    }
+
+    /// Who does this work for a task in this role.
+    pub fn seat_for(&self, role: &str, work: &Work) -> Seat {
+        let own = self.of_roles.iter().position(|(name, _)| name == role);
+        own.filter(|_| work.seat() == Seat::Worker).map_or(work.seat(), Seat::OfRole)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.named.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// The seat of the worker, or else of the model, that has this name.
+    pub fn seat_of(&self, assignee: &str) -> Option<Seat> {
+        let named = self.names().position(|name| name == assignee).map(Seat::Named);
+        named.or_else(|| self.seats().find(|seat| self.member(*seat).name() == assignee))
+    }
+
+    pub fn name_of(&self, seat: Seat) -> Option<&str> {
+        if let Seat::Named(position) = seat { self.names().nth(position) } else { None }
     }
 }

@@ -84,14 +84,14 @@ impl Engine {
             tasks.extend(tx.ready_among(first_new..=newest)?.into_iter().rev());
             let work = match prepared {
                 Prepared::Work(work) => work,
-                Prepared::Settled(_) => continue,
+                Prepared::Settled(_) | Prepared::Held => continue,
                 Prepared::Regrown => {
                     tasks.extend(tx.ready_among(id..=id)?);
                     continue;
                 }
             };
-            let Work::Ask(ask) = &work;
-            let member = self.crew.member(ask.seat);
+            let Work::Ask(ask) = &work else { continue };
+            let member = self.crew.member(self.crew.seat_for(&task.role, &work));
             let key = member.key(&work)?;
             estimate.first.get_or_insert_with(|| ask.clone());
             if self.crew.reuses_answers

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Hold;
 use crate::graph::{Failure, Progress};
+use crate::model::ToolCall;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Event {
@@ -19,6 +20,11 @@ pub(crate) enum Event {
         task: String,
         elapsed: Duration,
         failure: Option<Failure>,
+    },
+    ToolCalled {
+        worker: String,
+        task: String,
+        call: ToolCall,
     },
     /// A task has failed for good.
     TaskFailed {

@@ -34,6 +34,8 @@ pub(crate) enum Prepared {
     Settled(Settlement),
     /// The task or its needs have changed. Prepare it again when it is ready.
     Regrown,
+    /// It is not to start yet, nor is any after it. The run stops once its workers have ended.
+    Held,
 }
 
 pub(crate) enum Verdict {

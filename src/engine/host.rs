@@ -6,22 +6,24 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
+use super::commons::{Commons, Share};
 use super::dispatcher::{Call, Report};
 use super::pacing::Pass;
 use super::{Member, budget};
 use crate::graph::{Failure, FailureKind, Outcome, TaskId};
-use crate::journal::StepId;
-use crate::model::{Reply, Request, estimate_tokens};
+use crate::journal::{Charge, Reservation, StepId};
+use crate::model::{Reply, Request, ToolCall, ToolResult, estimate_tokens};
 use crate::worker::{Host, Ticket};
 
 pub(super) struct WorkerHost {
     slot: usize,
     task: TaskId,
     member: Arc<Member>,
+    commons: Option<Arc<Commons>>,
     reports: mpsc::UnboundedSender<Report>,
     halted: CancellationToken,
     /// Held for the call in flight.
-    pass: Mutex<Option<Pass>>,
+    pass: Mutex<Option<(Pass, Option<Share>)>>,
 }
 
 impl WorkerHost {
@@ -29,10 +31,11 @@ impl WorkerHost {
         slot: usize,
         task: TaskId,
         member: Arc<Member>,
+        commons: Option<Arc<Commons>>,
         reports: mpsc::UnboundedSender<Report>,
         halted: CancellationToken,
     ) -> Self {
-        Self { slot, task, member, reports, halted, pass: Mutex::new(None) }
+        Self { slot, task, member, commons, reports, halted, pass: Mutex::new(None) }
     }
 
     pub fn finish(self, outcome: Outcome) {
@@ -44,7 +47,13 @@ impl WorkerHost {
         let _ = self.reports.send(report);
     }
 
-    fn swap_pass(&self, pass: Option<Pass>) -> Option<Pass> {
+    /// Sets the call's worst case aside in the budget that the run shares with others, if it does.
+    async fn share(&self, reservation: Reservation) -> Result<Option<Share>, Failure> {
+        let Some(commons) = &self.commons else { return Ok(None) };
+        self.halted.run_until_cancelled(commons.reserve(reservation)).await.ok_or_else(interrupted)?.map(Some)
+    }
+
+    fn swap_pass(&self, pass: Option<(Pass, Option<Share>)>) -> Option<(Pass, Option<Share>)> {
         std::mem::replace(&mut self.pass.lock().unwrap_or_else(PoisonError::into_inner), pass)
     }
 }
@@ -56,6 +65,7 @@ impl Host for WorkerHost {
             .map_err(|cause| Failure::new(FailureKind::Refused, cause.to_string()))?;
         let likely_tokens = estimate_tokens(json.len()) + u64::from(request.max_tokens.unwrap_or(0));
         let reservation = budget::worst_case(request, self.member.price.as_ref());
+        let share = self.share(reservation).await?;
         loop {
             let pass = self.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
             let pass = pass.ok_or_else(interrupted)??;
@@ -63,23 +73,38 @@ impl Host for WorkerHost {
             self.report(Report::Call(Call { slot: self.slot, request: json.clone(), reservation, admit }));
             // The dispatcher sends a call back to the gate by dropping it.
             if let Ok(step) = admission.await {
-                self.swap_pass(Some(pass));
+                self.swap_pass(Some((pass, share.map(|share| share.owing(Charge::Unconfirmed)))));
                 return Ok(Ticket(step.0));
             }
         }
     }
 
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {
-        if let Some(pass) = self.swap_pass(None) {
-            pass.leave(self.task, outcome);
-        }
         let charge = budget::charge(outcome, self.member.price.as_ref());
+        if let Some((pass, share)) = self.swap_pass(None) {
+            pass.leave(self.task, outcome);
+            drop(share.map(|share| share.owing(charge)));
+        }
         self.report(Report::Called {
             slot: self.slot,
             step: StepId(ticket.0),
             outcome: outcome.clone(),
             charge,
         });
+    }
+
+    async fn admit_tool(
+        &self,
+        call: &ToolCall,
+        if_interrupted: Option<ToolResult>,
+    ) -> Result<Ticket, Failure> {
+        let (admit, admission) = oneshot::channel();
+        self.report(Report::UseTool { slot: self.slot, call: call.clone(), if_interrupted, admit });
+        admission.await.map(|step| Ticket(step.0)).map_err(|_| interrupted())
+    }
+
+    fn commit_tool(&self, ticket: Ticket, result: &ToolResult) {
+        self.report(Report::UsedTool { step: StepId(ticket.0), result: result.clone() });
     }
 }
 

@@ -4,6 +4,7 @@
 //! report, and carries out the dispatcher's effects only once their transaction is on disk.
 
 mod budget;
+mod commons;
 mod crew;
 mod dispatcher;
 mod estimate;
@@ -19,12 +20,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::OptionFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use budget::Budget;
+pub(crate) use commons::Commons;
+use commons::Place;
 pub(crate) use crew::{Crew, Limits, Member};
 use dispatcher::{Dispatcher, Effect, Report, Turn};
 pub(crate) use estimate::Estimate;
@@ -37,6 +40,7 @@ pub(crate) use pacing::{Gate, Hold, Pace};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
 use crate::journal::{OwnedRun, now};
+use crate::tool::Toolbox;
 use crate::worker::Assignment;
 
 /// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
@@ -50,13 +54,15 @@ pub(crate) struct Engine {
     pub crew: Arc<Crew>,
     pub limits: Limits,
     pub executor: Arc<dyn Executor>,
+    /// Set if the limits hold for all of this engine's runs together.
+    pub commons: Option<Arc<Commons>>,
 }
 
 impl Engine {
     /// An engine whose workers run in this process.
     pub fn local(crew: Crew, limits: Limits) -> Self {
         let crew = Arc::new(crew);
-        Self { executor: Arc::new(LocalExecutor(Arc::clone(&crew))), crew, limits }
+        Self { executor: Arc::new(LocalExecutor(Arc::clone(&crew))), crew, limits, commons: None }
     }
 
     /// Runs until every task has settled, the run must pause, or `stop` is cancelled.
@@ -65,12 +71,14 @@ impl Engine {
         &self,
         run: Arc<OwnedRun>,
         expander: Arc<dyn Expander>,
+        tools: Toolbox,
         stop: &CancellationToken,
         observe: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Ending> {
         let (reports, inbox) = mpsc::unbounded_channel();
         let mut driver = Driver {
             engine: self,
+            tools: Arc::new(tools),
             reports,
             inbox,
             stop: Some(stop),
@@ -78,10 +86,17 @@ impl Engine {
             aborted: CancellationToken::new(),
             abort_at: None,
             waits_for_budget: false,
+            next_place: None,
             observe,
         };
         let _end_workers = [&driver.halted, &driver.aborted].map(|token| token.clone().drop_guard());
-        let mut dispatcher = Dispatcher::new(Arc::clone(&self.crew), self.limits, expander);
+        let mut dispatcher = Dispatcher::new(
+            run.id.clone(),
+            Arc::clone(&self.crew),
+            self.limits,
+            self.commons.clone(),
+            expander,
+        );
         let mut reports = vec![Report::Begin];
         reports.extend(driver.stop.take_if(|stop| stop.is_cancelled()).map(|_| Report::Stop));
         loop {
@@ -96,8 +111,9 @@ impl Engine {
                     "this is a bug in ganger; finished work is kept, and the same command continues it",
                 )
             })?;
-            let Turn { effects, progress, waits_for_budget, wake_at, ending } = turn?;
+            let Turn { effects, progress, waits_for_budget, waits_for_place, wake_at, ending } = turn?;
             driver.waits_for_budget = waits_for_budget;
+            driver.queue_for_place(waits_for_place);
             effects.into_iter().for_each(|effect| driver.perform(effect));
             driver.report_progress(progress);
             if let Some(ending) = ending {
@@ -112,6 +128,7 @@ impl Engine {
 
 struct Driver<'a> {
     engine: &'a Engine,
+    tools: Arc<Toolbox>,
     reports: mpsc::UnboundedSender<Report>,
     inbox: mpsc::UnboundedReceiver<Report>,
     /// Taken once it has been obeyed.
@@ -122,6 +139,8 @@ struct Driver<'a> {
     aborted: CancellationToken,
     abort_at: Option<Instant>,
     waits_for_budget: bool,
+    /// Kept from turn to turn, so that the run keeps its position in the queue.
+    next_place: Option<BoxFuture<'static, Option<Place>>>,
     observe: &'a mut (dyn FnMut(Event) + Send),
 }
 
@@ -144,10 +163,18 @@ impl Driver<'_> {
 
     fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment) {
         let member = Arc::clone(self.engine.crew.member(assignment.seat));
-        let host = WorkerHost::new(slot, task, member, self.reports.clone(), self.halted.clone());
+        let host = WorkerHost::new(
+            slot,
+            task,
+            member,
+            self.engine.commons.clone(),
+            self.reports.clone(),
+            self.halted.clone(),
+        );
         let (executor, aborted) = (Arc::clone(&self.engine.executor), self.aborted.clone());
+        let tools = Arc::clone(&self.tools);
         tokio::spawn(async move {
-            let attempt = AssertUnwindSafe(executor.execute(assignment, &host)).catch_unwind();
+            let attempt = AssertUnwindSafe(executor.execute(assignment, &tools, &host)).catch_unwind();
             let outcome = match aborted.run_until_cancelled(attempt).await {
                 Some(Ok(outcome)) => outcome,
                 Some(Err(panic)) => Err(crashed(&*panic)),
@@ -155,6 +182,12 @@ impl Driver<'_> {
             };
             host.finish(outcome);
         });
+    }
+
+    fn queue_for_place(&mut self, waits: bool) {
+        let commons = self.engine.commons.as_ref().filter(|_| waits);
+        self.next_place =
+            commons.map(|commons| self.next_place.take().unwrap_or_else(|| commons.next_place()));
     }
 
     /// Waits for something to decide, then takes all that has piled up, to share one transaction.
@@ -169,6 +202,10 @@ impl Driver<'_> {
                     return vec![Report::Stop];
                 }
                 Some(()) = sleep_until(self.abort_at), if !self.aborted.is_cancelled() => self.aborted.cancel(),
+                Some(place) = OptionFuture::from(self.next_place.as_mut()) => {
+                    self.next_place = None;
+                    return Vec::from_iter(place.map(Report::Place));
+                }
                 _ = self.inbox.recv_many(&mut reports, usize::MAX) => return reports,
                 Some(()) = sleep_until(wake_at) => return reports,
                 () = tokio::time::sleep(TICK) => self.report_progress(progress),

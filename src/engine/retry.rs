@@ -31,6 +31,7 @@ pub(super) fn remedy(kind: FailureKind, has_retries: bool, has_fallback: bool) -
         Passing | BadAnswer if has_fallback => Remedy::Reassign,
         Passing | BadAnswer | TooLong | Refused => Remedy::Fail,
         Quota | Unreachable | Pressure if has_fallback => Remedy::Replace,
+        Budget => Remedy::Pause(PauseReason::Budget),
         Quota => Remedy::Pause(PauseReason::Quota),
         // A wrong key or name is a mistake to mend, not to hide behind the fallback.
         Auth => Remedy::Pause(PauseReason::Auth),

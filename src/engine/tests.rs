@@ -36,6 +36,7 @@ async fn a_panicking_worker_costs_its_own_task_only() {
         prompt: "{{text}}".into(),
         schema: None,
         reduce: None,
+        role: None,
         selection: Selection::All,
         batch_size: 1,
     };
@@ -48,12 +49,22 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     let gate = Arc::new(Gate::new(1, Pace::default()));
     let model = Arc::new(Nervous(Profile::default()));
     let member = Arc::new(Member { model, sampling: Sampling::default(), price: None, gate });
-    let crew =
-        Crew { supervisor: Arc::clone(&member), worker: member, fallback: None, reuses_answers: false };
-    let limits = Limits { workers: 1, retries: 1, timeout: GRACE, budget: Budget::default() };
+    let crew = Crew {
+        supervisor: Arc::clone(&member),
+        worker: member,
+        fallback: None,
+        named: Vec::new(),
+        of_roles: Vec::new(),
+        functions: Default::default(),
+        reuses_answers: false,
+    };
+    let limits = Limits { workers: 1, retries: 1, timeout: GRACE, max_steps: 1, budget: Budget::default() };
     let run = Arc::new(run);
     let engine = Engine::local(crew, limits);
-    let ending = engine.run(Arc::clone(&run), input.map, &CancellationToken::new(), &mut drop).await.unwrap();
+    let ending = engine
+        .run(Arc::clone(&run), input.map, Toolbox::default(), &CancellationToken::new(), &mut drop)
+        .await
+        .unwrap();
 
     assert!(matches!(ending, Ending::Finished { status: RunStatus::Partial, .. }));
     let tasks = run.read(|tx| tx.tasks_after(None)).unwrap();

@@ -28,6 +28,8 @@ pub enum FailureKind {
     Quota,
     /// No call to this provider can succeed: an unknown model or a wrong address. The run pauses.
     Provider,
+    /// The budget that the run shares with others has no room for the call. The run pauses.
+    Budget,
     /// The run is stopping. The task stays pending.
     Interrupted,
 }

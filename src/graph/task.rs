@@ -84,6 +84,8 @@ pub(crate) struct Task {
     /// The attempts that failed since it was last reopened or reassigned.
     pub failures: u32,
     pub on_fallback: bool,
+    /// How often it has been reopened.
+    pub round: u32,
 }
 
 impl Task {

@@ -40,11 +40,7 @@ impl RunTx<'_> {
         for attempt in
             self.all("SELECT id FROM attempts WHERE task = ? AND status = 'running'", [task], scalar)?
         {
-            for step in
-                self.all("SELECT id FROM steps WHERE attempt = ? AND status = 'running'", [attempt], scalar)?
-            {
-                self.abandon_call(step)?;
-            }
+            self.abandon_steps(attempt)?;
             self.end_attempt(attempt, Some(&failure))?;
         }
         Ok(())
@@ -66,9 +62,6 @@ impl RunTx<'_> {
     ) -> Result<()> {
         let (status, output, error) = match outcome {
             Ok(output) => ("completed", Some(Json(output)), None),
-            Err(failure) if failure.kind == FailureKind::Interrupted => {
-                ("interrupted", None, Some(&failure.message))
-            }
             Err(failure) => ("failed", None, Some(&failure.message)),
         };
         let sql = "UPDATE steps SET status = ?, output = ?, error = ?, ended_at = ? WHERE id = ?";
@@ -76,10 +69,40 @@ impl RunTx<'_> {
         self.charge(step, charge, outcome.is_ok())
     }
 
-    /// Closes a call whose reply nobody is left to hear.
-    pub fn abandon_call(&self, step: StepId) -> Result<()> {
-        let failure = Failure::new(FailureKind::Interrupted, "its worker ended before the reply came");
-        self.end_call(step, Err::<&(), _>(&failure), Charge::Unconfirmed)
+    /// Closes the steps whose end nobody is left to hear.
+    pub fn abandon_steps(&self, attempt: AttemptId) -> Result<()> {
+        let sql = "UPDATE steps SET status = 'interrupted', error = 'its worker ended first', ended_at = ?
+            WHERE attempt = ? AND status = 'running' RETURNING id";
+        let steps = self.all(sql, params![self.now, attempt], scalar)?;
+        steps.into_iter().try_for_each(|step| self.charge(step, Charge::Unconfirmed, false))
+    }
+
+    /// Records a tool call before it runs, with the output that stands if it never ends.
+    pub fn start_tool(
+        &self,
+        attempt: AttemptId,
+        call: &impl Serialize,
+        output: Option<impl Serialize>,
+    ) -> Result<StepId> {
+        let sql =
+            "INSERT INTO steps (attempt, kind, input, output, started_at) VALUES (?, 'tool_call', ?, ?, ?)";
+        self.insert(sql, params![attempt, Json(call), output.map(Json), self.now]).map(StepId)
+    }
+
+    pub fn end_tool(&self, step: StepId, has_failed: bool, output: &impl Serialize) -> Result<()> {
+        let sql =
+            "UPDATE steps SET status = iif(?, 'failed', 'completed'), output = ?, ended_at = ? WHERE id = ?";
+        self.execute(sql, params![has_failed, Json(output), self.now, step]).map(drop)
+    }
+
+    /// The arguments, as JSON, and the first line of the output of each call to a tool that worked.
+    pub fn tool_successes(&self, tool: &str) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT input -> 'arguments', substr(output ->> '$.tool.text', 1, 4096)
+            FROM tasks JOIN attempts ON attempts.task = tasks.id JOIN steps ON steps.attempt = attempts.id
+            WHERE run = ? AND steps.kind = 'tool_call' AND steps.status = 'completed' AND input ->> 'name' = ?";
+        self.all(sql, params![self.run, tool], |row: &Row<'_>| {
+            Ok((row.get(0)?, row.get::<_, String>(1)?.lines().next().unwrap_or_default().to_owned()))
+        })
     }
 
     /// Records that the pattern found fault with an attempt's result.
@@ -93,7 +116,7 @@ impl RunTx<'_> {
     pub fn history<T: DeserializeOwned>(&self, task: TaskId, work: WorkKey) -> Result<Vec<T>> {
         let sql = "SELECT output FROM attempts JOIN steps ON steps.attempt = attempts.id
             WHERE task = ?1 AND work = ?2 AND round = (SELECT round FROM tasks WHERE id = ?1)
-                AND steps.status = 'completed'
+                AND output IS NOT NULL
             ORDER BY steps.id";
         self.all(sql, params![task, work.0], |row: &Row<'_>| json(row, 0))
     }

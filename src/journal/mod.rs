@@ -8,11 +8,15 @@ mod edges;
 mod items;
 mod ledger;
 mod lock;
+mod memory;
 mod open;
+mod prune;
 mod runs;
 mod sql;
 mod state;
+mod steering;
 mod tasks;
+mod volatile;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -41,14 +45,17 @@ struct Store {
     connection: Mutex<Connection>,
     home: PathBuf,
     /// Held shared for as long as the store is open, so that no newer ganger migrates it under us.
-    _in_use: File,
+    _in_use: Option<File>,
+    /// Set for a store in memory.
+    owners: Option<volatile::Owners>,
 }
 
 impl Journal {
     /// Opens the store in the folder `home`, making or migrating it if need be.
     pub fn open(home: &Path) -> Result<Self> {
         let (connection, in_use) = open::open(home)?;
-        Ok(Self(Arc::new(Store { connection: Mutex::new(connection), home: home.into(), _in_use: in_use })))
+        let connection = Mutex::new(connection);
+        Ok(Self(Arc::new(Store { connection, home: home.into(), _in_use: Some(in_use), owners: None })))
     }
 
     /// Makes a write that changes nothing, but has to reach the disk.

@@ -45,6 +45,12 @@ pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
     }
 }
 
+pub(super) fn in_memory() -> Result<Connection> {
+    let (mut connection, _) = configure(Connection::open_in_memory()?)?;
+    migrate(&mut connection)?;
+    Ok(connection)
+}
+
 fn make_private_folder(path: &Path) -> std::io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -57,7 +63,11 @@ fn connect(path: &Path) -> Result<(Connection, usize)> {
     if !path.exists() {
         lock::open(path)?;
     }
-    let mut connection = Connection::open(path)?;
+    configure(Connection::open(path)?)
+}
+
+/// Returns the connection with the version of its schema.
+fn configure(mut connection: Connection) -> Result<(Connection, usize)> {
     // SQLite's own handler sleeps for up to 100 ms, and so starves beside a process that writes often.
     connection.busy_handler(Some(|tries| {
         std::thread::sleep(Duration::from_millis(1));

@@ -1,12 +1,14 @@
 //! Making, finding, owning and deleting runs.
 
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde_json::Value;
 
-use super::lock::{self, Ownership};
+use super::lock;
 use super::sql::{Json, PAGE};
+use super::volatile::Ownership;
 use super::{Journal, RunRecord, RunTx, now};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
@@ -33,8 +35,8 @@ pub(crate) enum Claim {
 /// A run that anyone may read.
 #[derive(Clone)]
 pub(crate) struct Run {
-    journal: Journal,
-    key: i64,
+    pub(super) journal: Journal,
+    pub(super) key: i64,
     pub id: String,
 }
 
@@ -83,7 +85,7 @@ impl Journal {
     /// Deletes the runs whose owner died while importing or deleting them.
     fn sweep(&self) -> Result<()> {
         for run in self.select("SELECT key, id FROM runs WHERE phase <> 'ready'", [])? {
-            let Some(ownership) = lock::acquire(&self.0.home, &run.id)? else { continue };
+            let Some(ownership) = self.acquire(&run.id)? else { continue };
             // Its owner may have published it, and finished, since we looked.
             if !self
                 .select("SELECT key, id FROM runs WHERE phase <> 'ready' AND key = ?", [run.key])?
@@ -115,12 +117,13 @@ impl Journal {
                 .with_hint("type more of the id"));
         }
         found.pop().ok_or_else(|| {
-            Error::usage(format!("there is no run `{name}` in {}", self.0.home.display()))
+            let place = if self.is_in_memory() { Path::new("memory") } else { &self.0.home };
+            Error::usage(format!("there is no run `{name}` in {}", place.display()))
                 .with_hint("`ganger runs` lists them")
         })
     }
 
-    fn select(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Run>> {
+    pub(super) fn select(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Run>> {
         Ok(self
             .connection()
             .prepare(sql)?
@@ -141,8 +144,21 @@ impl Run {
         })
     }
 
+    pub fn store_folder(&self) -> &Path {
+        &self.journal.0.home
+    }
+
+    /// The folder for what the run's tools make, such as charts. It may not exist.
+    pub fn artifacts(&self) -> PathBuf {
+        self.store_folder().join("artifacts").join(&self.id)
+    }
+
+    pub(super) fn try_own(self) -> Result<Option<OwnedRun>> {
+        Ok(self.journal.acquire(&self.id)?.map(|ownership| OwnedRun { run: self, _ownership: ownership }))
+    }
+
     pub fn own(self) -> Result<OwnedRun> {
-        match lock::acquire(&self.journal.0.home, &self.id)? {
+        match self.journal.acquire(&self.id)? {
             Some(ownership) => Ok(OwnedRun { run: self, _ownership: ownership }),
             None => {
                 Err(Error::usage(format!("run {} is already running in another process", self.id)).with_hint(
@@ -155,7 +171,7 @@ impl Run {
     /// The run as it stands. One whose owner died shows as interrupted, with nothing running.
     pub fn record(&self) -> Result<RunRecord> {
         // Asked on both sides of the read, since an owner may come or go while we read.
-        let is_owned = || lock::is_owned(&self.journal.0.home, &self.id);
+        let is_owned = || self.journal.is_owned(&self.id);
         let was_owned = is_owned()?;
         let mut record = self.read(|tx| tx.record())?;
         if record.status == RunStatus::Running && !was_owned && !is_owned()? {
@@ -193,6 +209,8 @@ impl OwnedRun {
         self.write(|tx| tx.execute("DELETE FROM runs WHERE key = ?", [tx.run]))?;
         let shrink = format!("PRAGMA incremental_vacuum({PAGE})");
         while self.write(|tx| tx.all(&shrink, [], |_: &Row<'_>| Ok(())))?.len() == PAGE {}
+        // Most runs have none.
+        let _ = std::fs::remove_dir_all(self.artifacts());
         lock::remove(&self.journal.0.home, &self.id);
         Ok(())
     }

@@ -89,7 +89,7 @@ impl RunTx<'_> {
         Ok(progress)
     }
 
-    pub(super) fn record(&self) -> Result<RunRecord> {
+    pub fn record(&self) -> Result<RunRecord> {
         let progress = self.progress()?;
         let sql = "SELECT title, pattern, settings, status, pause, result, created_at, updated_at, folder
             FROM runs JOIN changes ON run = key WHERE key = ?";

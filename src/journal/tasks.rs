@@ -15,7 +15,7 @@ macro_rules! select_task {
     ($rest:literal) => {
         concat!(
             "SELECT tasks.id, name, role, kind, spec, priority, state, result, error, attempts, failures,
-                on_fallback ",
+                on_fallback, tasks.round ",
             $rest
         )
     };
@@ -23,7 +23,7 @@ macro_rules! select_task {
 pub(super) use select_task;
 
 /// The index of the first column after a task's own.
-pub(super) const AFTER_TASK: usize = 12;
+pub(super) const AFTER_TASK: usize = 13;
 
 pub(super) fn read_task(row: &Row<'_>) -> rusqlite::Result<Task> {
     Ok(Task {
@@ -39,6 +39,7 @@ pub(super) fn read_task(row: &Row<'_>) -> rusqlite::Result<Task> {
         attempts: row.get(9)?,
         failures: row.get(10)?,
         on_fallback: row.get(11)?,
+        round: row.get(12)?,
     })
 }
 
@@ -174,23 +175,28 @@ impl RunTx<'_> {
     pub fn reopen_failed(&self) -> Result<()> {
         let page = "SELECT id FROM tasks WHERE run = ? AND state = 'failed' LIMIT ?";
         loop {
-            let mut reopening: Vec<TaskId> = self.all(page, params![self.run, PAGE], scalar)?;
+            let reopening: Vec<TaskId> = self.all(page, params![self.run, PAGE], scalar)?;
             if reopening.is_empty() {
                 return Ok(());
             }
-            while let Some(id) = reopening.pop() {
-                let sql =
-                    "UPDATE tasks SET state = 'pending', result = NULL, error = NULL, round = round + 1,
+            self.reopen(reopening)?;
+        }
+    }
+
+    /// Makes these tasks pending again, with all that was skipped for them or merged without them.
+    pub fn reopen(&self, mut reopening: Vec<TaskId>) -> Result<()> {
+        while let Some(id) = reopening.pop() {
+            let sql = "UPDATE tasks SET state = 'pending', result = NULL, error = NULL, round = round + 1,
                         failures = 0, on_fallback = 0
                     WHERE id = ? AND state NOT IN ('pending', 'running', 'waiting')";
-                if self.execute(sql, [id])? == 0 {
-                    continue;
-                }
-                for (dependent, _) in self.dependents(id)? {
-                    self.execute("UPDATE tasks SET unmet = unmet + 1 WHERE id = ?", [dependent])?;
-                    reopening.push(dependent);
-                }
+            if self.execute(sql, [id])? == 0 {
+                continue;
+            }
+            for (dependent, _) in self.dependents(id)? {
+                self.execute("UPDATE tasks SET unmet = unmet + 1 WHERE id = ?", [dependent])?;
+                reopening.push(dependent);
             }
         }
+        Ok(())
     }
 }

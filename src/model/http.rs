@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use reqwest::ClientBuilder;
 use reqwest::redirect::Policy;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider};
@@ -28,15 +29,18 @@ pub(crate) fn client_without_redirects() -> Result<reqwest::Client> {
 }
 
 fn build(redirects: Policy) -> Result<reqwest::Client> {
-    reqwest::Client::builder()
+    client_with(|builder| builder.redirect(redirects))
+}
+
+/// A client with the caller's own rules, such as on proxies and names.
+pub(crate) fn client_with(adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
+    let builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls().map_err(cannot_start)?)
         .user_agent(concat!("ganger/", env!("CARGO_PKG_VERSION")))
-        .redirect(redirects)
         .connect_timeout(CONNECT_TIMEOUT)
         .tcp_keepalive(KEEPALIVE)
-        .pool_max_idle_per_host(IDLE_CONNECTIONS)
-        .build()
-        .map_err(cannot_start)
+        .pool_max_idle_per_host(IDLE_CONNECTIONS);
+    adjust(builder).build().map_err(cannot_start)
 }
 
 fn cannot_start(cause: impl std::fmt::Display) -> Error {

@@ -131,7 +131,7 @@ impl Message {
         }
     }
 
-    fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         match self {
             Self::User(text) | Self::Assistant(text) => text.len(),
             Self::ToolUse(turn) => turn.bytes(),

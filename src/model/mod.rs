@@ -55,6 +55,25 @@ pub struct Profile {
     pub speed: Option<Speed>,
 }
 
+impl Profile {
+    /// The profile of a model with this name. Answers are reused by name, so change it with the model.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    /// The same, with a window of this many tokens.
+    #[must_use]
+    pub fn with_context_tokens(self, tokens: u64) -> Self {
+        Self { context_tokens: Some(tokens), ..self }
+    }
+
+    /// The same, working on no more than this many calls at once.
+    #[must_use]
+    pub fn with_parallel_calls(self, calls: usize) -> Self {
+        Self { parallel_calls: Some(calls), ..self }
+    }
+}
+
 /// A rough figure for how fast a model computes on this machine, over all its calls together.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]

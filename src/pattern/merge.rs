@@ -41,8 +41,8 @@ pub(super) struct Merge {
     pub task_of_parts: Option<String>,
     /// It sees only this part of one source, which is too long to be seen whole.
     slice: Option<Slice>,
-    /// How much the level beneath it had to read.
-    bytes_beneath: Option<usize>,
+    /// How much the level beneath it had to read, and in which round. A later round may have more sources.
+    bytes_beneath: Option<(usize, u32)>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -88,7 +88,7 @@ impl Merge {
     }
 
     pub fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
-        let role = if self.task_of_parts.is_some() { Role::GENERAL.name } else { Role::SUPERVISOR };
+        let role = if self.task_of_parts.is_some() { Role::GENERAL } else { Role::SUPERVISOR };
         tx.add_task(&NewTask { name, role, kind: KIND, spec: serde_json::to_value(self)?, priority })
     }
 
@@ -125,14 +125,15 @@ impl Merge {
             return fail("the instructions leave no room in the model's window for any result");
         }
         // Each level must shrink by a tenth, so the tree ends.
-        if self.bytes_beneath.is_some_and(|beneath| bytes > beneath / 10 * 9) {
+        if self.bytes_beneath.is_some_and(|(beneath, round)| round == task.round && bytes > beneath / 10 * 9)
+        {
             return fail("the model's summaries are no shorter than what they summarise");
         }
         self.hand_out(tx, task, merging, group_room)?;
         if self.is_final {
             tx.set_spec(
                 task.id,
-                &Self { level: self.level + 1, bytes_beneath: Some(bytes), ..self.clone() },
+                &Self { level: self.level + 1, bytes_beneath: Some((bytes, task.round)), ..self.clone() },
             )?;
         }
         Ok(Prepared::Regrown)

@@ -1,8 +1,10 @@
 //! What builds graphs. A pattern is stored with its run as kind, version and parameters.
 
+mod citations;
 mod map;
 mod merge;
 mod role;
+mod stage;
 mod supervise;
 mod window;
 
@@ -12,11 +14,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
-pub(crate) use role::Role;
-pub(crate) use supervise::{Splitting, Supervise};
+pub use role::Role;
+pub(crate) use stage::Stage;
+pub(crate) use supervise::{Duty, Listing, Splitting, Supervise, Written, WrittenTask};
 
 use crate::engine::Expander;
 use crate::error::{Error, Result};
+use crate::graph::Task;
 
 /// Goes up when a stored pattern would grow its graph in a way that older versions do not understand.
 const VERSION: u64 = 1;
@@ -26,6 +30,7 @@ const VERSION: u64 = 1;
 pub(crate) enum Pattern {
     Supervise(Arc<Supervise>),
     Map(Arc<Map>),
+    Written(Arc<Written>),
 }
 
 impl Pattern {
@@ -47,10 +52,35 @@ impl Pattern {
         if stored["kind"] == "map" { "map" } else { "run" }
     }
 
+    /// The role that the user chose for the workers, if they did.
+    pub fn chosen_role(&self) -> Option<&str> {
+        match self {
+            Self::Map(map) => map.role.as_deref(),
+            Self::Written(_) => None,
+            Self::Supervise(run) => {
+                if let Splitting::Never(role) = &run.splitting {
+                    Some(role)
+                } else {
+                    None
+                }
+            }
+        }
+    }
+
     pub fn expander(&self) -> Arc<dyn Expander> {
         match self {
             Self::Supervise(supervise) => supervise.clone(),
             Self::Map(map) => map.clone(),
+            Self::Written(written) => written.clone(),
         }
+    }
+
+    pub fn asks_models(&self) -> bool {
+        !matches!(self, Self::Written(written) if !written.has_prompts)
+    }
+
+    /// Whether the task's role says how it is done.
+    pub fn heeds_role(task: &Task) -> bool {
+        task.kind == supervise::SUBTASK
     }
 }

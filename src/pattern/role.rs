@@ -1,38 +1,110 @@
-//! The specialists that a supervisor can assign.
+//! The specialists that a supervisor can assign: each a narrow prompt with only the tools that it needs.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::journal::RunTx;
 use crate::prompts;
+use crate::tool::{MEMORY_TOOLS, Toolbox};
+use crate::worker::Ask;
 
-#[derive(Debug, Clone, Copy, Serialize)]
-pub(crate) struct Role {
-    pub name: &'static str,
-    /// What the supervisor is told that it is for.
-    description: &'static str,
+const ROLES: &str = "roles";
+const READING: [&str; 3] = ["read_file", "list_files", "search_files"];
+/// Each built-in role, what the supervisor is told of it, and the tools that make it what it is.
+const BUILT_IN: [(&str, &str, &[&str]); 5] = [
+    ("research", "searches and reads the web, and cites its sources", &["web_search", "web_fetch"]),
+    ("code_analysis", "reviews code", &READING),
+    ("data_processing", "queries the data files with SQL, and draws charts", &["query_data", "chart"]),
+    ("coder", "writes and edits files, and runs commands", &["write_file", "edit_file", "shell"]),
+    (Role::GENERAL, "anything else", &[]),
+];
+
+/// A kind of worker.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Role {
+    pub(crate) name: String,
+    description: String,
+    instructions: String,
+    /// It is of use only if the run has one of these, or if it names none.
+    pub(crate) tools: Vec<String>,
+    /// It gets these too if the run has them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) extra_tools: Vec<String>,
+    /// Whether a supervisor may assign it.
+    pub(crate) is_usable: bool,
 }
 
 impl Role {
-    pub const GENERAL: Self = Self { name: "general", description: "anything else" };
-    pub const ALL: [Self; 5] = [
-        Self { name: "research", description: "gathers and checks facts" },
-        Self { name: "code_analysis", description: "reviews code" },
-        Self { name: "data_processing", description: "analyses data" },
-        Self { name: "coder", description: "writes code" },
-        Self::GENERAL,
-    ];
+    pub(crate) const GENERAL: &str = "general";
     /// Splits and merges. No worker is given this role.
-    pub(super) const SUPERVISOR: &str = "supervisor";
+    pub(crate) const SUPERVISOR: &str = "supervisor";
+    /// Among a role's tools, stands for all that the run has.
+    pub(crate) const ALL_TOOLS: &str = "*";
 
-    pub fn named(name: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|role| role.name == name).ok_or_else(|| {
-            let names = Self::ALL.map(|role| role.name).join(", ");
-            Error::usage(format!("there is no role `{name}`")).with_hint(format!("the roles are {names}"))
+    /// A role with no tools. The supervisor reads its description, and its workers their instructions.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        instructions: impl Into<String>,
+    ) -> Self {
+        let (name, description, instructions) = (name.into(), description.into(), instructions.into());
+        Self { name, description, instructions, tools: Vec::new(), extra_tools: Vec::new(), is_usable: true }
+    }
+
+    /// Gives it these tools. The name of an MCP server stands for all of that server's.
+    #[must_use]
+    pub fn tools<S: Into<String>>(mut self, names: impl IntoIterator<Item = S>) -> Self {
+        self.tools.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    pub(crate) fn built_in() -> Result<Vec<Self>> {
+        let role = |(name, description, tools): (&str, &str, &[&str])| {
+            let role = Self::new(name, description, prompts::render(&format!("roles/{name}"), &json!({}))?);
+            Ok(Self { extra_tools: READING.map(str::to_owned).into(), ..role.tools(tools.iter().copied()) })
+        };
+        BUILT_IN.into_iter().map(role).collect()
+    }
+
+    pub(crate) fn is_built_in_tool(name: &str) -> bool {
+        MEMORY_TOOLS.contains(&name) || BUILT_IN.iter().any(|(_, _, tools)| tools.contains(&name))
+    }
+
+    /// Records the run's roles, each with the tools that it really has.
+    pub(crate) fn equip(tx: &RunTx<'_>, roles: &[Self], toolbox: &Toolbox) -> Result<()> {
+        let equipped = roles.iter().map(|role| {
+            let is_among = |names: &[String], tool: &str| {
+                names.iter().any(|name| name == tool || name == Self::ALL_TOOLS)
+            };
+            let is_usable = role.tools.is_empty() || toolbox.names().any(|tool| is_among(&role.tools, tool));
+            let has = |tool: &&str| {
+                is_among(&role.tools, tool)
+                    || is_among(&role.extra_tools, tool)
+                    || MEMORY_TOOLS.contains(tool)
+            };
+            let tools = toolbox.names().filter(has).map(str::to_owned).collect();
+            Self { tools, extra_tools: Vec::new(), is_usable, ..role.clone() }
+        });
+        tx.set_fact(ROLES, &equipped.collect::<Vec<_>>())
+    }
+
+    /// The run's roles, as [`equip`](Self::equip) recorded them.
+    pub(crate) fn of(tx: &RunTx<'_>) -> Result<Vec<Self>> {
+        Ok(tx.fact(ROLES)?.unwrap_or_default())
+    }
+
+    pub(crate) fn find<'a>(roles: &'a [Self], name: &str) -> Result<&'a Self> {
+        roles.iter().find(|role| role.name == name).ok_or_else(|| {
+            let names: Vec<_> = roles.iter().map(|role| role.name.as_str()).collect();
+            Error::usage(format!("there is no role `{name}`"))
+                .with_hint(format!("the roles are {}", names.join(", ")))
         })
     }
 
-    pub(super) fn instructions(self) -> Result<String> {
-        prompts::render(&format!("roles/{}", self.name), &json!({}))
+    /// Gives an ask the instructions and the tools of the role called `name`.
+    pub(super) fn assign(tx: &RunTx<'_>, name: &str, ask: Ask) -> Result<Ask> {
+        let role = Self::find(&Self::of(tx)?, name)?.clone();
+        Ok(Ask { system: Some(role.instructions).filter(|text| !text.is_empty()), tools: role.tools, ..ask })
     }
 }

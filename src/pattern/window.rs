@@ -11,7 +11,7 @@ use crate::engine::{Member, Verdict};
 use crate::error::Result;
 use crate::graph::{Failure, FailureKind, Outcome};
 use crate::journal::RunTx;
-use crate::worker::Work;
+use crate::worker::{Ask, Work};
 
 /// Fewer than in English prose, to leave room for code, numbers and other languages.
 const BYTES_PER_TOKEN: f64 = 3.0;
@@ -23,6 +23,8 @@ const MOST_LOCAL_TOKENS: u64 = 2_500;
 const MOST_REPLY_TOKENS: u64 = 8_000;
 /// No window is this small, so a shorter request that is too long is at fault itself, and teaches nothing.
 const LEAST_LESSON: usize = 1000;
+/// The same where the provider gives no figures, so that one odd record cannot shrink every request to nothing.
+const LEAST_BARE_LESSON: usize = 4000;
 /// With less room than this for its material, a request is not worth making.
 pub(super) const LEAST_ROOM: usize = 256;
 
@@ -49,30 +51,33 @@ pub(super) fn is_known_too_long(tx: &RunTx<'_>, member: &Member, bytes: usize) -
 }
 
 /// Learns from a request that was too long, so that its task is prepared smaller.
-pub(super) fn review(
-    tx: &RunTx<'_>,
-    member: &Member,
-    Work::Ask(ask): &Work,
-    outcome: &Outcome,
-) -> Result<Verdict> {
+pub(super) fn review(tx: &RunTx<'_>, member: &Member, work: &Work, outcome: &Outcome) -> Result<Verdict> {
+    let Work::Ask(ask) = work else { return Ok(Verdict::Stands) };
     match outcome {
-        Err(failure) if failure.kind == FailureKind::TooLong && ask.bytes() >= LEAST_LESSON => {
-            learn(tx, member, ask.bytes(), failure).map(|()| Verdict::Redo)
+        Err(failure) if failure.kind == FailureKind::TooLong => {
+            let least = if failure.overflow.is_some() { LEAST_LESSON } else { LEAST_BARE_LESSON };
+            if ask.bytes() < least {
+                Ok(Verdict::Stands)
+            } else {
+                learn(tx, member, ask, failure).map(|()| Verdict::Redo)
+            }
         }
         _ => Ok(Verdict::Stands),
     }
 }
 
-/// Takes in that a request of `bytes` was too long. What fits is then always less than that.
-fn learn(tx: &RunTx<'_>, member: &Member, bytes: usize, failure: &Failure) -> Result<()> {
+/// Takes in that a request was too long. What fits is then always less than that.
+fn learn(tx: &RunTx<'_>, member: &Member, ask: &Ask, failure: &Failure) -> Result<()> {
+    let bytes = ask.bytes();
+    let sent = bytes + ask.schema.as_ref().map_or(0, |schema| schema.json().to_string().len());
     let fitting = match failure.overflow {
         Some(overflow) => {
             let bytes_per_token =
-                overflow.used.map_or(BYTES_PER_TOKEN, |used| bytes as f64 / used.max(1) as f64);
+                overflow.used.map_or(BYTES_PER_TOKEN, |used| sent as f64 / used.max(1) as f64);
             (beside_reply(overflow.limit, member) as f64 * bytes_per_token) as usize
         }
         // Halving would take more refused rounds than it saved in smaller requests.
-        None => bytes / 3,
+        None => (bytes / 3).max(LEAST_BARE_LESSON / 4 * 3),
     };
     let known = tx.fact(&fact_name(member))?.unwrap_or(Learnt { fitting: usize::MAX, refused: usize::MAX });
     let learnt =

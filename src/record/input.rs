@@ -73,7 +73,8 @@ impl Input {
                 if !self.is_whole && self.source.extension() == "txt" && table::looks_like_table(&file) {
                     sink.note(
                         file.name(),
-                        "was read as one document; pass --input-format csv if it is the table it looks like",
+                        "was read as one document; if it is the table it looks like, pass --input-format tsv or csv, \
+                         and --column-names if it has no header",
                     );
                 }
                 text::read_document(&file, sink)

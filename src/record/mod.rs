@@ -29,10 +29,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use columns::column_key;
-pub(crate) use document::{EXTRACT_COMMAND, EXTRACT_SECONDS, extract_for_parent};
+pub(crate) use document::{
+    EXTRACT_COMMAND, EXTRACT_SECONDS, allow_extraction, extract_for_parent, shallow_markdown,
+};
 pub(crate) use inputs::Inputs;
 pub(crate) use options::{InputFormat, ReadOptions};
 pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
+pub(crate) use workbook::sheet_names;
 
 /// The most text in one row, line, JSON value or document.
 const MAX_RECORD_BYTES: usize = MAX_RECORD_MIB << 20;

@@ -68,6 +68,11 @@ pub(super) fn content(file: &TextFile<'_>) -> Result<String> {
             Error::usage(format!("{} is empty", file.name())).with_hint("check that it is the right file")
         );
     }
+    // A small binary may hold no NUL. Logs have escapes and old texts form feeds, so those do not count.
+    let controls = content.bytes().filter(|byte| matches!(byte, 1..=8 | 14..=26 | 28..=31)).count();
+    if controls > 2 && controls > content.len() / 50 {
+        return Err(Error::usage(format!("{} is binary, not text", file.name())).with_hint("leave it out"));
+    }
     Ok(content)
 }
 
@@ -99,6 +104,6 @@ mod tests {
 
     #[test]
     fn a_table_saved_as_text_is_pointed_out() {
-        assert!(read("a.txt", "text\tlabel\ngood\t1\n").notes("--input-format csv"));
+        assert!(read("a.txt", "text\tlabel\ngood\t1\n").notes("--input-format tsv or csv"));
     }
 }

@@ -1,6 +1,12 @@
 //! The [`Tool`] trait, and the tools that come with ganger.
 
+pub(crate) mod data;
+pub(crate) mod files;
+pub(crate) mod mcp;
+pub(crate) mod memory;
+pub(crate) mod shell;
 mod typed;
+pub(crate) mod web;
 mod workspace;
 
 use std::collections::BTreeMap;
@@ -15,6 +21,9 @@ pub use workspace::Grants;
 pub(crate) use workspace::Workspace;
 
 use crate::model::ToolSpec;
+
+/// The tools that every role gets.
+pub(crate) const MEMORY_TOOLS: [&str; 2] = ["remember", "recall"];
 
 /// Something that a worker can do besides answering.
 #[async_trait]
@@ -33,7 +42,7 @@ pub trait Tool: Send + Sync {
 }
 
 /// On whose behalf a tool runs.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Caller {
     /// The run's id.

@@ -1,96 +1,181 @@
-//! Getting a usable answer from a model, as a value with no I/O: it names the next call and accepts the
-//! result. Feeding it the journal's steps puts it back where a dead worker left off.
+//! The agent loop, as a value with no I/O: it names the next step and accepts the result. Feeding it the
+//! journal's steps puts it back where a dead worker left off.
 
 use serde_json::{Value, json};
 
+use super::output_limit::OutputLimit;
+use super::transcript::{READ_MORE, Transcript, read_more_spec};
 use super::{Ask, Assignment, Step};
 use crate::graph::{Failure, FailureKind, Outcome};
-use crate::model::{Finish, Message, Reply, Request, estimate_tokens, without_reasoning};
+use crate::model::{Finish, Message, Reply, Request, ToolCall, ToolSpec, without_reasoning};
 use crate::prompts;
-use crate::text::{clip, grouped, one_line};
+use crate::text::{clip, one_line};
+use crate::tool::MEMORY_TOOLS;
 
 /// How often a bad answer is asked for again.
 const MOST_CORRECTIONS: u32 = 3;
-/// The output limit under a budget: enough for most replies, without reservations swallowing the budget.
-const MODEST_LIMIT: u32 = 1024;
-const LIMIT_GROWTH: u32 = 4;
-const HIGHEST_LIMIT: u32 = 64_000;
 /// A bad answer is shown back to the model only so far, lest it fill the window.
 const MOST_BYTES_SHOWN_BACK: usize = 16_000;
+/// A worker is stopped after this many rounds in a row with no call that it had not made before.
+const MOST_STALE_ROUNDS: u32 = 4;
+/// The bytes of a request for each token of the window, leaving room for the reply.
+const BYTES_PER_WINDOW_TOKEN: u64 = 2;
+/// A provider that finds a request too long corrects this guess.
+const UNKNOWN_WINDOW: u64 = 128_000;
+const LEAST_ROOM: usize = 1000;
 
-pub(super) enum Next<'a> {
-    Call(&'a Request),
+pub(super) enum Next {
+    Call(Request),
+    Tools(Vec<ToolCall>),
     End(Outcome),
 }
 
 pub(super) struct Conversation<'a> {
     ask: &'a Ask,
-    request: Request,
-    /// How far we may raise the output limit. Unset if the user chose it.
-    ceiling: Option<u32>,
-    raised_limit: bool,
+    opening: Request,
+    limit: OutputLimit,
+    transcript: Transcript,
+    /// The bytes that the transcript may take.
+    room: usize,
+    max_steps: usize,
+    stale_rounds: u32,
     last_reply: String,
+    /// The last bad answer, and what is wrong with it.
+    correction: Vec<Message>,
     corrections: u32,
     outcome: Option<Outcome>,
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(ask: &'a Ask, assignment: &Assignment, window: Option<u64>) -> Self {
-        let mut request = ask.request(&assignment.sampling);
-        let ceiling = request.max_tokens.is_none().then(|| {
-            let half_window = window.and_then(|tokens| u32::try_from(tokens / 2).ok());
-            half_window.map_or(HIGHEST_LIMIT, |half| half.clamp(1, HIGHEST_LIMIT))
-        });
-        if let Some(ceiling) = ceiling.filter(|_| assignment.is_budgeted) {
-            request.max_tokens = Some(MODEST_LIMIT.min(ceiling));
-        }
+    pub fn new(ask: &'a Ask, assignment: &Assignment, tools: Vec<ToolSpec>, window: Option<u64>) -> Self {
+        let opening = Request { tools, ..ask.request(&assignment.sampling) };
+        let request_bytes = window.unwrap_or(UNKNOWN_WINDOW).saturating_mul(BYTES_PER_WINDOW_TOKEN);
         Self {
             ask,
-            request,
-            ceiling,
-            raised_limit: false,
+            limit: OutputLimit::new(assignment, window),
+            transcript: Transcript::default(),
+            room: (request_bytes as usize).saturating_sub(opening.text_bytes()).max(LEAST_ROOM),
+            opening,
+            max_steps: assignment.max_steps,
+            stale_rounds: 0,
             last_reply: String::new(),
+            correction: Vec::new(),
             corrections: 0,
             outcome: None,
         }
     }
 
-    pub fn next(&mut self) -> Next<'_> {
-        self.outcome.take().map_or(Next::Call(&self.request), Next::End)
+    pub fn next(&mut self) -> Next {
+        if let Some(outcome) = self.outcome.take() {
+            return Next::End(outcome);
+        }
+        let (own, calls): (Vec<_>, Vec<_>) =
+            self.transcript.open_calls().into_iter().partition(|call| call.name == READ_MORE);
+        if !calls.is_empty() {
+            return Next::Tools(calls);
+        }
+        self.answer_own(&own);
+
+        let mut request = Request { max_tokens: self.limit.tokens(), ..self.opening.clone() };
+        let (rounds, has_more) = self.transcript.messages(self.room);
+        if let Some(reminder) = self.transcript.reminder() {
+            request.messages = vec![Message::User(format!("{}{reminder}", self.ask.prompt))];
+        }
+        request.messages.extend(rounds.into_iter().chain(self.correction.clone()));
+        request.tools.extend(has_more.then(read_more_spec));
+        Next::Call(request)
     }
 
     pub fn accept(&mut self, step: Step) {
-        self.outcome = match step {
-            Step::Reply(reply) => self.judge(reply),
-            Step::Review(faults) => self.correct(&faults),
-        };
+        match step {
+            Step::Tool(result) => self.transcript.accept(result),
+            Step::Review(faults) => self.outcome = self.correct(&faults),
+            Step::Reply(reply) => {
+                // Calls to `read_more` are not journaled, so in a replay they are still open here.
+                self.answer_own(&self.transcript.open_calls());
+                self.outcome = self.judge(reply);
+            }
+        }
     }
 
-    /// Keeps a limit that we raised, and that the model does not allow, from stopping the whole run.
-    pub fn explain(&self, failure: Failure) -> Failure {
-        if !self.raised_limit || !matches!(failure.kind, FailureKind::Provider | FailureKind::Refused) {
-            return failure;
+    /// Takes in a failed call. It ends the conversation unless a smaller request might do.
+    pub fn setback(&mut self, request: &Request, failure: Failure) {
+        let is_rejected = matches!(failure.kind, FailureKind::Provider | FailureKind::Refused);
+        let transcript_bytes = request.text_bytes().saturating_sub(self.opening.text_bytes());
+        if failure.kind == FailureKind::TooLong && self.transcript.rounds() > 0 {
+            self.room = self.room.min(transcript_bytes) / 2;
+            let message = format!("even its latest tool calls do not fit the model's window: {failure}");
+            self.outcome =
+                (self.room < LEAST_ROOM / 4).then(|| Err(Failure::new(FailureKind::Refused, message)));
+        } else if is_rejected && self.can_spare_tools() && failure.message.to_lowercase().contains("tool") {
+            self.opening.tools.clear();
+        } else if is_rejected && self.limit.was_raised() {
+            // A limit of our own choosing must not stop the whole run.
+            let message = format!("the reply was cut off, and a higher output limit was refused: {failure}");
+            self.outcome = Some(Err(Failure::new(FailureKind::BadAnswer, message)));
+        } else {
+            self.outcome = Some(Err(failure));
         }
-        let message = format!("the reply was cut off, and a higher output limit was refused: {failure}");
-        Failure::new(FailureKind::BadAnswer, message)
+    }
+
+    /// Every worker is offered the memory, which must not shut out a model that takes no tools.
+    fn can_spare_tools(&self) -> bool {
+        let tools = &self.opening.tools;
+        !tools.is_empty()
+            && self.transcript.rounds() == 0
+            && tools.iter().all(|tool| MEMORY_TOOLS.contains(&&*tool.name))
+    }
+
+    fn answer_own(&mut self, calls: &[ToolCall]) {
+        for call in calls {
+            self.transcript.accept(self.transcript.read_more(call, self.room));
+        }
     }
 
     fn judge(&mut self, reply: Reply) -> Option<Outcome> {
         match reply.finish {
             Finish::Refused => {
-                let message = format!("the model refused to answer. {}", one_line(&reply.text, 300));
-                Some(Err(Failure::new(FailureKind::Refused, message.trim_end())))
+                stop(format!("the model refused to answer. {}", one_line(&reply.text, 300)).trim_end())
             }
             // Never mended: what is missing cannot be guessed.
-            Finish::Length => self.raise_limit(&reply),
+            Finish::Length if self.corrections < MOST_CORRECTIONS && self.limit.raise(&reply) => {
+                self.corrections += 1;
+                None
+            }
+            Finish::Length => Some(Err(self.give_up(&OutputLimit::fault(&reply)))),
+            Finish::Complete if !reply.tool_calls.is_empty() => self.open_round(reply),
             Finish::Complete => {
                 self.last_reply = reply.text;
-                match self.read_answer() {
-                    Ok(answer) => Some(Ok(answer)),
-                    Err(fault) => self.correct(&fault),
-                }
+                self.read_answer().map_or_else(|fault| self.correct(&fault), |answer| Some(Ok(answer)))
             }
         }
+    }
+
+    fn open_round(&mut self, reply: Reply) -> Option<Outcome> {
+        let is_stale = reply.tool_calls.iter().all(|call| self.transcript.has_called(call));
+        self.stale_rounds = if is_stale { self.stale_rounds + 1 } else { 0 };
+        if self.stale_rounds == MOST_STALE_ROUNDS {
+            let ToolCall { name, arguments, .. } = reply.tool_calls.first()?;
+            let call = one_line(&format!("{name} {arguments}"), 200);
+            return stop(&format!("the worker was stopped because it kept repeating the same call: {call}"));
+        }
+        let steps = self.transcript.rounds() + 1;
+        if steps > self.max_steps {
+            return stop(&format!(
+                "the worker had no answer after {} steps; --max-steps allows more",
+                self.max_steps
+            ));
+        }
+        let notice = match (steps == self.max_steps, is_stale) {
+            (true, _) => Some("You have no steps left. Give your answer now."),
+            (_, true) => Some(
+                "You have repeated a call that you already made. If it tells you nothing new, try something else or give your answer.",
+            ),
+            _ => None,
+        };
+        self.transcript.open_round(reply, notice.map(str::to_owned));
+        (self.correction, self.corrections) = (Vec::new(), 0);
+        None
     }
 
     fn read_answer(&self) -> Result<Value, String> {
@@ -107,34 +192,14 @@ impl<'a> Conversation<'a> {
             return Some(Err(self.give_up(fault)));
         }
         self.corrections += 1;
-        self.request.messages.truncate(1);
+        self.correction.clear();
         // Providers reject an empty turn, and there is nothing in it to correct.
         if !self.last_reply.trim().is_empty() {
             let correction =
                 prompts::render("correction", &json!({"fault": fault})).unwrap_or_else(|_| fault.into());
             let shown = clip(&self.last_reply, MOST_BYTES_SHOWN_BACK).into_owned();
-            self.request.messages.extend([Message::Assistant(shown), Message::User(correction)]);
+            self.correction = vec![Message::Assistant(shown), Message::User(correction)];
         }
-        None
-    }
-
-    fn raise_limit(&mut self, reply: &Reply) -> Option<Outcome> {
-        let written = reply.usage.map_or_else(|| estimate_tokens(reply.text.len()), |usage| usage.output);
-        let reached = self.request.max_tokens.unwrap_or_else(|| u32::try_from(written).unwrap_or(u32::MAX));
-        let raised =
-            self.ceiling.map(|ceiling| reached.saturating_mul(LIMIT_GROWTH).max(MODEST_LIMIT).min(ceiling));
-        // It stopped far short of a limit that we had raised, so the window ended it, and would again.
-        let hit_window = self.raised_limit && reply.usage.is_some() && written < u64::from(reached) / 2;
-        if hit_window || self.corrections == MOST_CORRECTIONS || raised.is_none_or(|raised| raised <= reached)
-        {
-            let written = grouped(written);
-            let fault =
-                format!("the reply was cut off at {written} tokens; raise --max-tokens or ask for less");
-            return Some(Err(self.give_up(&fault)));
-        }
-        self.corrections += 1;
-        self.request.max_tokens = raised;
-        self.raised_limit = true;
         None
     }
 
@@ -145,4 +210,8 @@ impl<'a> Conversation<'a> {
         };
         Failure::new(FailureKind::BadAnswer, message)
     }
+}
+
+fn stop(reason: &str) -> Option<Outcome> {
+    Some(Err(Failure::new(FailureKind::Refused, reason)))
 }

@@ -1,47 +1,82 @@
 //! Doing one attempt at one task. A worker sees the engine only through its [`Host`].
 
 mod conversation;
+mod function;
+mod output_limit;
+mod transcript;
 mod work;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
 use conversation::{Conversation, Next};
+pub(crate) use function::{Functions, Invocation};
 pub(crate) use work::{Ask, Assignment, Sampling, Seat, Step, Work};
 
 use crate::graph::{Failure, FailureKind, Outcome};
-use crate::model::{Model, Reply, Request};
+use crate::model::{Model, Reply, Request, ToolCall, ToolResult};
+use crate::text::clip;
+use crate::tool::{Caller, Tool, Toolbox};
 
-/// A worker's leave to make one call.
+const MOST_PARALLEL_TOOLS: usize = 16;
+const MOST_OUTPUT_BYTES: usize = 4 << 20;
+const OUTCOME_UNKNOWN: &str = "this call was interrupted, and its outcome is unknown: it may or may not have taken effect. Check before repeating it";
+
+/// A worker's leave to take one step.
 #[derive(Debug)]
 pub(crate) struct Ticket(pub i64);
 
-/// All that a worker sees of the engine.
+/// All that a worker sees of the engine. A step is admitted only once it is in the journal, along with
+/// everything committed before it.
 #[async_trait]
 pub(crate) trait Host: Send + Sync {
-    /// Waits until the provider's pace and the budget allow the call, and it is in the journal along with
-    /// everything committed before it.
+    /// Waits until the provider's pace and the budget allow the call.
     async fn admit(&self, request: &Request) -> Result<Ticket, Failure>;
 
     /// Records how an admitted call ended.
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>);
+
+    /// `if_interrupted` stands as the result unless another is committed. Without one, the call is run again.
+    async fn admit_tool(
+        &self,
+        call: &ToolCall,
+        if_interrupted: Option<ToolResult>,
+    ) -> Result<Ticket, Failure>;
+
+    fn commit_tool(&self, ticket: Ticket, result: &ToolResult);
 }
 
 /// Carries an assignment on from its history until it has an answer or fails.
-pub(crate) async fn work(assignment: Assignment, model: &dyn Model, host: &dyn Host) -> Outcome {
-    let Work::Ask(ask) = &*assignment.work;
-    let mut conversation = Conversation::new(ask, &assignment, model.profile().context_tokens);
+pub(crate) async fn work(
+    assignment: Assignment,
+    model: &dyn Model,
+    toolbox: &Toolbox,
+    host: &dyn Host,
+) -> Outcome {
+    let Work::Ask(ask) = &*assignment.work else {
+        return Err(Failure::new(FailureKind::Refused, "this work is not for a model"));
+    };
+    let tools: Vec<_> =
+        ask.tools.iter().filter_map(|name| Some((name.as_str(), &**toolbox.get(name)?))).collect();
+    let specs = tools.iter().map(|(_, tool)| tool.spec()).collect();
+    let mut conversation = Conversation::new(ask, &assignment, specs, model.profile().context_tokens);
     assignment.history.into_iter().for_each(|step| conversation.accept(step));
+    let kit = Kit { tools, caller: &assignment.caller, host };
     let mut clock = Clock { limit: assignment.timeout, used: Duration::ZERO };
     loop {
         match conversation.next() {
             Next::End(outcome) => return outcome,
-            Next::Call(request) => match call(request, model, host, &mut clock).await {
+            Next::Call(request) => match call(&request, model, host, &mut clock).await {
                 Ok(reply) => conversation.accept(Step::Reply(reply)),
-                Err(failure) => return Err(conversation.explain(failure)),
+                Err(failure) => conversation.setback(&request, failure),
             },
+            Next::Tools(calls) => {
+                let results = clock.time(kit.run_next(&calls)).await?;
+                results.into_iter().for_each(|result| conversation.accept(Step::Tool(result)));
+            }
         }
     }
 }
@@ -63,6 +98,51 @@ async fn call(
     }
 }
 
+/// The tools that this worker may use.
+struct Kit<'a> {
+    tools: Vec<(&'a str, &'a dyn Tool)>,
+    caller: &'a Caller,
+    host: &'a dyn Host,
+}
+
+impl Kit<'_> {
+    /// Runs the first calls: together if they only read, and otherwise one, since order then matters.
+    async fn run_next(&self, calls: &[ToolCall]) -> Result<Vec<ToolResult>, Failure> {
+        let readers = calls.iter().take_while(|call| self.only_reads(call)).count();
+        try_join_all(calls.iter().take(readers.clamp(1, MOST_PARALLEL_TOOLS)).map(|call| self.run(call)))
+            .await
+    }
+
+    async fn run(&self, call: &ToolCall) -> Result<ToolResult, Failure> {
+        let if_interrupted = (!self.only_reads(call)).then(|| call.error(OUTCOME_UNKNOWN));
+        let ticket = self.host.admit_tool(call, if_interrupted).await?;
+        let output = match self.find(call) {
+            Some(tool) if call.arguments.is_object() => tool.call(call.arguments.clone(), self.caller).await,
+            Some(_) => Err("the arguments must be a JSON object".into()),
+            None => {
+                let names: Vec<_> = self.tools.iter().map(|(name, _)| *name).collect();
+                Err(format!("you have no tool `{}`; your tools are {names:?}", call.name))
+            }
+        };
+        let result = match output {
+            // Some providers reject an empty result.
+            Ok(text) if text.is_empty() => call.result("(no output)"),
+            Ok(text) => call.result(clip(&text, MOST_OUTPUT_BYTES)),
+            Err(fault) => call.error(clip(&fault, MOST_OUTPUT_BYTES)),
+        };
+        self.host.commit_tool(ticket, &result);
+        Ok(result)
+    }
+
+    fn find(&self, call: &ToolCall) -> Option<&dyn Tool> {
+        self.tools.iter().find(|(name, _)| *name == call.name).map(|(_, tool)| *tool)
+    }
+
+    fn only_reads(&self, call: &ToolCall) -> bool {
+        self.find(call).is_none_or(Tool::only_reads)
+    }
+}
+
 /// An attempt's time-out. It runs only while work is being done, not while a call waits for its turn.
 struct Clock {
     limit: Duration,
@@ -70,9 +150,9 @@ struct Clock {
 }
 
 impl Clock {
-    async fn time(&mut self, call: impl Future<Output = Result<Reply, Failure>>) -> Result<Reply, Failure> {
+    async fn time<T>(&mut self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let started = Instant::now();
-        let Ok(outcome) = tokio::time::timeout(self.limit.saturating_sub(self.used), call).await else {
+        let Ok(outcome) = tokio::time::timeout(self.limit.saturating_sub(self.used), step).await else {
             let limit = humantime::format_duration(self.limit);
             let message = format!("timed out after {limit}; --task-timeout allows longer");
             return Err(Failure::new(FailureKind::Passing, message).unconfirmed());

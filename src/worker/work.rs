@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Message, Reply, Request, Schema};
+use super::Invocation;
+use crate::model::{Message, Reply, Request, Schema, ToolResult};
+use crate::tool::Caller;
 
 /// What a task consists of, with everything that it needs filled in.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Work {
     Ask(Ask),
+    Invoke(Invocation),
 }
 
 /// One question to a model.
@@ -23,6 +26,8 @@ pub(crate) struct Ask {
     pub prompt: String,
     /// How much of the start of the prompt other tasks share, if any do.
     pub shared_bytes: Option<usize>,
+    /// The names of the tools that the worker may use.
+    pub tools: Vec<String>,
     /// With one, the result is a JSON value that fits it. Without, it is text.
     pub schema: Option<Schema>,
     /// The worker only finds the JSON. The pattern checks it piece by piece, and keeps what is good.
@@ -36,6 +41,10 @@ pub(crate) enum Seat {
     Supervisor,
     Worker,
     Fallback,
+    /// The named worker at this position.
+    Named(usize),
+    /// That of a role with settings of its own.
+    OfRole(usize),
 }
 
 /// The user's settings for each reply.
@@ -55,6 +64,9 @@ pub(crate) struct Assignment {
     /// Under a budget, every call must carry a limit on its output.
     pub is_budgeted: bool,
     pub timeout: Duration,
+    /// The most rounds of tool calls, over all attempts.
+    pub max_steps: usize,
+    pub caller: Caller,
     /// What earlier attempts got done.
     pub history: Vec<Step>,
 }
@@ -64,20 +76,31 @@ pub(crate) struct Assignment {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
     Reply(Reply),
+    Tool(ToolResult),
     /// The faults that the run's pattern found in the answer before.
     Review(String),
 }
 
 impl Work {
     pub fn seat(&self) -> Seat {
-        let Self::Ask(ask) = self;
-        ask.seat
+        match self {
+            Self::Ask(ask) => ask.seat,
+            Self::Invoke(_) => Seat::Worker,
+        }
     }
 }
 
 impl Ask {
     pub fn new(seat: Seat, prompt: String) -> Self {
-        Self { seat, system: None, prompt, shared_bytes: None, schema: None, is_checked_in_parts: false }
+        Self {
+            seat,
+            system: None,
+            prompt,
+            shared_bytes: None,
+            tools: Vec::new(),
+            schema: None,
+            is_checked_in_parts: false,
+        }
     }
 
     /// The opening request.

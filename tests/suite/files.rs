@@ -80,11 +80,14 @@ fn a_folder_is_read_past_the_documents_that_cannot_be() {
 }
 
 #[test]
-fn run_takes_a_folder_with_a_pdf() {
-    let sandbox = Sandbox::new(diligent);
-    sandbox.write("docs/a.pdf", pdf::with_pages(&[&pdf::text("The fee is forty"), pdf::PICTURE]));
-    sandbox.ganger(&["run", REQUEST, "docs", "--single"]).exits(0).says("on page 2");
-    assert!(sandbox.calls()[0].prompt.contains("The fee is forty"));
+fn a_worker_reads_a_pdf_as_its_text() {
+    let sandbox = Sandbox::new(|call| match call.number {
+        0 => Answer::tools(&[("read_file", json!({"path": "docs/a.pdf"}))]),
+        _ => diligent(call),
+    });
+    sandbox.write("docs/a.pdf", pdf::with_pages(&[&pdf::text("The fee is forty")]));
+    sandbox.ganger(&["run", REQUEST, "docs", "--single"]).exits(0);
+    assert!(sandbox.calls()[1].prompt.contains("The fee is forty"));
 }
 
 #[test]

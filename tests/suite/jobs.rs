@@ -13,6 +13,16 @@ pub const REQUEST: &str = "Compare the designs";
 pub const REDUCE: &str = "Sum it all up";
 pub const MERGED: &str = "The merged answer.";
 
+/// A model in each wire format, what its base URL ends with, and the path that it calls. `modern` is to be
+/// configured as a provider with the Responses API.
+pub const FORMATS: [(&str, &str, &str); 5] = [
+    ("openai:m", "/v1", "/v1/chat/completions"),
+    ("modern:m", "/v1", "/v1/responses"),
+    ("anthropic:m", "", "/v1/messages"),
+    ("gemini:m", "", "/v1beta/models/m:generateContent"),
+    ("ollama:m", "", "/api/chat"),
+];
+
 /// The numbers of all marks of this kind, in order.
 pub fn marks(text: &str, kind: &str) -> Vec<usize> {
     let mark = format!("{kind}-");

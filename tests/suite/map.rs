@@ -126,14 +126,7 @@ fn exactly_32_calls_are_in_flight_from_the_first_row_to_the_last() {
 
 #[test]
 fn every_wire_format_carries_a_prompt_a_schema_and_an_answer() {
-    let formats = [
-        ("openai:m", "/v1", "/v1/chat/completions"),
-        ("modern:m", "/v1", "/v1/responses"),
-        ("anthropic:m", "", "/v1/messages"),
-        ("gemini:m", "", "/v1beta/models/m:generateContent"),
-        ("ollama:m", "", "/api/chat"),
-    ];
-    for (model, suffix, path) in formats {
+    for (model, suffix, path) in FORMATS {
         let sandbox =
             Sandbox::new(|call| Answer::json(json!({"mood": "bad", "stars": item(call)}))).with_rows(3);
         sandbox.write_user_config("[providers.modern]\napi = 'openai-responses'");

@@ -73,7 +73,7 @@ fn every_input_reaches_the_tree_exactly_once() {
         let largest = random.choice([100, 2000, 12_000]).unwrap();
         let sizes = (0..random.usize(1..50)).map(|_| random.usize(..largest)).collect();
         let workers = random.usize(1..20).to_string();
-        assert_all_arrive_once(random.usize(600..4000), random.bool(), sizes, &["-j", &workers]);
+        assert_all_arrive_once(random.usize(1000..4000), random.bool(), sizes, &["-j", &workers]);
     }
 }
 
@@ -132,4 +132,17 @@ fn counts_and_sums_come_from_code_and_reach_both_the_model_and_the_user() {
         assert!(merge.contains(figures) && run.stderr.contains(figures), "{figures}: {merge}");
     }
     assert!(!run.stderr.contains("why:"));
+}
+
+#[test]
+fn a_tree_can_grow_again_when_resume_brings_many_more_results() {
+    let refused = Mutex::new(Vec::from_iter(4..60));
+    let sandbox = Sandbox::new(move |call| match item(call) {
+        Some(row) if refused.lock().unwrap().extract_if(.., |other| *other == row).count() > 0 => refusal(),
+        Some(row) => long_result(row, 800),
+        None => Answer::text("notes ".repeat(100)),
+    });
+    let sandbox = sandbox.with_rows(60);
+    sandbox.map(&["--reduce", REDUCE, "--context-tokens", "1000"]).exits(3).says("covers 4 of 60");
+    sandbox.ganger(&["resume", "last"]).exits(0).says("covers all 60");
 }

@@ -16,13 +16,10 @@ fn a_simple_request_goes_whole_to_one_worker_and_gets_no_merge() {
 }
 
 #[test]
-fn single_skips_the_supervisor_and_gives_the_worker_its_role_and_files() {
+fn single_skips_the_supervisor_and_gives_the_worker_its_role() {
     let sandbox = Sandbox::new(diligent);
-    sandbox.write("notes.txt", "About item-7.");
-    sandbox
-        .ganger(&["run", REQUEST, "notes.txt", "--single", "--role", "coder"])
-        .exits(0)
-        .prints("result-7.");
+    let run = sandbox.ganger(&["run", "Do item-7.", "--single", "--role", "coder"]);
+    run.exits(0).prints("result-7.").says("the role coder has none of its tools");
     assert_eq!(sandbox.calls().len(), 1);
     assert_eq!(sandbox.tasks()[0]["role"], "coder");
 }
@@ -40,20 +37,6 @@ fn a_worker_sees_its_brief_and_the_results_it_needs_and_nothing_of_its_siblings(
         assert_eq!(marks(&call.prompt, "result"), needs[n]);
     }
     assert_eq!(marks(&calls[5].prompt, "result"), [0, 1, 2, 3]);
-}
-
-#[test]
-fn a_worker_gets_only_the_files_that_its_brief_names() {
-    let tasks = json!({"tasks": [
-        {"id": "one", "prompt": "Do item-0. Read data.txt."},
-        {"id": "all", "prompt": "Do item-1. Write to extra.txt what you find."},
-    ]});
-    let sandbox = Sandbox::new(splitting(tasks, diligent));
-    sandbox.write("a.txt", "file-0.");
-    sandbox.write("data.txt", "file-1.");
-    sandbox.ganger(&["run", REQUEST, "a.txt", "data.txt", "-j", "1"]).exits(0);
-    assert_eq!(marks(&sandbox.calls()[1].prompt, "file"), [1]);
-    assert_eq!(marks(&sandbox.calls()[2].prompt, "file"), [0, 1]);
 }
 
 #[test]

@@ -1,10 +1,13 @@
-//! Letting calls out within the budget, and recording how they ended.
+//! Letting model calls out within the budget, letting tools run, and recording how they ended.
 
-use super::{Dispatcher, Effect};
+use tokio::sync::oneshot;
+
+use super::{Dispatcher, Effect, Slots};
+use crate::engine::Event;
 use crate::error::Result;
 use crate::graph::{Failure, FailureKind, Pause, PauseReason, Spending};
 use crate::journal::{Charge, RunTx, StepId};
-use crate::model::Reply;
+use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::Step;
 
 impl Dispatcher {
@@ -30,6 +33,23 @@ impl Dispatcher {
         }
         // Any that are left belong to a halted run, which their workers find out at the gate.
         self.waiting_calls.clear();
+        Ok(())
+    }
+
+    pub(super) fn admit_tool(
+        &mut self,
+        tx: &RunTx<'_>,
+        slot: usize,
+        call: &ToolCall,
+        if_interrupted: Option<ToolResult>,
+        admit: oneshot::Sender<StepId>,
+    ) -> Result<()> {
+        let Some(worker) = self.slots.get(slot).filter(|_| self.halt.is_none()) else { return Ok(()) };
+        worker.has_used_tools = true;
+        let step = tx.start_tool(worker.attempt, call, if_interrupted.map(Step::Tool))?;
+        let (worker, task) = (Slots::name(slot), worker.task.name.clone());
+        self.emit(Event::ToolCalled { worker, task, call: call.clone() });
+        self.effects.push(Effect::Admit(admit, step));
         Ok(())
     }
 

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Active, Dispatcher, Slots};
+use super::{Active, Dispatcher};
 use crate::engine::retry::{self, Remedy};
 use crate::engine::{Event, Verdict};
 use crate::error::Result;
 use crate::graph::{Failure, FailureKind, Outcome, Pause, Settlement, Task, Timestamp};
 use crate::journal::RunTx;
-use crate::worker::{Seat, Step};
+use crate::worker::{Seat, Step, Work};
 
 impl Dispatcher {
     pub(super) fn finish(&mut self, tx: &RunTx<'_>, slot: usize, outcome: Outcome) -> Result<()> {
         let Some(worker) = self.slots.vacate(slot) else { return Ok(()) };
         if let Some(step) = worker.call_in_flight {
             self.purse.release(step);
-            tx.abandon_call(step)?;
+        }
+        if worker.call_in_flight.is_some() || worker.has_used_tools {
+            tx.abandon_steps(worker.attempt)?;
         }
         let verdict = self.expander.review(tx, &self.crew, &worker.task, &worker.work, &outcome)?;
         let failure = match &verdict {
@@ -26,7 +28,7 @@ impl Dispatcher {
         tx.end_attempt(worker.attempt, failure.as_ref())?;
         let elapsed = Duration::from_millis((tx.now - worker.started_at).try_into().unwrap_or(0));
         self.emit(Event::WorkerEnded {
-            worker: Slots::name(slot),
+            worker: worker.name.clone(),
             task: worker.task.name.clone(),
             elapsed,
             failure,
@@ -40,7 +42,9 @@ impl Dispatcher {
                 tx.requeue(worker.task.id)
             }
             (Verdict::Stands, Ok(answer)) => {
-                tx.keep_answer(worker.task.id, worker.key, &answer)?;
+                if !worker.has_used_tools {
+                    tx.keep_answer(worker.task.id, worker.key, &answer)?;
+                }
                 self.settle(tx, &worker.task, Settlement::Succeeded(answer))
             }
             (Verdict::Stands, Err(failure)) => self.recover(tx, &worker, failure),
@@ -49,7 +53,8 @@ impl Dispatcher {
 
     fn recover(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Failure) -> Result<()> {
         let task = &worker.task;
-        let has_fallback = self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
+        let is_for_model = !matches!(*worker.work, Work::Invoke(_));
+        let has_fallback = is_for_model && self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
         match retry::remedy(failure.kind, task.failures < self.limits.retries, has_fallback) {
             Remedy::Requeue => tx.requeue(task.id),
             Remedy::Retry => {
@@ -81,7 +86,7 @@ impl Dispatcher {
         }
         let crew = Arc::clone(&self.crew);
         let lost = crew.member(seat);
-        let seats = [Seat::Supervisor, Seat::Worker].into_iter();
+        let seats = crew.seats().filter(|seat| *seat != Seat::Fallback);
         self.replaced.extend(seats.filter(|seat| Arc::ptr_eq(&crew.member(*seat).gate, &lost.gate)));
         let fallback = crew.member(Seat::Fallback).name().to_owned();
         self.emit(Event::Replaced { model: lost.name().to_owned(), fallback, cause });

@@ -11,26 +11,39 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::budget::Purse;
+use super::commons::{Commons, Place};
 use super::{Crew, Event, Expander, Limits};
 use crate::error::{Error, Result};
 use crate::graph::{
     Ending, Failure, Outcome, Pause, PauseReason, Progress, RunStatus, Task, TaskId, Timestamp,
 };
 use crate::journal::{AttemptId, Charge, Reservation, RunTx, StepId, WorkKey};
-use crate::model::Reply;
-use crate::worker::{Assignment, Seat, Work};
+use crate::model::{Reply, ToolCall, ToolResult};
+use crate::worker::{Assignment, Seat, Step, Work};
 
 pub(super) enum Report {
     /// This process has taken the run over.
     Begin,
     /// The user wants the run to stop.
     Stop,
+    /// The place for a worker that the run was waiting for.
+    Place(Place),
     Call(Call),
     Called {
         slot: usize,
         step: StepId,
         outcome: Result<Reply, Failure>,
         charge: Charge,
+    },
+    UseTool {
+        slot: usize,
+        call: ToolCall,
+        if_interrupted: Option<ToolResult>,
+        admit: oneshot::Sender<StepId>,
+    },
+    UsedTool {
+        step: StepId,
+        result: ToolResult,
     },
     Finished {
         slot: usize,
@@ -63,16 +76,24 @@ pub(super) struct Turn {
     pub effects: Vec<Effect>,
     pub progress: Progress,
     pub waits_for_budget: bool,
+    /// A task is ready, but other runs have all the places.
+    pub waits_for_place: bool,
     /// When to take another turn even if no worker reports.
     pub wake_at: Option<Timestamp>,
     pub ending: Option<Ending>,
 }
 
 pub(super) struct Dispatcher {
+    run: String,
     crew: Arc<Crew>,
     limits: Limits,
     expander: Arc<dyn Expander>,
     slots: Slots,
+    commons: Option<Arc<Commons>>,
+    /// Taken for the next worker, and given back at the end of the turn if there is none.
+    place: Option<Place>,
+    /// Why a ready task was not started in this turn.
+    stall: Option<Stall>,
     purse: Purse,
     /// Calls that wait for room in the budget, oldest first.
     waiting_calls: VecDeque<Call>,
@@ -84,8 +105,16 @@ pub(super) struct Dispatcher {
     effects: Vec<Effect>,
 }
 
+#[derive(PartialEq)]
+enum Stall {
+    NoPlace,
+    Held,
+}
+
 /// A worker at work.
 struct Active {
+    name: String,
+    _place: Option<Place>,
     task: Task,
     work: Arc<Work>,
     key: WorkKey,
@@ -93,15 +122,27 @@ struct Active {
     attempt: AttemptId,
     started_at: Timestamp,
     call_in_flight: Option<StepId>,
+    /// An answer that rests on what tools found may not hold another time, so it is never reused.
+    has_used_tools: bool,
 }
 
 impl Dispatcher {
-    pub fn new(crew: Arc<Crew>, limits: Limits, expander: Arc<dyn Expander>) -> Self {
+    pub fn new(
+        run: String,
+        crew: Arc<Crew>,
+        limits: Limits,
+        commons: Option<Arc<Commons>>,
+        expander: Arc<dyn Expander>,
+    ) -> Self {
         Self {
+            run,
             crew,
             limits,
             expander,
             slots: Slots::default(),
+            commons,
+            place: None,
+            stall: None,
             purse: Purse::default(),
             waiting_calls: VecDeque::new(),
             replaced: Vec::new(),
@@ -112,13 +153,21 @@ impl Dispatcher {
     }
 
     pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<Turn> {
+        self.stall = None;
         for report in reports {
             match report {
                 Report::Begin => tx.begin()?,
                 Report::Stop => self.halt(None),
+                Report::Place(place) => self.place = Some(place),
                 Report::Call(call) => self.waiting_calls.push_back(call),
                 Report::Called { slot, step, outcome, charge } => {
                     self.record_call(tx, slot, step, outcome, charge)?
+                }
+                Report::UseTool { slot, call, if_interrupted, admit } => {
+                    self.admit_tool(tx, slot, &call, if_interrupted, admit)?
+                }
+                Report::UsedTool { step, result } => {
+                    tx.end_tool(step, result.is_error, &Step::Tool(result))?
                 }
                 Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
             }
@@ -126,12 +175,18 @@ impl Dispatcher {
         self.admit_calls(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
         let progress = tx.progress()?;
-        let ending =
-            if self.slots.busy() == 0 && wake_at.is_none() { Some(self.end(tx, progress)?) } else { None };
+        self.place = None;
+        let waits_for_place = self.stall == Some(Stall::NoPlace);
+        let ending = if self.slots.busy() == 0 && wake_at.is_none() && !waits_for_place {
+            Some(self.end(tx, progress)?)
+        } else {
+            None
+        };
         Ok(Turn {
             effects: std::mem::take(&mut self.effects),
             progress,
             waits_for_budget: !self.waiting_calls.is_empty(),
+            waits_for_place,
             wake_at,
             ending,
         })
@@ -153,7 +208,8 @@ impl Dispatcher {
             };
             Ending::Finished { status, result: conclusion.result }
         } else {
-            self.halt.take().ok_or_else(|| {
+            let held = (self.stall == Some(Stall::Held)).then_some(Ending::Interrupted);
+            self.halt.take().or(held).ok_or_else(|| {
                 Error::system("some tasks are left, but none of them can start")
                     .with_hint("this is a bug in ganger")
             })?

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Active, Dispatcher, Effect, Slots};
+use super::{Active, Dispatcher, Effect, Slots, Stall};
 use crate::engine::{Event, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Settlement, Task, Timestamp};
 use crate::journal::{RunTx, WorkKey};
-use crate::worker::{Assignment, Seat, Work};
+use crate::tool::Caller;
+use crate::worker::{Assignment, Seat, Step, Work};
 
 /// Reused answers take no worker, so without a bound one turn could settle a million tasks.
 const MOST_STARTS_A_TURN: usize = 512;
@@ -21,27 +22,45 @@ impl Dispatcher {
                 return Ok(next_backoff_end);
             }
             let Some(task) = tx.next_ready()? else { return Ok(next_backoff_end) };
+            if !self.take_place() {
+                self.stall = Some(Stall::NoPlace);
+                return Ok(next_backoff_end);
+            }
             match self.expander.prepare(tx, &self.crew, &task)? {
                 Prepared::Work(work) => self.start(tx, task, work)?,
                 Prepared::Settled(settlement) => self.settle(tx, &task, settlement)?,
                 Prepared::Regrown => {}
+                Prepared::Held => {
+                    self.stall = Some(Stall::Held);
+                    return Ok(next_backoff_end);
+                }
             }
         }
         Ok(Some(tx.now))
     }
 
+    /// Whether the runs that share the worker limit leave room for one more worker.
+    fn take_place(&mut self) -> bool {
+        let Some(commons) = &self.commons else { return true };
+        self.place = self.place.take().or_else(|| commons.free_place());
+        self.place.is_some()
+    }
+
     fn start(&mut self, tx: &RunTx<'_>, task: Task, work: Work) -> Result<()> {
-        let is_reassigned = task.on_fallback || self.replaced.contains(&work.seat());
-        let seat = if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { work.seat() };
+        let own_seat = tx.assignee(task.id)?.and_then(|name| self.crew.seat_of(&name));
+        let own_seat = own_seat.unwrap_or_else(|| self.crew.seat_for(&task.role, &work));
+        let is_reassigned = task.on_fallback || self.replaced.contains(&own_seat);
+        let seat = if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { own_seat };
         let member = Arc::clone(self.crew.member(seat));
         let key = member.key(&work)?;
         if self.reuse(tx, &task, &work, key)? {
             return Ok(());
         }
 
-        let history = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
+        let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
+        let has_used_tools = history.iter().any(|step| matches!(step, Step::Tool(_)));
         let slot = self.slots.next_free();
-        let worker = Slots::name(slot);
+        let worker = self.crew.name_of(seat).map_or_else(|| Slots::name(slot), str::to_owned);
         let attempt = tx.start_attempt(task.id, key, &worker, member.name())?;
         let work = Arc::new(work);
         let assignment = Assignment {
@@ -50,10 +69,12 @@ impl Dispatcher {
             sampling: member.sampling.clone(),
             is_budgeted: self.limits.budget.is_set(),
             timeout: self.limits.timeout,
+            max_steps: self.limits.max_steps,
+            caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: worker.clone() },
             history,
         };
         self.emit(Event::WorkerStarted {
-            worker,
+            worker: worker.clone(),
             task: task.name.clone(),
             role: task.role.clone(),
             model: member.name().to_owned(),
@@ -61,6 +82,8 @@ impl Dispatcher {
         });
         self.effects.push(Effect::Start { slot, task: task.id, assignment });
         self.slots.occupy(Active {
+            name: worker,
+            _place: self.place.take(),
             task,
             work,
             key,
@@ -68,6 +91,7 @@ impl Dispatcher {
             attempt,
             started_at: tx.now,
             call_in_flight: None,
+            has_used_tools,
         });
         Ok(())
     }
@@ -76,7 +100,9 @@ impl Dispatcher {
     fn reuse(&mut self, tx: &RunTx<'_>, task: &Task, work: &Work, key: WorkKey) -> Result<bool> {
         let own = tx.own_answer(task.id, key)?;
         let is_own = own.is_some();
-        let found = if is_own || !self.crew.reuses_answers { own } else { tx.other_runs_answer(key)? };
+        // A function is called for its effects too.
+        let is_shared = self.crew.reuses_answers && !matches!(work, Work::Invoke(_));
+        let found = if is_own || !is_shared { own } else { tx.other_runs_answer(key)? };
         let Some(answer) = found else { return Ok(false) };
         if !matches!(self.expander.review(tx, &self.crew, task, work, &Ok(answer.clone()))?, Verdict::Stands)
         {

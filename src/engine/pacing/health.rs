@@ -42,6 +42,10 @@ impl Health {
         Self { patience, has_served: false, trouble: None }
     }
 
+    pub fn forget_trouble(&mut self) {
+        self.trouble = None;
+    }
+
     pub fn wait(&self, now: Instant, in_flight: usize) -> Option<Wait> {
         let (due, _) = self.trouble.as_ref()?.probe?;
         let until = (due > now).then_some(due);

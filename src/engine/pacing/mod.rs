@@ -70,7 +70,7 @@ struct State {
     health: Health,
     in_flight: usize,
     hold: Option<(Hold, Instant)>,
-    /// Why no call will pass again.
+    /// Why no call passes any more.
     closed: Option<Failure>,
 }
 
@@ -100,6 +100,14 @@ impl Gate {
                 Some(until) => drop(tokio::time::timeout_at(until, self.changed.notified()).await),
                 None => self.changed.notified().await,
             }
+        }
+    }
+
+    /// Lets calls try again, if the provider had been given up on.
+    pub fn reopen(&self) {
+        let mut state = self.state();
+        if state.closed.take().is_some() {
+            state.health.forget_trouble();
         }
     }
 

@@ -241,9 +241,10 @@ SELECT
     'coordinator',
     'tool_use',
     tasks.role,
-    steps.kind,
-    substr(steps.input ->> '$.messages[#-1].user', 1, 200),
-    substr(coalesce(steps.error, steps.output ->> '$.reply.text', steps.output ->> '$.review'), 1, 200),
+    coalesce(steps.input ->> 'name', steps.kind),
+    substr(coalesce(steps.input ->> '$.messages[#-1].user', steps.input -> 'arguments'), 1, 200),
+    substr(coalesce(steps.error, steps.output ->> '$.reply.text', steps.output ->> '$.tool.text',
+        steps.output ->> '$.review'), 1, 200),
     attempts.model,
     iif(steps.status = 'interrupted', 'failed', steps.status),
     coalesce(ledger.input_tokens + ledger.output_tokens, 0),
@@ -255,3 +256,37 @@ JOIN attempts ON attempts.id = steps.attempt
 JOIN tasks ON tasks.id = attempts.task
 JOIN runs ON runs.key = tasks.run
 LEFT JOIN ledger ON ledger.step = steps.id;
+
+-- Shared memory. Only notes are stored: the entries for tasks, results and failures are read from `tasks`.
+
+-- The runs that share a named pool. Any other run has a pool of its own.
+CREATE TABLE pool_runs (
+    run  INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    pool TEXT NOT NULL
+) STRICT;
+CREATE INDEX pool_runs_by_pool ON pool_runs (pool);
+
+CREATE TABLE notes (
+    id         INTEGER PRIMARY KEY,
+    -- It is in a named pool, or else in the own pool of the run `owner`, and goes with that run.
+    pool       TEXT,
+    owner      INTEGER REFERENCES runs ON DELETE CASCADE,
+    author     TEXT NOT NULL,
+    content    TEXT NOT NULL,
+    -- JSON: a list of strings.
+    tags       TEXT NOT NULL,
+    importance REAL NOT NULL,
+    segment    TEXT NOT NULL,
+    -- The run's id and the task's name, which a note in a named pool outlives.
+    from_run   TEXT,
+    from_task  TEXT,
+    created_at INTEGER NOT NULL,
+    CHECK ((pool IS NULL) <> (owner IS NULL))
+) STRICT;
+CREATE INDEX notes_by_pool ON notes (owner, pool);
+
+-- The tasks that were in a pool when it was cleared, and the round whose outcome they had by then, if any.
+CREATE TABLE forgotten (
+    task  INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    round INTEGER
+) STRICT;

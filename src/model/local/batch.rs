@@ -8,6 +8,7 @@ use tokio::sync::oneshot;
 use super::attention::Cache;
 use super::network::Feed;
 use super::runtime::Runtime;
+use super::tools;
 use super::writer::Writer;
 use crate::graph::{Failure, FailureKind, Usage};
 use crate::model::{Reply, Request};
@@ -26,6 +27,7 @@ pub(super) struct Call {
 }
 
 struct Sequence {
+    request: Request,
     writer: Writer,
     cache: Cache,
     /// How many tokens came from another call's cache.
@@ -70,6 +72,7 @@ impl<'a> Batch<'a> {
         match self.runtime.begin(&request) {
             Ok(writer) => {
                 self.waiting.push_back(Sequence {
+                    request,
                     writer,
                     cache: Cache::default(),
                     reused: 0,
@@ -151,7 +154,7 @@ impl<'a> Batch<'a> {
 
     fn retire(&mut self) {
         for sequence in self.running.extract_if(.., |sequence| sequence.is_over()) {
-            let Sequence { writer, cache, reused, failure, answer } = sequence;
+            let Sequence { request, writer, cache, reused, failure, answer } = sequence;
             // A failed pass may have left the cache half written, so it is not kept.
             if let Some(failure) = failure {
                 drop(answer.send(Err(failure)));
@@ -160,13 +163,8 @@ impl<'a> Batch<'a> {
             if let Some(finish) = writer.finish() {
                 let usage = Usage::new(writer.prompt().len() as u64, writer.reply().len() as u64);
                 let usage = Some(Usage { cache_read: reused as u64, ..usage });
-                drop(answer.send(Ok(Reply {
-                    tool_calls: Vec::new(),
-                    opaque: None,
-                    text: self.runtime.vocabulary.decode(writer.reply()),
-                    finish,
-                    usage,
-                })));
+                let written = Reply::ended(self.runtime.vocabulary.decode(writer.reply()), finish, usage);
+                drop(answer.send(Ok(tools::read(written, &request))));
             }
             self.spare.push_back(cache);
         }

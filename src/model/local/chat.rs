@@ -10,6 +10,7 @@ use minijinja::{Environment, ErrorKind, State, Value, context};
 use super::Fallible;
 use super::gguf::Gguf;
 use super::schema::describe;
+use super::tools;
 use super::vocabulary::{Marker, Vocabulary};
 use crate::model::{Message, Request};
 
@@ -86,18 +87,25 @@ struct Turn {
     text: String,
 }
 
-/// The schema is described in the system turn, which calls share and which is therefore read only once.
+/// The tools and the schema are described in the system turn, which calls share and so is read only once.
 fn turns(request: &Request) -> Vec<Turn> {
-    let standing: Vec<_> =
-        request.system.clone().into_iter().chain(request.schema.as_deref().map(describe)).collect();
-    let system = (!standing.is_empty()).then(|| Turn { role: "system", text: standing.join("\n\n") });
+    let offer = (!request.tools.is_empty()).then(|| tools::describe(&request.tools));
+    let standing = [request.system.clone(), offer, request.schema.as_deref().map(describe)];
     let conversation = request.messages.iter().map(|message| match message {
-        Message::User(_) | Message::ToolResult(_) => Turn { role: "user", text: message.text().into() },
-        Message::Assistant(_) | Message::ToolUse(_) => {
-            Turn { role: "assistant", text: message.text().into() }
-        }
+        Message::User(text) => ("user", text.clone()),
+        Message::ToolResult(result) => ("user", tools::show_result(result)),
+        Message::Assistant(text) => ("assistant", tools::show_answer(text, request)),
+        Message::ToolUse(turn) => ("assistant", tools::show_calls(&turn.calls)),
     });
-    system.into_iter().chain(conversation).collect()
+    let mut turns: Vec<Turn> = Vec::new();
+    for (role, text) in standing.into_iter().flatten().map(|text| ("system", text)).chain(conversation) {
+        match turns.last_mut() {
+            // Some templates insist that the roles alternate.
+            Some(last) if last.role == role => last.text.extend(["\n\n", &text]),
+            _ => turns.push(Turn { role, text }),
+        }
+    }
+    turns
 }
 
 /// The earliest marker in `frame`, and the longest if several begin there.

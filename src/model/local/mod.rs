@@ -20,6 +20,7 @@ mod schema;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod vocabulary;
 mod writer;
 
@@ -119,10 +120,6 @@ impl Model for LocalModel {
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
-        if !request.tools.is_empty() {
-            let message = format!("the embedded model cannot call tools; {OTHER_MODEL}");
-            return Err(Failure::new(FailureKind::Provider, message));
-        }
         // Preparing here would download gigabytes without the notice that the user is owed.
         let unprepared =
             || Failure::new(FailureKind::Provider, "the embedded model was called before it was prepared");

@@ -12,6 +12,7 @@ use super::chat::ChatFormat;
 use super::gguf::Gguf;
 use super::network::Network;
 use super::schema::Grammars;
+use super::tools;
 use super::vocabulary::Vocabulary;
 use super::writer::Writer;
 use crate::graph::{Failure, FailureKind, Overflow};
@@ -62,7 +63,10 @@ impl Runtime {
         let wanted = request.max_tokens.map_or(DEFAULT_MAX_TOKENS, |tokens| tokens as usize);
         let max_tokens = wanted.min(window - prompt.len());
         let temperature = request.temperature.unwrap_or(0.0) as f32;
-        let grammar = request.schema.as_deref().map(|schema| self.grammars.compile(schema)).transpose();
+        let grammar = match request.tools.is_empty() {
+            true => request.schema.as_deref().map(|schema| self.grammars.compile(schema)).transpose(),
+            false => tools::grammar(request, &self.grammars).map(Some),
+        };
         grammar
             .and_then(|grammar| Writer::new(prompt, max_tokens, grammar, temperature))
             .map_err(|cause| refused("follow this schema", cause))

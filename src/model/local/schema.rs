@@ -23,25 +23,37 @@ impl Grammars {
         Ok(Self(factory))
     }
 
-    /// Keywords that a grammar cannot express, such as `uniqueItems`, are left to the caller's validation.
     pub(super) fn compile(&self, schema: &Value) -> Fallible<Matcher> {
-        let mut schema = match schema {
-            Value::Object(_) => schema.clone(),
-            Value::Bool(true) => json!({}),
-            _ => return Err("no reply can fit it".into()),
-        };
-        forbid_unnamed_fields(&mut schema);
-        // Fixed spacing lets the grammar force the punctuation, and this is the spacing that models have seen most.
-        schema["x-guidance"] = json!({
-            "item_separator": ", ",
-            "key_separator": ": ",
-            "whitespace_flexible": false,
-            "coerce_one_of": true,
-            "lenient": true,
-        });
-        let parser = self.0.create_parser(TopLevelGrammar::from_json_schema(schema))?;
-        Ok(Matcher::new(Ok(parser)))
+        self.matcher(TopLevelGrammar::from_json_schema(guided(schema)?))
     }
+
+    pub(super) fn compile_lark(&self, grammar: String) -> Fallible<Matcher> {
+        self.matcher(TopLevelGrammar::from_lark(grammar))
+    }
+
+    fn matcher(&self, grammar: TopLevelGrammar) -> Fallible<Matcher> {
+        Ok(Matcher::new(Ok(self.0.create_parser(grammar)?)))
+    }
+}
+
+/// The schema as a grammar takes it. Keywords that one cannot express, such as `uniqueItems`, are left to the
+/// caller's validation.
+pub(super) fn guided(schema: &Value) -> Fallible<Value> {
+    let mut schema = match schema {
+        Value::Object(_) => schema.clone(),
+        Value::Bool(true) => json!({}),
+        _ => return Err("no reply can fit it".into()),
+    };
+    forbid_unnamed_fields(&mut schema);
+    // Fixed spacing lets the grammar force the punctuation, and this is the spacing that models have seen most.
+    schema["x-guidance"] = json!({
+        "item_separator": ", ",
+        "key_separator": ": ",
+        "whitespace_flexible": false,
+        "coerce_one_of": true,
+        "lenient": true,
+    });
+    Ok(schema)
 }
 
 /// A small model that may invent fields goes on inventing them. Objects that might need one are left open.

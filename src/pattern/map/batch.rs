@@ -26,7 +26,7 @@ pub(super) fn task(rows: &[Row]) -> Result<NewTask<'static>> {
         _ => {
             let [first, last] = [rows.first(), rows.last()].map(|row| row.map_or(0, |row| row.item));
             let (name, spec) = (format!("rows-{first}-{last}"), serde_json::to_value(rows)?);
-            Ok(NewTask { name, role: Role::GENERAL.name, kind: BATCH, spec, priority: PRIORITY })
+            Ok(NewTask { name, role: Role::GENERAL, kind: BATCH, spec, priority: PRIORITY })
         }
     }
 }

@@ -9,15 +9,15 @@ use serde::Serialize;
 use super::row::Row;
 use super::{Map, Template, batch, reduce};
 use crate::error::{Error, Result};
-use crate::graph::TaskId;
+use crate::graph::{NewTask, TaskId};
 use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
-use crate::pattern::merge;
+use crate::pattern::{Role, merge};
 use crate::record::{Inputs, Record};
-use crate::text::counted;
+use crate::text::{counted, one_line};
 
 /// A transaction stores about this much, so that other processes never wait long for the store.
-const CHUNK_RECORDS: usize = 4000;
+pub(super) const CHUNK_RECORDS: usize = 4000;
 const CHUNK_BYTES: usize = 4 << 20;
 /// Providers cache nothing shorter than about a thousand tokens.
 const CACHEABLE_BYTES: usize = 4000;
@@ -37,6 +37,7 @@ pub(crate) struct MapJob {
     pub prompt: String,
     pub schema: Option<Schema>,
     pub reduce: Option<String>,
+    pub role: Option<String>,
     pub selection: Selection,
     pub batch_size: usize,
 }
@@ -52,7 +53,7 @@ pub(crate) struct MapInput {
 
 impl MapInput {
     pub fn check(
-        MapJob { prompt, schema, reduce, selection, batch_size }: MapJob,
+        MapJob { prompt, schema, reduce, role, selection, batch_size }: MapJob,
         inputs: Inputs,
     ) -> Result<Self> {
         let mut records = 0;
@@ -61,7 +62,7 @@ impl MapInput {
             Ok(())
         })?;
         let prompt = Template::new(&prompt, &layout.columns)?;
-        let map = Map { prompt, schema, reduce, layout, batch_schemas: Default::default() };
+        let map = Map { prompt, schema, role, reduce, layout, batch_schemas: Default::default() };
         if batch_size > 1 {
             map.check_batches()?;
         }
@@ -75,11 +76,18 @@ impl MapInput {
             let late = counted(late_bytes as u64, "byte");
             format!("{late} of the prompt follow its first placeholder; put them before it, and providers can cache them")
         });
-        self.map.layout.notes.iter().cloned().chain(caching).collect()
+        // No column was named, so nothing else would show that a first record was taken for the header.
+        let columns = &self.map.layout.columns;
+        let header = (self.map.prompt.takes_whole_record() && !columns.iter().any(|column| column == "text"))
+            .then(|| {
+                format!("each record is sent whole, with the columns {}", one_line(&columns.join(", "), 200))
+            });
+        self.map.layout.notes.iter().cloned().chain(header).chain(caching).collect()
     }
 
     pub fn import(&self, run: &OwnedRun) -> Result<()> {
         let reduce = self.map.reduce.as_ref().map(|_| run.write(reduce::add)).transpose()?;
+        let role = self.map.role.as_deref().unwrap_or(Role::GENERAL);
         let store = |chunk: &mut Vec<(u64, Record)>| {
             // A record that is bound to fail has a task of its own.
             let is_sound = |(_, record): &(u64, Record)| {
@@ -89,7 +97,7 @@ impl MapInput {
             };
             let (sound, alone): (Vec<_>, Vec<_>) = chunk.drain(..).partition(is_sound);
             let mut tasks = alone.chunks(1).chain(sound.chunks(self.batch_size));
-            run.write(|tx| tasks.try_for_each(|records| add_task(tx, records, reduce)))
+            run.write(|tx| tasks.try_for_each(|records| add_task(tx, records, role, reduce)))
         };
         let mut is_selected = self.selector();
         let (mut chunk, mut bytes, mut records) = (Vec::new(), 0, 0);
@@ -133,14 +141,19 @@ impl MapInput {
     }
 }
 
-fn add_task(tx: &RunTx<'_>, records: &[(u64, Record)], reduce: Option<TaskId>) -> Result<()> {
+pub(super) fn add_task(
+    tx: &RunTx<'_>,
+    records: &[(u64, Record)],
+    role: &str,
+    reduce: Option<TaskId>,
+) -> Result<()> {
     let row = |(item, record): &(u64, Record)| Row {
         item: *item,
         is_document: record.is_document,
         problem: record.problem.clone(),
     };
     let rows: Vec<_> = records.iter().map(row).collect();
-    let task = tx.add_task_for_items(&batch::task(&rows)?, rows.len())?;
+    let task = tx.add_task_for_items(&NewTask { role, ..batch::task(&rows)? }, rows.len())?;
     for (position, record) in records {
         tx.add_item(*position, &record.origin, &record.fields, Some(task))?;
     }

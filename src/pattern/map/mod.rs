@@ -8,6 +8,7 @@ mod reduce;
 mod row;
 mod tally;
 mod template;
+mod values;
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -23,7 +24,7 @@ pub(crate) use tally::Tally;
 use template::Template;
 
 use super::merge::Merge;
-use super::window;
+use super::{Role, window};
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Outcome, Task};
@@ -41,6 +42,8 @@ const TALLIES: &str = "tallies";
 pub(crate) struct Map {
     prompt: Template,
     schema: Option<Schema>,
+    /// Without one, workers have no tools and no instructions but the prompt.
+    pub role: Option<String>,
     pub reduce: Option<String>,
     pub layout: Layout,
     #[serde(skip)]
@@ -59,6 +62,15 @@ impl Map {
         Ok(tx.fact(TALLIES)?.unwrap_or_default())
     }
 
+    fn in_role(&self, tx: &RunTx<'_>, prepared: Prepared) -> Result<Prepared> {
+        match (prepared, &self.role) {
+            (Prepared::Work(Work::Ask(ask)), Some(role)) => {
+                Ok(Prepared::Work(Work::Ask(Role::assign(tx, role, ask)?)))
+            }
+            (prepared, _) => Ok(prepared),
+        }
+    }
+
     fn count(&self, tx: &RunTx<'_>) -> Result<Vec<Tally>> {
         self.schema.as_ref().map_or(Ok(Vec::new()), |schema| tally::count(tx, schema))
     }
@@ -67,9 +79,9 @@ impl Map {
 impl Expander for Map {
     fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
         match task.kind.as_str() {
-            ROW => row::prepare(self, tx, crew, task),
+            ROW => self.in_role(tx, row::prepare(self, tx, crew, task)?),
             BATCH => batch::prepare(self, tx, crew, task),
-            PART => parts::prepare(self, tx, crew, task),
+            PART => self.in_role(tx, parts::prepare(self, tx, crew, task)?),
             _ => {
                 let merge: Merge = task.read_spec()?;
                 match &merge.task_of_parts {

@@ -81,8 +81,8 @@ pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Re
 }
 
 fn no_room() -> Prepared {
-    let error = "too long for the model's window, even with its text cut into parts; shorten the prompt, \
-        or name a model with a larger window";
+    let error = "too long for the model's window, even with its longest value cut into parts; use less \
+        of the record or a shorter prompt, or name a model with a larger window";
     Prepared::Settled(Settlement::Failed(error.into()))
 }
 
@@ -94,7 +94,8 @@ impl Part {
         let around = self.prompt(map, "")?.len() + SLACK;
         let uses = self.fill(map, "xx").len() - self.fill(map, "x").len();
         let room = window::request_bytes(tx, &crew.worker)?.saturating_sub(around).checked_div(uses);
-        Ok(room.filter(|room| *room >= window::LEAST_ROOM))
+        // All that is around the text is paid for again with each part.
+        Ok(room.filter(|room| *room >= window::LEAST_ROOM.max(around / 4)))
     }
 
     fn fill(&self, map: &Map, text: &str) -> String {
@@ -124,7 +125,7 @@ impl Part {
     fn add(&self, tx: &RunTx<'_>, combines: &[TaskId]) -> Result<()> {
         let (name, spec) = (format!("{}-from-byte-{}", self.row, self.start), serde_json::to_value(self)?);
         let priority = row::PRIORITY + 2;
-        let source = tx.add_task(&NewTask { name, role: Role::GENERAL.name, kind: PART, spec, priority })?;
+        let source = tx.add_task(&NewTask { name, role: Role::GENERAL, kind: PART, spec, priority })?;
         let edge = Edge { source, position: self.start as i64, need: Need::Succeeded };
         combines.iter().try_for_each(|combine| tx.add_edge(*combine, edge))
     }

@@ -25,23 +25,27 @@ pub(super) struct Row {
 
 impl Row {
     pub fn task(&self) -> Result<NewTask<'static>> {
-        let (name, spec) = (format!("row-{}", self.item), serde_json::to_value(self)?);
-        Ok(NewTask { name, role: Role::GENERAL.name, kind: ROW, spec, priority: PRIORITY })
+        let (name, spec) = (Map::task_name(self.item), serde_json::to_value(self)?);
+        Ok(NewTask { name, role: Role::GENERAL, kind: ROW, spec, priority: PRIORITY })
     }
 }
 
 pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
-    // A row needs something only if it was done in parts.
-    if let Some((_, combined)) = tx.needs(task.id).next().transpose()? {
-        let error = || Settlement::Failed(combined.error.unwrap_or_default());
-        return Ok(Prepared::Settled(combined.result.map_or_else(error, Settlement::Succeeded)));
-    }
     let row: Row = task.read_spec()?;
     let item = tx.item(row.item)?;
+    let fail = |problem: String| match problem.starts_with(&item.origin) {
+        true => Settlement::Failed(problem),
+        false => Settlement::Failed(format!("{}: {problem}", item.origin)),
+    };
+    // A row needs something only if it was done in parts.
+    if let Some((_, combined)) = tx.needs(task.id).next().transpose()? {
+        let error = || fail(combined.error.unwrap_or_default());
+        return Ok(Prepared::Settled(combined.result.map_or_else(error, Settlement::Succeeded)));
+    }
     let prompt = match row.problem.map_or_else(|| map.prompt.fill(&item.input), Err) {
         Ok(prompt) => prompt,
         Err(problem) => {
-            return Ok(Prepared::Settled(Settlement::Failed(format!("{}: {problem}", item.origin))));
+            return Ok(Prepared::Settled(fail(problem)));
         }
     };
     let request_bytes = window::request_bytes(tx, &crew.worker)?;

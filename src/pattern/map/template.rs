@@ -71,6 +71,10 @@ impl Template {
         self.0.iter().skip(1).map(Piece::text_bytes).sum()
     }
 
+    pub fn takes_whole_record(&self) -> bool {
+        matches!(self.0.last(), Some(Piece::Record))
+    }
+
     /// The prompt with names in square brackets where the values go.
     pub fn outline(&self) -> String {
         let pieces = self.0.iter().map(|piece| match piece {

@@ -1,26 +1,30 @@
 //! `ganger run`: a supervisor splits a request, workers do the parts, and the supervisor merges them.
 
+mod listing;
 mod plan;
+mod written;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::{self, Merge, Merging};
-use super::{Role, window};
+use super::{Role, citations, window};
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
 use crate::journal::{Edge, OwnedRun, RunTx};
 use crate::prompts;
-use crate::record::Inputs;
 use crate::text::one_line;
 use crate::worker::{Ask, Seat, Work};
+pub(crate) use listing::Listing;
 use plan::Plan;
+pub(crate) use written::{Duty, Written, WrittenTask};
 
-const SPLIT: &str = "split";
-const SUBTASK: &str = "subtask";
+pub(super) const SPLIT: &str = "split";
+pub(super) const SUBTASK: &str = "subtask";
 /// The fact that names the task whose result is the run's.
 const ANSWERING_TASK: &str = "answering task";
+const LISTING: &str = "listing";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Supervise {
@@ -43,29 +47,10 @@ struct Subtask {
     brief: String,
 }
 
-/// A file that the user gave, as a prompt shows it.
-#[derive(Serialize)]
-struct File {
-    path: String,
-    bytes: usize,
-    text: Value,
-}
-
 impl Supervise {
-    /// Stores the files and the first task. Returns what the user should hear about the files.
-    pub fn import(&self, run: &OwnedRun, files: Option<&Inputs>) -> Result<Vec<String>> {
-        let (mut position, mut notes) = (0, Vec::new());
-        if let Some(files) = files {
-            let layout = files.read(&mut |file| {
-                if let Some(problem) = file.problem {
-                    notes.push(format!("{} is left out: {problem}", file.origin));
-                    return Ok(());
-                }
-                position += 1;
-                run.write(|tx| tx.add_item(position - 1, &file.origin, &file.fields, None))
-            })?;
-            notes.extend(layout.notes);
-        }
+    /// Stores the listing and the first task.
+    pub fn import(&self, run: &OwnedRun, listing: &Listing) -> Result<()> {
+        run.write(|tx| tx.set_fact(LISTING, listing))?;
         run.write(|tx| match &self.splitting {
             Splitting::Never(role) => {
                 let task = add_subtask(tx, "answer", role, self.request.clone(), 1)?;
@@ -81,8 +66,7 @@ impl Supervise {
                 };
                 tx.add_task(&split).map(drop)
             }
-        })?;
-        Ok(notes)
+        })
     }
 
     fn ask_for_split(&self, tx: &RunTx<'_>) -> Result<Ask> {
@@ -91,24 +75,24 @@ impl Supervise {
             Splitting::AtMost(most) => (None, most),
             Splitting::Never(_) => (Some(1), 1),
         };
-        let values = json!({"request": self.request, "count": count, "most": most, "roles": Role::ALL, "files": files(tx)?});
+        let mut roles = Role::of(tx)?;
+        roles.retain(|role| role.is_usable);
+        let values = json!({"request": self.request, "count": count, "most": most, "roles": roles, "listing": listing(tx)?});
         let prompt = prompts::render("split", &values)?;
-        Ok(Ask { schema: Some(plan::schema(count)?), ..Ask::new(Seat::Supervisor, prompt) })
+        Ok(Ask { schema: Some(plan::schema(count, &roles)?), ..Ask::new(Seat::Supervisor, prompt) })
     }
 
-    fn ask_worker(&self, tx: &RunTx<'_>, task: &Task) -> Result<Ask> {
+    fn ask_worker(tx: &RunTx<'_>, task: &Task) -> Result<Ask> {
         let Subtask { brief } = task.read_spec()?;
-        let mut files = files(tx)?;
-        let is_whole_request = tx.fact(ANSWERING_TASK)? == Some(task.id.0);
-        if !is_whole_request && files.iter().any(|file| names(&brief, &file.path)) {
-            files.retain(|file| names(&brief, &file.path));
-        }
         let needs = tx
             .needs(task.id)
             .map(|need| need.map(|(_, need)| json!({"id": need.name, "result": need.result_text()})));
         let needs: Vec<_> = needs.collect::<Result<_>>()?;
-        let prompt = prompts::render("subtask", &json!({"brief": brief, "needs": needs, "files": files}))?;
-        Ok(Ask { system: Some(Role::named(&task.role)?.instructions()?), ..Ask::new(Seat::Worker, prompt) })
+        let prompt = prompts::render(
+            "subtask",
+            &json!({"brief": brief, "needs": needs, "paths": listing(tx)?.paths}),
+        )?;
+        Role::assign(tx, &task.role, Ask::new(Seat::Worker, prompt))
     }
 
     fn adopt(&self, tx: &RunTx<'_>, plan: &Plan) -> Result<()> {
@@ -144,7 +128,7 @@ impl Expander for Supervise {
     fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
         let ask = match task.kind.as_str() {
             SPLIT => self.ask_for_split(tx)?,
-            SUBTASK => self.ask_worker(tx, task)?,
+            SUBTASK => Self::ask_worker(tx, task)?,
             _ => {
                 let lacking = unfinished_subtasks(tx)?.into_iter().map(|task| task.name).collect();
                 let merging = Answer { request: &self.request, lacking };
@@ -204,6 +188,13 @@ fn answer(tx: &RunTx<'_>, answering: &Task) -> Result<Option<String>> {
     if sections.is_empty() {
         return Ok(None);
     }
+    let unopened = citations::unopened(tx, &sections.join("\n"))?;
+    if !unopened.is_empty() {
+        sections.push(format!(
+            "Cited, but not opened by any worker:\n- {}",
+            Vec::from_iter(unopened).join("\n- ")
+        ));
+    }
     if !lacking.is_empty() {
         sections.push(format!("This answer lacks:\n{}", lacking.join("\n")));
     }
@@ -244,20 +235,6 @@ fn unfinished_subtasks(tx: &RunTx<'_>) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-/// Whether `brief` holds `path` other than as a part of a longer name, as `data.txt` holds `a.txt`.
-fn names(brief: &str, path: &str) -> bool {
-    // Only ASCII, since some scripts put no space between a word and a file's name.
-    let is_of_name = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-    brief.match_indices(path).any(|(start, _)| {
-        !brief[..start].ends_with(is_of_name) && !brief[start + path.len()..].starts_with(is_of_name)
-    })
-}
-
-fn files(tx: &RunTx<'_>) -> Result<Vec<File>> {
-    let mut files = Vec::new();
-    tx.each_item(|mut item| {
-        let text = item.input.remove("text").unwrap_or_default();
-        files.push(File { path: item.origin, bytes: text.as_str().map_or(0, str::len), text });
-    })?;
-    Ok(files)
+fn listing(tx: &RunTx<'_>) -> Result<Listing> {
+    Ok(tx.fact(LISTING)?.unwrap_or_default())
 }

@@ -29,16 +29,16 @@ pub(super) struct Planned {
 }
 
 fn general() -> String {
-    Role::GENERAL.name.into()
+    Role::GENERAL.into()
 }
 
 /// The form of a split, into `count` tasks if the user chose a number.
-pub(super) fn schema(count: Option<usize>) -> Result<Schema> {
+pub(super) fn schema(count: Option<usize>, roles: &[Role]) -> Result<Schema> {
     let task = json!({
         "type": "object",
         "properties": {
             "id": {"type": "string"},
-            "role": {"type": "string", "enum": Role::ALL.map(|role| role.name)},
+            "role": {"type": "string", "enum": Vec::from_iter(roles.iter().map(|role| &role.name))},
             "prompt": {"type": "string"},
             "needs": {"type": "array", "items": {"type": "string"}},
         },

@@ -3,9 +3,26 @@
 use std::io;
 
 use htmd::element_handler::{HandlerResult, Handlers};
+use htmd::node::Node;
 use htmd::{Element, HtmlToMarkdown};
 
 pub(super) fn markdown(html: &str) -> io::Result<String> {
+    converter().convert(html)
+}
+
+/// For use outside a process of its own. The converter is recursive, so the page is `None` if it has more
+/// than `levels` of nesting.
+pub(crate) fn shallow_markdown(html: &str, levels: usize) -> Option<String> {
+    let converter = converter();
+    let tree = converter.html_to_tree(html).ok().filter(|tree| fits(&tree.root(), levels))?;
+    converter.convert(tree).ok()
+}
+
+fn fits(node: &Node<'_>, levels: usize) -> bool {
+    levels > 0 && node.children().iter().all(|child| fits(&child, levels - 1))
+}
+
+fn converter() -> HtmlToMarkdown {
     HtmlToMarkdown::builder()
         .skip_tags(vec!["script", "style", "template", "svg"])
         .scripting_enabled(false)
@@ -15,7 +32,6 @@ pub(super) fn markdown(html: &str) -> io::Result<String> {
         .add_handler(vec!["tr"], framed("| ", "\n"))
         .add_handler(vec!["td", "th"], framed("", " | "))
         .build()
-        .convert(html)
 }
 
 fn framed(

@@ -6,6 +6,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use strum::{AsRefStr, EnumString};
@@ -20,6 +21,14 @@ pub(crate) const EXTRACT_COMMAND: &str = "extract-text";
 pub(crate) const EXTRACT_SECONDS: u64 = 120;
 const POLL: Duration = Duration::from_millis(2);
 
+/// A copy of any other program that uses the library would run that program's own `main` again.
+static IS_THE_COMMAND: AtomicBool = AtomicBool::new(false);
+
+/// Declares that this program answers to [`EXTRACT_COMMAND`].
+pub(crate) fn allow_extraction() {
+    IS_THE_COMMAND.store(true, Ordering::Relaxed);
+}
+
 #[derive(Clone, Copy, AsRefStr, EnumString)]
 pub(super) enum Parser {
     Pdf,
@@ -30,6 +39,13 @@ pub(super) enum Parser {
 pub(super) type Outcome = Result<(String, Vec<String>), (String, String)>;
 
 pub(super) fn extract(parser: Parser, source: &Source, input: File) -> Result<(String, Vec<String>)> {
+    if !IS_THE_COMMAND.load(Ordering::Relaxed) {
+        return Err(Error::usage(format!(
+            "only the ganger command can extract the text of {}",
+            source.name()
+        ))
+        .with_hint("save it as plain text"));
+    }
     let report = source.keep("")?;
     let ended = spawn(parser, input, &report)
         .and_then(|child| ends_within(child, Duration::from_secs(EXTRACT_SECONDS)))
@@ -88,7 +104,8 @@ pub(crate) fn extract_for_parent(parser: &str, report: &Path) -> io::Result<()> 
     fs::write(report, serde_json::to_vec(&outcome)?)
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

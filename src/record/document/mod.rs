@@ -7,8 +7,9 @@ mod word;
 
 use std::fs::File;
 
+pub(crate) use self::html::shallow_markdown;
 use self::isolated::Parser;
-pub(crate) use self::isolated::{EXTRACT_COMMAND, EXTRACT_SECONDS, extract_for_parent};
+pub(crate) use self::isolated::{EXTRACT_COMMAND, EXTRACT_SECONDS, allow_extraction, extract_for_parent};
 use super::decode::TextFile;
 use super::source::{Converted, Source};
 use super::{ReadOptions, text};

@@ -6,6 +6,7 @@ mod grid;
 mod tests;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 
 use self::book::Book;
 use self::grid::Grid;
@@ -25,6 +26,12 @@ pub(super) fn convert(source: &Source, wanted: Option<&str>) -> Result<Converted
     // A damaged file can make the parser index out of bounds.
     catch_unwind(AssertUnwindSafe(|| copy_sheet(source, wanted)))
         .unwrap_or_else(|_| Err(source.damaged("its structure is broken")))
+}
+
+/// The visible sheets of a workbook, and none if it does not open.
+pub(crate) fn sheet_names(path: &Path) -> Vec<String> {
+    let names = || Some(Book::open(&Source::file(path.into())).ok()?.visible_names());
+    catch_unwind(names).ok().flatten().unwrap_or_default()
 }
 
 fn copy_sheet(source: &Source, wanted: Option<&str>) -> Result<Converted> {

@@ -8,7 +8,7 @@ use crate::record::testing::{read, read_with, refusal, zipped};
 
 fn book(sheets: impl IntoIterator<Item = Worksheet>) -> Vec<u8> {
     let mut book = Workbook::new();
-    sheets.into_iter().for_each(|sheet| _ = book.push_worksheet(sheet));
+    sheets.into_iter().for_each(|sheet| book.push_worksheet(sheet));
     book.save_to_buffer().unwrap()
 }
 
@@ -24,8 +24,8 @@ fn cells_read_as_they_are_meant() {
     let moment = |text| ExcelDateTime::parse_from_str(text).unwrap();
     let mut cells = sheet("a", &[&["id", "zip", "sum", "day", "at", "ok", "formula", "error"], &["007"]]);
     cells.write_with_format(1, 1, 501, &format("00000")).unwrap().write(1, 2, 0.1 + 0.2).unwrap();
-    cells.write_with_format(1, 3, &moment("2024-02-29"), &format("d/m/yy")).unwrap();
-    cells.write_with_format(1, 4, &moment("2024-02-29T13:05:00"), &format("d/m/yy h:mm")).unwrap();
+    cells.write_with_format(1, 3, moment("2024-02-29"), &format("d/m/yy")).unwrap();
+    cells.write_with_format(1, 4, moment("2024-02-29T13:05:00"), &format("d/m/yy h:mm")).unwrap();
     cells.write(1, 5, true).unwrap().write(1, 6, Formula::new("1+1").set_result("2")).unwrap();
     cells.write(1, 7, Formula::new("1/0").set_result("#DIV/0!")).unwrap();
     assert_eq!(

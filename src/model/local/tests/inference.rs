@@ -17,7 +17,7 @@ use crate::model::local::runtime::Runtime;
 use crate::model::local::writer::Writer;
 use crate::model::{Finish, Message, Model, Reply, Request};
 
-async fn runtime() -> Runtime {
+pub(super) async fn runtime() -> Runtime {
     let home = tempdir().unwrap();
     fill_hub_cache(home.path());
     Runtime::load(&install(REPO, &settings(home.path(), "no hub"), &drop).await.unwrap()).unwrap()
@@ -37,7 +37,7 @@ fn submit(batch: &mut Batch, request: &Request) -> oneshot::Receiver<Result<Repl
     answered
 }
 
-fn run(batch: &mut Batch, requests: &[Request]) -> Vec<Reply> {
+pub(super) fn run(batch: &mut Batch, requests: &[Request]) -> Vec<Reply> {
     let answers: Vec<_> = requests.iter().map(|request| submit(batch, request)).collect();
     while !batch.is_idle() {
         batch.step();
@@ -176,10 +176,6 @@ async fn the_model_keeps_to_its_limits() {
     let reply = model.complete(&Request { max_tokens: Some(3), ..ask("") }).await.unwrap();
     let usage = reply.usage.unwrap();
     assert_eq!((reply.finish, usage.output), (Finish::Length, 3));
-
-    let tools = vec![crate::ToolSpec::new("read", "Reads a file.", json!({ "type": "object" }))];
-    let failure = model.complete(&Request { tools, ..ask("") }).await.unwrap_err();
-    assert!(failure.message.contains("cannot call tools"));
 
     let failure = model.complete(&ask(&"a".repeat(600))).await.unwrap_err();
     assert_eq!(failure.kind, FailureKind::TooLong);

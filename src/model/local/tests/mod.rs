@@ -1,5 +1,6 @@
 //! Tests of the whole embedded model, on a tiny random network and a hub on the loopback interface.
 
+mod calling;
 mod inference;
 mod installing;
 mod server;

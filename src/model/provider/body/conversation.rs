@@ -1,7 +1,7 @@
 //! Puts the messages and the tools on offer in genai's terms.
 
 use genai::chat::{self, ChatMessage, ChatRequest, ChatRole, ContentPart, Tool, ToolResponse};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Draft, cache, past_arguments, result_text};
 use crate::model::provider::calls;
@@ -10,6 +10,9 @@ use crate::model::provider::endpoint::Endpoint;
 use crate::model::provider::failure::Fault;
 use crate::model::provider::reply::items;
 use crate::model::{Message, ToolCall, ToolSpec, ToolUse};
+
+/// For these names genai would turn on Gemini's own tool, which the provider runs and bills.
+const GEMINI_TOOLS: [&str; 4] = ["googleSearch", "googleSearchRetrieval", "codeExecution", "urlContext"];
 
 pub(super) fn request(draft: &Draft<'_>) -> Result<ChatRequest, Fault> {
     let Draft { endpoint, request, .. } = *draft;
@@ -26,18 +29,31 @@ pub(super) fn request(draft: &Draft<'_>) -> Result<ChatRequest, Fault> {
 }
 
 fn tool(api: Api, spec: &ToolSpec) -> Result<Tool, Fault> {
-    // For these names genai would turn on the provider's own tool, which the provider runs and bills.
-    let reserved: &[&str] = match api {
-        Api::Anthropic | Api::Responses => &["web_search"],
-        Api::Gemini => &["googleSearch", "googleSearchRetrieval", "codeExecution", "urlContext"],
-        Api::ChatCompletions | Api::Ollama => &[],
-    };
-    if reserved.contains(&spec.name.as_str()) {
+    if api == Api::Gemini && GEMINI_TOOLS.contains(&spec.name.as_str()) {
         return Err(Fault::Unsendable(format!("the provider has a tool `{}`; rename yours", spec.name)));
     }
     let tool = Tool::new(&spec.name).with_description(&spec.description).with_schema(spec.parameters.clone());
     // Tools are strict by default in Responses, which would make every optional argument required.
     Ok(if api == Api::Responses { tool.with_strict(false) } else { tool })
+}
+
+/// The tools as they go on the wire, where genai would swap ours for the provider's own `web_search`.
+pub(super) fn tools_beyond_genai(draft: &Draft<'_>) -> Option<Value> {
+    let tools = &draft.request.tools;
+    if tools.iter().all(|spec| spec.name != "web_search") {
+        return None;
+    }
+    let written = |ToolSpec { name, description, parameters, .. }: &ToolSpec| match draft.endpoint.api {
+        Api::Anthropic => {
+            Some(json!({ "name": name, "description": description, "input_schema": parameters }))
+        }
+        Api::Responses => Some(json!({
+            "type": "function", "name": name, "description": description, "parameters": parameters,
+            "strict": false,
+        })),
+        Api::ChatCompletions | Api::Gemini | Api::Ollama => None,
+    };
+    tools.iter().map(written).collect()
 }
 
 fn messages(draft: &Draft<'_>) -> Vec<ChatMessage> {

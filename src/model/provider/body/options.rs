@@ -3,7 +3,7 @@
 use genai::chat::{ChatOptions, JsonSpec, ReasoningEffort};
 use serde_json::{Value, json};
 
-use super::{Draft, cache, chat, set, thinking};
+use super::{Draft, cache, chat, conversation, set, thinking};
 use crate::model::provider::catalog::Api;
 use crate::model::provider::schema::Format;
 
@@ -53,6 +53,7 @@ fn extra_body(draft: &Draft<'_>) -> Value {
     if endpoint.api == Api::ChatCompletions {
         set(&mut extra, &["messages"], chat::beyond_genai(draft));
     }
+    set(&mut extra, &["tools"], conversation::tools_beyond_genai(draft));
     // Nothing is stored, so reasoning must travel with the conversation; models without it refuse this.
     // genai asks for it only along with a summary, which not every account may have.
     let reasons = REASONING_FAMILIES.iter().any(|family| endpoint.model.starts_with(family));

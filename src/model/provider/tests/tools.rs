@@ -107,12 +107,30 @@ async fn a_chat_servers_reasoning_goes_back() {
 #[tokio::test]
 async fn a_tools_name_never_turns_on_a_providers_own_tool() {
     let stand_in = StandIn::start(|_| Answer::text("Hi."));
-    for (api, name) in
-        [(Api::Anthropic, "web_search"), (Api::Responses, "web_search"), (Api::Gemini, "codeExecution")]
-    {
-        let request = Request { tools: vec![ToolSpec::new(name, "Mine.", json!({}))], ..ask("Go.") };
-        let failure = model_at(&stand_in.url(), api).complete(&request).await.unwrap_err();
-        assert!(failure.message.contains(name), "{failure}");
-    }
+    let request = Request { tools: vec![ToolSpec::new("codeExecution", "Mine.", json!({}))], ..ask("Go.") };
+    let failure = model_at(&stand_in.url(), Api::Gemini).complete(&request).await.unwrap_err();
+    assert!(failure.message.contains("codeExecution"), "{failure}");
     assert!(stand_in.calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_tool_called_web_search_is_sent_like_any_other() {
+    for (api, limit) in APIS.into_iter().flat_map(|api| [(api, 100), (api, 9_000)]) {
+        let mut bodies = Vec::new();
+        for name in ["web_search", "look_up"] {
+            let stand_in = StandIn::start(move |_| Answer::tools(&[(name, json!({ "query": "tides" }))]));
+            let (model, mut request) = (model_at(&stand_in.url(), api), with_tools(limit));
+            let schema = json!({ "type": "object", "properties": { "query": { "type": "string" } } });
+            request.tools.push(ToolSpec::new(name, "Searches.", schema));
+            let reply = model.complete(&request).await.unwrap();
+            assert_eq!(reply.tool_calls[0].name, name);
+            let result = reply.tool_calls[0].result("high at noon");
+            request.messages.extend([reply.into(), result.into()]);
+            model.complete(&request).await.unwrap();
+            let call = stand_in.calls().remove(1);
+            assert_eq!(call.tools, ["read", name]);
+            bodies.push(serde_json::from_str::<Value>(&call.body.to_string().replace(name, "NAME")).unwrap());
+        }
+        assert_eq!(bodies[0], bodies[1], "{api:?}");
+    }
 }

@@ -1,0 +1,49 @@
+//! What a program brings to its crew that no text can say: its own models, named workers and functions.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::worker::Functions;
+
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
+    /// A seat that names one of these gets it, in place of a provider's.
+    pub(super) models: BTreeMap<String, Arc<dyn Model>>,
+    /// Each named worker, with the table that holds its settings.
+    pub(super) workers: Vec<(String, String)>,
+    pub functions: Functions,
+}
+
+impl Extras {
+    pub fn add_model(&mut self, model: &Arc<dyn Model>) -> Result<()> {
+        let name = model.profile().name.trim();
+        if name.is_empty() || model.profile().parallel_calls == Some(0) {
+            return Err(Error::usage(
+                "a model of your own needs a name, and must take at least one call at once",
+            )
+            .with_hint("mend its profile"));
+        }
+        match self.models.insert(name.to_owned(), Arc::clone(model)) {
+            Some(other) if !Arc::ptr_eq(&other, model) => {
+                Err(Error::usage(format!("two models are called `{name}`"))
+                    .with_hint("name them apart, or clone one `ModelSettings` to share a model"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds a named worker, and returns the table for its settings.
+    pub fn name_worker(&mut self, name: &str) -> Result<String> {
+        // A task's assignee is a worker or a model, and a colon tells a provider's model.
+        if name.trim().is_empty() || name.contains(':') || self.workers.iter().any(|(other, _)| other == name)
+        {
+            return Err(Error::usage(format!("a worker cannot be called `{name}`"))
+                .with_hint("give each a name of its own, with no colon"));
+        }
+        let table = format!("named_worker.{name}");
+        self.workers.push((name.to_owned(), table.clone()));
+        Ok(table)
+    }
+}

@@ -1,0 +1,163 @@
+//! What a run's workers are equipped with: paths, grants, roles and tools.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Settings, file, parse, roles};
+use crate::error::{Error, Result, closest};
+use crate::journal::OwnedRun;
+use crate::pattern::Role;
+use crate::tool::mcp::{McpConfig, Servers};
+use crate::tool::web::WebConfig;
+use crate::tool::{Grants, Tool, Toolbox, Workspace, data, files, memory, shell, web};
+
+#[derive(Clone, Default)]
+pub(crate) struct Kit {
+    /// What workers may read.
+    pub paths: Vec<PathBuf>,
+    pub grants: Grants,
+    pub roles: Vec<Role>,
+    /// The user's own tools, which every role gets.
+    pub tools: Vec<Arc<dyn Tool>>,
+    /// The shared memory's name, unless the run has its own.
+    pub pool: Option<String>,
+    /// A small model is only distracted by the memory.
+    pub has_memory: bool,
+    pub web: WebConfig,
+    pub mcp: BTreeMap<String, McpConfig>,
+}
+
+/// A run's tools, and whatever has to live for as long as they do.
+pub(crate) struct Equipment {
+    pub toolbox: Toolbox,
+    pub servers: Servers,
+}
+
+impl Settings {
+    pub fn kit(&self, paths: &[PathBuf]) -> Result<Kit> {
+        let mut grants = self.get("allow", parse::grants)?.unwrap_or_default();
+        grants.unsandboxed = self.is_on("no_sandbox")?;
+        let pool = self.get("pool", parse::text)?;
+        let mut kit = Kit {
+            paths: paths.into(),
+            grants,
+            roles: Role::built_in()?,
+            has_memory: true,
+            pool,
+            web: self.tables.web.clone().unwrap_or_default(),
+            mcp: self.tables.mcp.clone(),
+            tools: Vec::new(),
+        };
+        for path in paths {
+            path.metadata().map_err(|cause| Error::unreadable(path, &cause))?;
+        }
+
+        let own_folder = file::user_path()
+            .map(|config| config.with_file_name("roles"))
+            .filter(|folder| self.is_users && folder.is_dir());
+        let named = self.get("role_files", parse::text)?.unwrap_or_default();
+        for path in
+            own_folder.into_iter().chain(named.split(',').filter(|path| !path.is_empty()).map(PathBuf::from))
+        {
+            roles::read(&path)?.into_iter().try_for_each(|role| kit.add_role(role))?;
+        }
+        for (name, config) in &self.tables.roles {
+            let role = config.role(name);
+            kit.check_tools(&role)?;
+            kit.add_role(role)?;
+        }
+        for role in self.roles_with_settings() {
+            Role::find(&kit.roles, role)?;
+        }
+        for (server, config) in &kit.mcp {
+            for role in &config.roles {
+                Role::find(&kit.roles, role).map_err(|error| error.at(format_args!("[mcp.{server}]")))?;
+            }
+        }
+        Ok(kit)
+    }
+}
+
+impl Kit {
+    /// Adds a role, in place of any other of its name.
+    pub fn add_role(&mut self, role: Role) -> Result<()> {
+        if role.name.trim().is_empty() || role.name == Role::SUPERVISOR {
+            return Err(Error::usage(format!("a role cannot be called `{}`", role.name))
+                .with_hint("give it another name"));
+        }
+        self.roles.retain(|other| other.name != role.name);
+        self.roles.push(role);
+        Ok(())
+    }
+
+    /// Finds a misspelt tool, which would otherwise only be missed.
+    pub fn check_tools(&self, role: &Role) -> Result<()> {
+        let own: Vec<_> = self.tools.iter().map(|tool| tool.spec().name).collect();
+        let is_known = |name: &&String| {
+            *name == Role::ALL_TOOLS
+                || Role::is_built_in_tool(name)
+                || own.contains(name)
+                || self.mcp.contains_key(name.split("__").next().unwrap_or(name))
+        };
+        let Some(unknown) = role.tools.iter().find(|name| !is_known(name)) else { return Ok(()) };
+        let known = self.roles.iter().flat_map(|role| &role.tools).chain(&own).map(String::as_str);
+        let hint = closest(unknown, known)
+            .map_or("name a built-in tool or an MCP server".into(), |tool| format!("did you mean `{tool}`?"));
+        Err(Error::usage(format!("the role `{}` names the unknown tool `{unknown}`", role.name))
+            .with_hint(hint))
+    }
+
+    /// Makes the run's tools, and records its roles with them.
+    pub async fn open(&self, run: &OwnedRun) -> Result<Equipment> {
+        let workspace = Arc::new(self.workspace(run)?);
+        let mut toolbox = Toolbox::default();
+        toolbox
+            .extend([files::tools(&workspace), data::tools(&workspace), shell::tools(&workspace)?].concat());
+        if self.grants.web {
+            toolbox.extend(web::tools(&self.web)?);
+        }
+        if let Some(name) = &self.pool {
+            run.write(|tx| tx.set_pool(name))?;
+        }
+        if self.has_memory {
+            toolbox.extend(memory::tools(run.pool()?));
+        }
+        let servers = Servers::start(&self.mcp, &workspace.folder).await?;
+        toolbox.extend(servers.tools().into_iter().chain(self.tools.iter().cloned()));
+
+        let roles: Vec<_> =
+            self.roles.iter().map(|role| self.with_outside_tools(role.clone(), &servers)).collect();
+        run.write(|tx| Role::equip(tx, &roles, &toolbox))?;
+        Ok(Equipment { toolbox, servers })
+    }
+
+    /// Adds the user's own tools, and those of the MCP servers that are meant for this role.
+    fn with_outside_tools(&self, mut role: Role, servers: &Servers) -> Role {
+        role.extra_tools.extend(self.tools.iter().map(|tool| tool.spec().name));
+        for (server, config) in &self.mcp {
+            let names = servers.tools_of(server).iter().map(|tool| tool.spec().name);
+            let is_of_server = |name: &String| name.split("__").next() == Some(server);
+            let is_for_all =
+                config.roles.is_empty() && !self.roles.iter().flat_map(|role| &role.tools).any(is_of_server);
+            if role.tools.contains(server) || config.roles.contains(&role.name) {
+                role.tools.extend(names);
+            } else if is_for_all {
+                role.extra_tools.extend(names);
+            }
+        }
+        role
+    }
+
+    fn workspace(&self, run: &OwnedRun) -> Result<Workspace> {
+        let resolve = |path: &Path| path.canonicalize().map_err(|cause| Error::unreadable(path, &cause));
+        let folder = resolve(Path::new("."))?;
+        let mut paths: Vec<_> = self.paths.iter().map(|path| resolve(path)).collect::<Result<_>>()?;
+        // Leave to change things means little with nothing to change.
+        if paths.is_empty() && (self.grants.write || self.grants.shell) {
+            paths.push(folder.clone());
+        }
+        let hidden = run.store_folder().canonicalize().into_iter().collect();
+        Ok(Workspace { folder, paths, hidden, artifacts: run.artifacts(), grants: self.grants })
+    }
+}

@@ -1,0 +1,176 @@
+//! Looking into a job, and changing who does its tasks.
+
+use serde::de::DeserializeOwned;
+
+use super::{Agent, Job, Progress, TaskFailure, TaskReport, blocking};
+use crate::engine::Crew;
+use crate::error::{Error, Result};
+use crate::graph::{Ending, Task, TaskState};
+use crate::journal::{Item, RunTx};
+use crate::pattern::{Map, Pattern, Role};
+
+/// What changes when a task is reassigned. With no change, the task is only tried again.
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Reassignment {
+    assignee: Option<Assignee>,
+    role: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+enum Assignee {
+    Worker(String),
+    Model(String),
+}
+
+impl Reassignment {
+    /// No change so far.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives the task to this named worker, and so to that worker's model.
+    pub fn worker(self, name: &str) -> Self {
+        Self { assignee: Some(Assignee::Worker(name.into())), ..self }
+    }
+
+    /// Gives the task to this model, which may be that of any member of the gang.
+    pub fn model(self, name: &str) -> Self {
+        Self { assignee: Some(Assignee::Model(name.into())), ..self }
+    }
+
+    /// Gives the task to another specialist.
+    pub fn role(self, name: &str) -> Self {
+        Self { role: Some(name.into()), ..self }
+    }
+}
+
+impl Job {
+    /// The coordinator's view. Like the other readings, it may be taken while a step runs.
+    pub async fn progress(&self) -> Result<Progress> {
+        let job = self.clone();
+        blocking(move || Progress::of(&job.0.run)).await
+    }
+
+    /// The workers' tasks, in the order that they were made.
+    pub async fn tasks(&self) -> Result<Vec<TaskReport>> {
+        self.read(|job, tx| {
+            workers_tasks(tx)?.into_iter().map(|task| TaskReport::of(tx, job.crew(), task)).collect()
+        })
+        .await
+    }
+
+    /// The named workers, then any others that have had a task, each with its tasks.
+    pub async fn agents(&self) -> Result<Vec<Agent>> {
+        let idle = |name: &str| Agent { name: name.to_owned(), tasks: Vec::new() };
+        let mut agents: Vec<_> = self.crew().names().map(idle).collect();
+        for task in self.tasks().await? {
+            let Some(worker) = task.worker.clone() else { continue };
+            match agents.iter_mut().find(|agent| agent.name == worker) {
+                Some(agent) => agent.tasks.push(task),
+                None => agents.push(Agent { name: worker, tasks: vec![task] }),
+            }
+        }
+        Ok(agents)
+    }
+
+    /// The tasks that have failed, the supervisor's included.
+    pub async fn failures(&self) -> Result<Vec<TaskFailure>> {
+        self.read(|_, tx| TaskFailure::all(tx)).await
+    }
+
+    /// What has become of each item of a map so far, in order.
+    pub async fn outputs<T: DeserializeOwned>(&self) -> Result<Vec<Result<T, TaskFailure>>> {
+        if !matches!(self.0.pattern, Pattern::Map(_)) {
+            return Err(
+                Error::usage("only a map has outputs").with_hint("`Job::tasks` has each task's result")
+            );
+        }
+        let outputs = self.read(|_, tx| {
+            let mut outputs = Vec::new();
+            tx.each_item(|Item { position, state, output, error, .. }| {
+                let output = output.filter(|_| state == TaskState::Succeeded);
+                outputs
+                    .push((position, output.ok_or_else(|| error.unwrap_or_else(|| "it is not done".into()))));
+            })?;
+            Ok(outputs)
+        });
+        let typed = outputs.await?.into_iter().map(|(position, output)| {
+            let output =
+                output.and_then(|value| serde_json::from_value(value).map_err(|cause| cause.to_string()));
+            output.map_err(|error| TaskFailure { task: Map::task_name(position), error })
+        });
+        Ok(typed.collect())
+    }
+
+    /// Deals the pending tasks out to the named workers in turn. Otherwise each goes to the next free worker.
+    pub async fn round_robin(&self) -> Result<()> {
+        if self.crew().names().next().is_none() {
+            return Err(Error::usage("the gang has no named workers").with_hint(NAMING_HINT));
+        }
+        self.steer(|job, tx| {
+            let pending = workers_tasks(tx)?.into_iter().filter(|task| task.state == TaskState::Pending);
+            pending.zip(job.crew().names().cycle()).try_for_each(|(task, worker)| tx.assign(task.id, worker))
+        })
+        .await
+    }
+
+    /// Changes who does a pending or failed task. A failed one becomes pending, as does all that was skipped
+    /// for it or merged without it, and the next step does them. This waits for a step that is under way.
+    pub async fn reassign(&self, task: &str, to: Reassignment) -> Result<()> {
+        let name = task.to_owned();
+        self.steer(move |job, tx| {
+            let missing =
+                || Error::usage(format!("there is no task `{name}`")).with_hint("`Job::tasks` lists them");
+            let task = tx.task(tx.task_named(&name)?.ok_or_else(missing)?)?;
+            if !matches!(task.state, TaskState::Pending | TaskState::Failed) {
+                return Err(Error::usage(format!("task `{name}` is neither pending nor failed"))
+                    .with_hint("for a skipped task, reassign the failed one that it needs"));
+            }
+            if let Some(assignee) = &to.assignee {
+                tx.assign(task.id, assignee.checked(job.crew())?)?;
+            }
+            if let Some(role) = &to.role {
+                Role::find(&job.0.gang.0.kit.roles, role)?;
+                if !Pattern::heeds_role(&task) {
+                    return Err(Error::usage(format!("task `{name}` is not one that a specialist does"))
+                        .with_hint("reassign it to a worker or a model"));
+                }
+                tx.set_role(task.id, role)?;
+            }
+            tx.reopen(vec![task.id])?;
+            tx.end(&Ending::Interrupted)
+        })
+        .await
+    }
+}
+
+impl Assignee {
+    fn checked(&self, crew: &Crew) -> Result<&str> {
+        match self {
+            Self::Worker(name) => check_worker(crew, name).map(|()| name.as_str()),
+            Self::Model(name) if crew.members().any(|member| member.name() == name) => Ok(name),
+            Self::Model(name) => Err(Error::usage(format!("no member of the gang has the model `{name}`"))
+                .with_hint("give it to a named worker or the fallback when you build the gang")),
+        }
+    }
+}
+
+const NAMING_HINT: &str = "name workers with `GangBuilder::named_worker`";
+
+pub(super) fn check_worker(crew: &Crew, name: &str) -> Result<()> {
+    let missing = || Error::usage(format!("there is no worker `{name}`")).with_hint(NAMING_HINT);
+    crew.names().any(|known| known == name).then_some(()).ok_or_else(missing)
+}
+
+fn workers_tasks(tx: &RunTx<'_>) -> Result<Vec<Task>> {
+    let mut tasks: Vec<Task> = Vec::new();
+    loop {
+        let page = tx.tasks_after(tasks.last().map(|task| task.id))?;
+        if page.is_empty() {
+            tasks.retain(|task| task.role != Role::SUPERVISOR);
+            return Ok(tasks);
+        }
+        tasks.extend(page);
+    }
+}

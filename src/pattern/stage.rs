@@ -1,0 +1,53 @@
+//! Running a pattern only so far, for a program that takes a job step by step.
+
+use std::sync::Arc;
+
+use super::{Pattern, Role};
+use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::error::Result;
+use crate::graph::{Outcome, Task};
+use crate::journal::RunTx;
+use crate::worker::Work;
+
+/// The last part of a run that is to be done.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Stage {
+    Split,
+    Work,
+    Merge,
+}
+
+struct UpTo(Stage, Arc<dyn Expander>);
+
+impl Pattern {
+    pub fn up_to(&self, stage: Stage) -> Arc<dyn Expander> {
+        Arc::new(UpTo(stage, self.expander()))
+    }
+}
+
+impl Expander for UpTo {
+    fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
+        let is_split = task.kind == super::supervise::SPLIT;
+        let is_due = match self.0 {
+            Stage::Split => is_split,
+            Stage::Work => is_split || task.role != Role::SUPERVISOR,
+            Stage::Merge => true,
+        };
+        if is_due { self.1.prepare(tx, crew, task) } else { Ok(Prepared::Held) }
+    }
+
+    fn review(
+        &self,
+        tx: &RunTx<'_>,
+        crew: &Crew,
+        task: &Task,
+        work: &Work,
+        outcome: &Outcome,
+    ) -> Result<Verdict> {
+        self.1.review(tx, crew, task, work, outcome)
+    }
+
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
+        self.1.conclude(tx)
+    }
+}

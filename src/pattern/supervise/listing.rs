@@ -1,0 +1,34 @@
+//! The listing of the user's paths that the supervisor and the workers are shown.
+
+use std::path::PathBuf;
+
+use ignore::WalkBuilder;
+use serde::{Deserialize, Serialize};
+
+const MOST_LISTED: usize = 300;
+
+/// The first files under some paths, less the hidden and the ignored.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Listing {
+    pub(super) paths: Vec<String>,
+    pub(super) files: Vec<String>,
+    pub(super) is_cut: bool,
+}
+
+impl Listing {
+    pub fn of(paths: &[PathBuf]) -> Self {
+        let walk = |path| {
+            WalkBuilder::new(path).require_git(false).git_global(false).sort_by_file_name(Ord::cmp).build()
+        };
+        let files = paths.iter().flat_map(walk).flatten().filter_map(|entry| {
+            let size = entry.metadata().ok().filter(std::fs::Metadata::is_file)?.len();
+            Some(format!(
+                "{} ({size} bytes)",
+                entry.path().strip_prefix(".").unwrap_or(entry.path()).display()
+            ))
+        });
+        let mut files: Vec<_> = files.take(MOST_LISTED + 1).collect();
+        let is_cut = files.drain(files.len().min(MOST_LISTED)..).count() > 0;
+        Self { paths: paths.iter().map(|path| path.display().to_string()).collect(), files, is_cut }
+    }
+}

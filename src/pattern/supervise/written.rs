@@ -1,0 +1,144 @@
+//! Tasks that a program wrote itself: prompts, which run as a supervisor's would, and calls to its functions.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{LISTING, Listing, Supervise, add_subtask};
+use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::error::{Error, Result};
+use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
+use crate::journal::{Edge, RunTx};
+use crate::pattern::Role;
+use crate::worker::{Invocation, Work};
+
+/// Both the kind and the role of a task that calls a function.
+const FUNCTION: &str = "function";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Written {
+    pub(crate) has_prompts: bool,
+}
+
+/// One task, as the program wrote it.
+#[derive(Debug, Clone)]
+pub(crate) struct WrittenTask {
+    pub name: String,
+    pub duty: Duty,
+    pub needs: Vec<String>,
+    pub role: Option<String>,
+    pub worker: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Duty {
+    Prompt(String),
+    /// With no input, it is given the results of its needs.
+    Call {
+        function: String,
+        input: Option<Value>,
+    },
+}
+
+/// The spec of a task that calls a function.
+#[derive(Serialize, Deserialize)]
+struct Call {
+    #[serde(flatten)]
+    invocation: Invocation,
+    gathers: bool,
+}
+
+impl Written {
+    pub fn new(drafts: &[WrittenTask]) -> Self {
+        Self { has_prompts: drafts.iter().any(|draft| matches!(draft.duty, Duty::Prompt(_))) }
+    }
+
+    pub fn import(tx: &RunTx<'_>, drafts: &[WrittenTask], listing: &Listing) -> Result<()> {
+        tx.set_fact(LISTING, listing)?;
+        let needs = needs(drafts)?;
+        let add = |(draft, priority): (&WrittenTask, i64)| {
+            Self::add(tx, draft, priority).map_err(|error| error.at(format_args!("task `{}`", draft.name)))
+        };
+        let tasks: Vec<_> =
+            drafts.iter().zip(dag::remaining_paths(&needs)).map(add).collect::<Result<_>>()?;
+        for (task, needs) in tasks.iter().zip(needs) {
+            for (position, need) in (0..).zip(needs) {
+                tx.add_edge(*task, Edge { source: tasks[need], position, need: Need::Succeeded })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(tx: &RunTx<'_>, draft: &WrittenTask, priority: i64) -> Result<TaskId> {
+        let task = match (&draft.duty, draft.role.as_deref()) {
+            (Duty::Prompt(prompt), _) if prompt.trim().is_empty() => Err(Error::usage("its prompt is empty")),
+            (Duty::Prompt(prompt), role) => {
+                add_subtask(tx, &draft.name, role.unwrap_or(Role::GENERAL), prompt.clone(), priority)
+            }
+            (Duty::Call { .. }, Some(_)) => Err(Error::usage("a function has no role")),
+            (Duty::Call { function, input }, None) => {
+                let invocation =
+                    Invocation { function: function.clone(), input: input.clone().unwrap_or_default() };
+                let spec = serde_json::to_value(Call { invocation, gathers: input.is_none() })?;
+                tx.add_task(&NewTask {
+                    name: draft.name.clone(),
+                    role: FUNCTION,
+                    kind: FUNCTION,
+                    spec,
+                    priority,
+                })
+            }
+        }?;
+        draft.worker.iter().try_for_each(|worker| tx.assign(task, worker))?;
+        Ok(task)
+    }
+}
+
+impl Expander for Written {
+    fn prepare(&self, tx: &RunTx<'_>, _: &Crew, task: &Task) -> Result<Prepared> {
+        if task.kind != FUNCTION {
+            return Ok(Prepared::Work(Work::Ask(Supervise::ask_worker(tx, task)?)));
+        }
+        let Call { mut invocation, gathers } = task.read_spec()?;
+        if gathers {
+            let results = tx.needs(task.id).map(|need| Ok(need?.1.result.unwrap_or_default()));
+            invocation.input = Value::Array(results.collect::<Result<_>>()?);
+        }
+        Ok(Prepared::Work(Work::Invoke(invocation)))
+    }
+
+    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
+        Ok(Verdict::Stands)
+    }
+
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
+        let section = |task: &Task| format!("## {}\n\n{}", task.name, task.result_text().unwrap_or_default());
+        let sections: Vec<_> = tx.tasks_in(TaskState::Succeeded, u32::MAX)?.iter().map(section).collect();
+        let is_useful = !sections.is_empty();
+        Ok(Conclusion { result: is_useful.then(|| sections.join("\n\n").into()), is_useful })
+    }
+}
+
+/// For each task, the positions of those that it needs, provided that they make a sound graph.
+fn needs(drafts: &[WrittenTask]) -> Result<Vec<Vec<usize>>> {
+    if drafts.is_empty() {
+        return Err(Error::usage("a job needs a task"));
+    }
+    let mut positions = HashMap::new();
+    for (position, WrittenTask { name, .. }) in drafts.iter().enumerate() {
+        if positions.insert(name, position).is_some() {
+            return Err(Error::usage(format!("two tasks are called `{name}`")));
+        }
+    }
+    let needs_of = |WrittenTask { name, needs, .. }: &WrittenTask| {
+        let unknown = |need| Error::usage(format!("task `{name}` needs the unknown task `{need}`"));
+        needs.iter().map(|need| positions.get(need).copied().ok_or_else(|| unknown(need.clone()))).collect()
+    };
+    let needs: Vec<Vec<usize>> = drafts.iter().map(needs_of).collect::<Result<_>>()?;
+    if let Some(cycle) = dag::cycles(&needs).first() {
+        let names: Vec<_> = cycle.iter().map(|position| &drafts[*position].name).collect();
+        return Err(Error::usage(format!("the needs of {names:?} form a cycle")));
+    }
+    Ok(needs)
+}

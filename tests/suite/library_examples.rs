@@ -1,0 +1,77 @@
+//! The examples, run as programs against the stand-in provider.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::jobs::*;
+use crate::process::Launch;
+use crate::sandbox::Sandbox;
+use crate::stand_in::{Answer, Call};
+
+fn example(sandbox: &Sandbox, name: &str) -> Command {
+    let folder = Path::new(env!("CARGO_BIN_EXE_ganger")).with_file_name("examples");
+    let program = folder.join(name).with_extension(std::env::consts::EXE_EXTENSION);
+    assert!(
+        program.exists(),
+        "`cargo test` builds the examples; with --test, run `cargo build --examples` first"
+    );
+    let sealed = sandbox.command(&[]);
+    let mut command = Command::new(program);
+    command.current_dir(sandbox.path(".")).env_clear();
+    command.envs(sealed.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command
+}
+
+fn four_tasks(work: fn(&Call) -> Answer) -> Sandbox {
+    Sandbox::new(splitting(plan(&[&[], &[], &[], &[]]), work))
+}
+
+#[test]
+fn basic_use_fits_in_fifteen_lines_and_leaves_no_store() {
+    assert!(include_str!("../../examples/basic.rs").lines().count() <= 15);
+    let sandbox = four_tasks(diligent);
+    example(&sandbox, "basic").finish().exits(0).prints(MERGED);
+    assert_eq!(sandbox.calls().len(), 6);
+    assert!(!sandbox.store().exists());
+}
+
+#[test]
+fn configuration_reaches_the_provider() {
+    let sandbox = four_tasks(diligent);
+    let finished = example(&sandbox, "configuration").finish().exits(0);
+    finished.prints("careful has t0, t2").prints("bold has t1, t3").prints("4 completed").prints(MERGED);
+    for call in sandbox.calls() {
+        let (temperature, max_tokens) = item(&call).map_or((0.2, 2000), |n| ([0.1, 0.9][n % 2], 500));
+        assert_eq!((&call.body["temperature"], call.max_tokens), (&json!(temperature), Some(max_tokens)));
+        assert_eq!(call.tools.iter().any(|tool| tool == "count_words"), item(&call).is_some());
+    }
+}
+
+#[test]
+fn reassignment_repeats_only_what_failed() {
+    let sandbox =
+        four_tasks(|call| if call.max_tokens == Some(16) { Answer::cut_short("A") } else { diligent(call) });
+    let finished =
+        example(&sandbox, "reassignment").finish().exits(0).prints("t1 failed: the reply was cut off");
+    finished
+        .prints("first pass: 2 completed, 2 failed")
+        .prints("second pass: 4 completed, 0 failed")
+        .prints(MERGED);
+    let mut asked = items(&sandbox.calls());
+    asked.sort_unstable();
+    assert_eq!(asked, [0, 1, 1, 2, 3, 3]);
+}
+
+#[test]
+fn the_document_pipeline_accounts_for_every_file() {
+    let label = |n| json!({"topic": format!("topic-{n}"), "needs_action": n == 1});
+    let sandbox = Sandbox::new(move |call| Answer::json(label(item(call).unwrap())));
+    sandbox.write("a.txt", "item-0.");
+    sandbox.write("b.txt", "item-1.");
+    let finished = example(&sandbox, "documents").args(["a.txt", "gone.txt", "b.txt"]).finish().exits(0);
+    let finished =
+        finished.prints("a.txt: topic-0\n").prints("b.txt: topic-1 (needs action)").prints("gone.txt: ");
+    finished.prints("2 of 3 documents in").prints("tokens a second");
+}
