@@ -59,6 +59,9 @@ pub(super) fn show(
         }
         None => "Estimated cost: unknown. Give the model's price with --price IN,OUT.".into(),
     });
+    if estimate.first.as_ref().is_some_and(|ask| !ask.tools.is_empty()) {
+        lines.push("That is each task's first call. Each round of tool calls adds a longer one.".into());
+    }
     let local_time = estimate.local_time();
     lines.extend(
         (!local_time.is_zero()).then(|| format!("Estimated time on this machine: {}.", span(local_time))),

@@ -16,7 +16,10 @@ use crate::tool::memory::{MemoryEntry, MemoryQuery, Pool};
 const SHOWN_BYTES: usize = 100;
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub(super) struct MemoryArgs {
+    #[command(flatten)]
+    list: ListArgs,
     #[command(subcommand)]
     action: Option<Action>,
 }
@@ -29,7 +32,7 @@ enum Action {
     Clear(PoolArgs),
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 struct PoolArgs {
     /// The run whose pool is meant: an id, a unique prefix or `last` (the default)
     run: Option<String>,
@@ -38,7 +41,7 @@ struct PoolArgs {
     pool: Option<String>,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 struct ListArgs {
     #[command(flatten)]
     pool: PoolArgs,
@@ -54,7 +57,7 @@ struct ListArgs {
 }
 
 pub(super) fn memory(args: MemoryArgs) -> Result<Exit> {
-    match args.action.unwrap_or_else(|| Action::List(ListArgs::default())) {
+    match args.action.unwrap_or(Action::List(args.list)) {
         Action::List(args) => list(args),
         Action::Clear(args) => clear(args),
     }?;

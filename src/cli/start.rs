@@ -31,7 +31,10 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let settings = settings(&args.work)?;
     let splitting = match (args.single, args.tasks) {
-        (true, _) | (_, Some(1)) => Splitting::Never(args.role.unwrap_or_else(|| Role::GENERAL.into())),
+        (true, _) | (_, Some(1)) => {
+            let suited = Role::suited_to(settings.kit(&[])?.grants).unwrap_or(Role::GENERAL);
+            Splitting::Never(args.role.unwrap_or_else(|| suited.into()))
+        }
         (_, Some(count)) => Splitting::Exactly(count.into()),
         (_, None) => Splitting::AtMost(settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS)),
     };
@@ -59,14 +62,12 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
         return Err(Destination::is_an_input(output));
     }
     let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
-    let digest = inputs.digest()?;
     let batch_size = args.batch_size.into();
     let grants = settings.kit(&[])?.grants;
-    let suited = [(grants.write || grants.shell, "coder"), (grants.web, "research")]
-        .into_iter()
-        .find(|(is_granted, _)| *is_granted);
-    let role = args.role.or(suited.filter(|_| batch_size == 1).map(|(_, role)| role.into()));
-    let paths = inputs.paths().filter(|_| role.is_some()).map(PathBuf::from).collect();
+    let role = args.role.or(Role::suited_to(grants).filter(|_| batch_size == 1).map(str::to_owned));
+    let paths: Vec<_> = inputs.paths().filter(|_| role.is_some()).map(PathBuf::from).collect();
+    // As for `run`, files that workers may change are known by their names alone.
+    let digest = (!grants.write || paths.is_empty()).then(|| inputs.digest()).transpose()?;
     let input = MapInput::check(
         MapJob { prompt: question.clone(), schema, reduce, role, selection, batch_size },
         inputs,
@@ -95,13 +96,16 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let destination = earlier.destination.writing(args.output.as_deref())?;
     let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
     let settings = Settings::load(args.work.flags(), config.as_deref())?;
-    // Paths in the run's settings start from there. If it is gone, whatever needs it will say so.
-    let _ = std::env::set_current_dir(&record.folder);
-    let mut session = Session::new(
-        Setup { settings: settings.continuing(earlier.settings), destination, paths: earlier.paths },
-        pattern,
-        interrupts,
-    )?;
+    // The run's paths start from there.
+    let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
+    let settings = settings.continuing(earlier.settings);
+    let Grants { write, shell, .. } = settings.kit(&[])?.grants;
+    if !is_in_folder && (write || shell || !earlier.paths.is_empty()) {
+        return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
+            .with_hint("put that folder back, or start the job again where it is now"));
+    }
+    let mut session =
+        Session::new(Setup { settings, destination, paths: earlier.paths }, pattern, interrupts)?;
     session.equip(&run).await?;
     if session.is_dry_run {
         return session.rehearse(&run, true);

@@ -157,7 +157,7 @@ impl Kit {
         if paths.is_empty() && (self.grants.write || self.grants.shell) {
             paths.push(folder.clone());
         }
-        let hidden = run.store_folder().canonicalize().into_iter().collect();
+        let hidden = run.store_folder().canonicalize().into_iter().chain(shell::credentials()).collect();
         Ok(Workspace { folder, paths, hidden, artifacts: run.artifacts(), grants: self.grants })
     }
 }

@@ -48,9 +48,9 @@ pub(super) fn effort(text: &str) -> Result<String, &'static str> {
 
 pub(super) fn grants(text: &str) -> Result<Grants, &'static str> {
     text.split(',').map(str::trim).try_fold(Grants::default(), |grants, grant| match grant {
-        "write" => Ok(Grants { write: true, ..grants }),
-        "shell" => Ok(Grants { shell: true, ..grants }),
-        "web" => Ok(Grants { web: true, ..grants }),
+        "write" => Ok(grants.with_write()),
+        "shell" => Ok(grants.with_shell()),
+        "web" => Ok(grants.with_web()),
         "none" => Ok(grants),
         _ => Err("some of write, shell and web, with commas between; or none"),
     })

@@ -65,16 +65,22 @@ fn parse(text: &str, file_stem: &str) -> Option<Role> {
     let front = front_matter(lines.by_ref().take_while(|line| line.trim() != "---"));
     let name = front.get("name").map_or(file_stem, String::as_str);
     let mut role = Role::new(name, front.get("description")?, lines.collect::<Vec<_>>().join("\n").trim());
-    // As in those agents, a file that names no tools gets them all.
-    let Some(tools) = front.get("tools") else {
-        role.extra_tools.push(Role::ALL_TOOLS.into());
-        return Some(role);
+    role.barred_tools = front.get("disallowedtools").map(|list| tool_names(list)).unwrap_or_default();
+    match front.get("tools") {
+        Some(list) => role.tools = tool_names(list),
+        // As in those agents, a file that names no tools gets them all.
+        None => role.extra_tools.push(Role::ALL_TOOLS.into()),
+    }
+    Some(role)
+}
+
+fn tool_names(list: &str) -> Vec<String> {
+    let words = list.split([',', ' ', '[', ']', '"', '\'']).filter(|word| !matches!(*word, "" | "-"));
+    let name = |word: &str| {
+        let ours = OTHER_NAMES.iter().find(|(theirs, _)| *theirs == word);
+        ours.map_or(word.trim_start_matches("mcp__"), |(_, ours)| ours).to_owned()
     };
-    let tools = tools.split([',', ' ', '[', ']', '"', '\'']).filter(|word| !matches!(*word, "" | "-"));
-    Some(role.tools(tools.map(|tool| {
-        let ours = OTHER_NAMES.iter().find(|(theirs, _)| *theirs == tool);
-        ours.map_or(tool.trim_start_matches("mcp__"), |(_, ours)| ours)
-    })))
+    words.map(name).collect()
 }
 
 /// Not a YAML parser: these files often hold descriptions with bare colons, which YAML forbids.

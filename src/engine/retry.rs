@@ -29,7 +29,7 @@ pub(super) fn remedy(kind: FailureKind, has_retries: bool, has_fallback: bool) -
         Interrupted => Remedy::Requeue,
         Passing if has_retries => Remedy::Retry,
         Passing | BadAnswer if has_fallback => Remedy::Reassign,
-        Passing | BadAnswer | TooLong | Refused => Remedy::Fail,
+        Passing | BadAnswer | TooLong | Refused | OutOfSteps => Remedy::Fail,
         Quota | Unreachable | Pressure if has_fallback => Remedy::Replace,
         Budget => Remedy::Pause(PauseReason::Budget),
         Quota => Remedy::Pause(PauseReason::Quota),

@@ -22,6 +22,8 @@ pub enum FailureKind {
     TooLong,
     /// Only this task is at fault, and trying again would not help: refused content, say.
     Refused,
+    /// The worker used all its steps. Given more, it can go on from there.
+    OutOfSteps,
     /// The key is wrong or lacks a permission. The run pauses.
     Auth,
     /// The account's quota or credit is spent. The run pauses.

@@ -141,6 +141,11 @@ impl RunTx<'_> {
         self.execute(sql, [task]).map(drop)
     }
 
+    /// Lets the task go on from its steps when it is next reopened, rather than start afresh.
+    pub fn keep_history(&self, task: TaskId) -> Result<()> {
+        self.execute("UPDATE tasks SET keeps_history = 1 WHERE id = ?", [task]).map(drop)
+    }
+
     /// Ends a task, and skips whatever needed it to succeed if it did not.
     pub fn settle(&self, task: &Task, settlement: Settlement) -> Result<()> {
         let mut ending = vec![(task.id, settlement)];
@@ -186,8 +191,8 @@ impl RunTx<'_> {
     /// Makes these tasks pending again, with all that was skipped for them or merged without them.
     pub fn reopen(&self, mut reopening: Vec<TaskId>) -> Result<()> {
         while let Some(id) = reopening.pop() {
-            let sql = "UPDATE tasks SET state = 'pending', result = NULL, error = NULL, round = round + 1,
-                        failures = 0, on_fallback = 0
+            let sql = "UPDATE tasks SET state = 'pending', result = NULL, error = NULL,
+                    round = round + (NOT keeps_history), keeps_history = 0, failures = 0, on_fallback = 0
                     WHERE id = ? AND state NOT IN ('pending', 'running', 'waiting')";
             if self.execute(sql, [id])? == 0 {
                 continue;

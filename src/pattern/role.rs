@@ -6,17 +6,20 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::journal::RunTx;
 use crate::prompts;
-use crate::tool::{MEMORY_TOOLS, Toolbox};
+use crate::tool::{Grants, MEMORY_TOOLS, Toolbox};
 use crate::worker::Ask;
 
 const ROLES: &str = "roles";
+const RESEARCH: &str = "research";
+const CODER: &str = "coder";
+const WEB: [&str; 2] = ["web_search", "web_fetch"];
 const READING: [&str; 3] = ["read_file", "list_files", "search_files"];
 /// Each built-in role, what the supervisor is told of it, and the tools that make it what it is.
 const BUILT_IN: [(&str, &str, &[&str]); 5] = [
-    ("research", "searches and reads the web, and cites its sources", &["web_search", "web_fetch"]),
+    (RESEARCH, "searches and reads the web, and cites its sources", &WEB),
     ("code_analysis", "reviews code", &READING),
     ("data_processing", "queries the data files with SQL, and draws charts", &["query_data", "chart"]),
-    ("coder", "writes and edits files, and runs commands", &["write_file", "edit_file", "shell"]),
+    (CODER, "writes and edits files, and runs commands", &["write_file", "edit_file", "shell"]),
     (Role::GENERAL, "anything else", &[]),
 ];
 
@@ -31,6 +34,9 @@ pub struct Role {
     /// It gets these too if the run has them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) extra_tools: Vec<String>,
+    /// It never gets these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) barred_tools: Vec<String>,
     /// Whether a supervisor may assign it.
     pub(crate) is_usable: bool,
 }
@@ -49,7 +55,15 @@ impl Role {
         instructions: impl Into<String>,
     ) -> Self {
         let (name, description, instructions) = (name.into(), description.into(), instructions.into());
-        Self { name, description, instructions, tools: Vec::new(), extra_tools: Vec::new(), is_usable: true }
+        Self {
+            name,
+            description,
+            instructions,
+            tools: Vec::new(),
+            extra_tools: Vec::new(),
+            barred_tools: Vec::new(),
+            is_usable: true,
+        }
     }
 
     /// Gives it these tools. The name of an MCP server stands for all of that server's.
@@ -62,9 +76,15 @@ impl Role {
     pub(crate) fn built_in() -> Result<Vec<Self>> {
         let role = |(name, description, tools): (&str, &str, &[&str])| {
             let role = Self::new(name, description, prompts::render(&format!("roles/{name}"), &json!({}))?);
-            Ok(Self { extra_tools: READING.map(str::to_owned).into(), ..role.tools(tools.iter().copied()) })
+            let extra = READING.into_iter().chain(WEB.into_iter().filter(|_| name == CODER));
+            Ok(Self { extra_tools: extra.map(str::to_owned).collect(), ..role.tools(tools.iter().copied()) })
         };
         BUILT_IN.into_iter().map(role).collect()
+    }
+
+    /// The role for a worker that the user gave these grants, but no role.
+    pub(crate) fn suited_to(grants: Grants) -> Option<&'static str> {
+        if grants.write || grants.shell { Some(CODER) } else { grants.web.then_some(RESEARCH) }
     }
 
     pub(crate) fn is_built_in_tool(name: &str) -> bool {
@@ -77,13 +97,18 @@ impl Role {
             let is_among = |names: &[String], tool: &str| {
                 names.iter().any(|name| name == tool || name == Self::ALL_TOOLS)
             };
+            let is_barred = |tool: &str| {
+                is_among(&role.barred_tools, tool)
+                    || tool.split_once("__").is_some_and(|(server, _)| is_among(&role.barred_tools, server))
+            };
             let is_usable = role.tools.is_empty() || toolbox.names().any(|tool| is_among(&role.tools, tool));
             let has = |tool: &&str| {
                 is_among(&role.tools, tool)
                     || is_among(&role.extra_tools, tool)
                     || MEMORY_TOOLS.contains(tool)
             };
-            let tools = toolbox.names().filter(has).map(str::to_owned).collect();
+            let tools =
+                toolbox.names().filter(has).filter(|tool| !is_barred(tool)).map(str::to_owned).collect();
             Self { tools, extra_tools: Vec::new(), is_usable, ..role.clone() }
         });
         tx.set_fact(ROLES, &equipped.collect::<Vec<_>>())

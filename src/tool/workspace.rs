@@ -16,6 +16,26 @@ pub struct Grants {
     pub unsandboxed: bool,
 }
 
+impl Grants {
+    /// The same, and [`write`](Self::write).
+    #[must_use]
+    pub fn with_write(self) -> Self {
+        Self { write: true, ..self }
+    }
+
+    /// The same, and [`shell`](Self::shell).
+    #[must_use]
+    pub fn with_shell(self) -> Self {
+        Self { shell: true, ..self }
+    }
+
+    /// The same, and [`web`](Self::web).
+    #[must_use]
+    pub fn with_web(self) -> Self {
+        Self { web: true, ..self }
+    }
+}
+
 /// The files of one run. Every path is absolute and canonical.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Workspace {
@@ -23,7 +43,7 @@ pub(crate) struct Workspace {
     pub folder: PathBuf,
     /// The files and folders that workers may read, and with [`Grants::write`] change.
     pub paths: Vec<PathBuf>,
-    /// Never readable, even beneath one of `paths`: the store.
+    /// Never readable, even beneath one of `paths`: the store, and credentials.
     pub hidden: Vec<PathBuf>,
     /// Where things that tools make are kept with the run's results. It is made when first needed.
     pub artifacts: PathBuf,

@@ -161,10 +161,9 @@ impl<'a> Conversation<'a> {
         }
         let steps = self.transcript.rounds() + 1;
         if steps > self.max_steps {
-            return stop(&format!(
-                "the worker had no answer after {} steps; --max-steps allows more",
-                self.max_steps
-            ));
+            let message =
+                format!("the worker had no answer after {} steps; --max-steps allows more", self.max_steps);
+            return Some(Err(Failure::new(FailureKind::OutOfSteps, message)));
         }
         let notice = match (steps == self.max_steps, is_stale) {
             (true, _) => Some("You have no steps left. Give your answer now."),

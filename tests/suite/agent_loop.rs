@@ -80,6 +80,9 @@ fn steps_are_bounded() {
     sandbox.ganger(&["run", REQUEST, ".", "--single", "--max-steps", "3"]).exits(1).says("--max-steps");
     assert_eq!(sandbox.calls().len(), 4);
     assert!(sandbox.calls()[3].prompt.contains("no steps left"));
+
+    sandbox.ganger(&["resume", "last", "--max-steps", "5"]).exits(1).says("after 5 steps");
+    assert_eq!(sandbox.calls().len(), 6, "given more, it goes on from where it was");
 }
 
 #[test]
@@ -161,4 +164,43 @@ fn a_model_that_takes_no_tools_still_does_work_that_needs_none() {
         false => Answer::error(400, "this model does not support tools"),
     });
     sandbox.ganger(&["run", REQUEST, "--single"]).exits(0).prints(MERGED);
+}
+
+#[test]
+fn credentials_beneath_a_given_path_are_not_read() {
+    let sandbox = Sandbox::new(|call| match call.number {
+        0 => Answer::tools(&[read(".ssh/id_rsa"), read(".other/notes")]),
+        _ => Answer::text(MERGED),
+    });
+    sandbox.write(".ssh/id_rsa", "fact-1.");
+    sandbox.write(".other/notes", "fact-2.");
+    sandbox.command(&["run", REQUEST, ".", "--single"]).env("HOME", sandbox.path(".")).finish().exits(0);
+    assert_eq!(marks(&sandbox.calls()[1].prompt, "fact"), [2]);
+}
+
+#[test]
+fn resume_never_carries_a_grant_to_another_folder() {
+    let sandbox = Sandbox::new(|_| Answer::error(401, "wrong key"));
+    sandbox.write("project/a.txt", "");
+    let mut command = sandbox.command(&["run", REQUEST, "--single", "--allow", "write"]);
+    command.current_dir(sandbox.path("project")).finish().exits(4);
+    assert!(sandbox.calls()[0].tools.contains(&"write_file".into()));
+
+    std::fs::rename(sandbox.path("project"), sandbox.path("moved")).unwrap();
+    sandbox.ganger(&["resume", "last"]).exits(2).says("which is gone");
+}
+
+#[test]
+fn a_map_that_changed_its_own_input_is_continued_by_the_same_command() {
+    let sandbox = Sandbox::new(|call| match call.number {
+        0 => Answer::tools(&[("write_file", json!({"path": "docs/a.txt", "content": "mended"}))]),
+        2 => Answer::error(401, "wrong key"),
+        _ => Answer::text(MERGED),
+    });
+    sandbox.write("docs/a.txt", "broken");
+    sandbox.write("docs/b.txt", "broken");
+    let command = ["map", "Mend it.", "docs", "--allow", "write", "-j", "1"];
+    sandbox.ganger(&command).exits(4);
+    sandbox.ganger(&command).exits(0).says("continuing");
+    assert_eq!((sandbox.read("docs/a.txt").as_str(), sandbox.calls().len()), ("mended", 4));
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use ganger::{
-    ErrorKind, Failure, FailureKind, Gang, Message, ModelSettings, Role, Task, TaskStatus, ToolCall, tool,
+    ErrorKind, Failure, FailureKind, Gang, Grants, Message, ModelSettings, Role, Task, TaskStatus, ToolCall,
+    tool,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -178,4 +179,21 @@ async fn the_command_shows_a_programs_jobs() {
     let answer = gang.build().await.unwrap().run(REQUEST).await.unwrap();
     assert_eq!(sandbox.status()["run"], answer.job);
     sandbox.ganger(&["result", "last"]).exits(0).prints(MERGED);
+}
+
+#[tokio::test]
+async fn a_worker_writes_only_with_the_grant() {
+    for grants in [Grants::default(), Grants::default().with_write()] {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("new.txt");
+        let write = ToolCall::new("1", "write_file", json!({"path": file, "content": "made"}));
+        let model = Scripted::new("own", move |request| match request.messages.last() {
+            Some(Message::ToolResult(result)) => say(request, &result.text),
+            _ => Ok(say(request, "")?.with_tool_calls([write.clone()])),
+        });
+        let gang =
+            Gang::builder().model(model.settings()).path(folder.path()).grants(grants).build().await.unwrap();
+        gang.submit([Task::prompt("make", "Make it.").role("coder")]).await.unwrap().execute().await.unwrap();
+        assert_eq!(file.exists(), grants.write);
+    }
 }

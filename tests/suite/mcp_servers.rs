@@ -1,6 +1,6 @@
 //! MCP servers give workers tools, and never outlive the run.
 
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use serde_json::json;
 
@@ -27,11 +27,17 @@ sleep 100
 
 fn wait_until_the_server_is_gone(sandbox: &Sandbox) {
     let pid = sandbox.read("server.pid");
+    let pid = pid.trim();
     wait_until("the server is gone", || {
-        let state =
-            Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).stdin(Stdio::null()).output().unwrap();
-        // One that has ended may wait a while to be reaped.
-        state.stdout.trim_ascii().first().is_none_or(|state| *state == b'Z')
+        let exists = Command::new("/bin/sh")
+            .args(["-c", &format!("kill -0 {pid}")])
+            .output()
+            .unwrap()
+            .status
+            .success();
+        // In a container, nothing may be there to reap a process that has ended.
+        !exists
+            || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
     });
 }
 

@@ -127,3 +127,13 @@ fn a_role_can_have_a_model_and_settings_of_its_own() {
     let used = sandbox.calls().into_iter().map(|call| (call.model, call.body["temperature"].as_f64()));
     assert_eq!(Vec::from_iter(used), [("stand-in".into(), None), ("other".into(), Some(0.5))]);
 }
+
+#[test]
+fn a_role_file_can_bar_tools_that_the_run_grants() {
+    let sandbox = Sandbox::new(diligent);
+    sandbox.write("careful.md", "---\ndescription: careful\ndisallowedTools: Write\n---\nTake care.");
+    let command = ["run", REQUEST, "--single", "--role=careful", "--role-files=careful.md", "--allow=write"];
+    sandbox.ganger(&command).exits(0);
+    let tools = &sandbox.calls()[0].tools;
+    assert!(tools.contains(&"edit_file".into()) && !tools.contains(&"write_file".into()), "{tools:?}");
+}

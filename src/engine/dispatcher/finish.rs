@@ -71,9 +71,17 @@ impl Dispatcher {
                 self.halt(Some(Pause { reason, message }));
                 tx.requeue(task.id)
             }
-            Remedy::Fail if task.failures == 0 => self.settle(tx, task, Settlement::Failed(failure.message)),
             Remedy::Fail => {
-                let error = format!("{failure} (after {} attempts)", task.failures + 1);
+                // Its steps are sound, and some may have changed things that must not be changed twice.
+                if worker.has_used_tools
+                    && matches!(failure.kind, FailureKind::OutOfSteps | FailureKind::Passing)
+                {
+                    tx.keep_history(task.id)?;
+                }
+                let error = match task.failures {
+                    0 => failure.message,
+                    failures => format!("{failure} (after {} attempts)", failures + 1),
+                };
                 self.settle(tx, task, Settlement::Failed(error))
             }
         }

@@ -65,6 +65,8 @@ CREATE TABLE tasks (
     items       INTEGER NOT NULL DEFAULT 0,
     -- Goes up when the task is reopened, so that it starts afresh.
     round       INTEGER NOT NULL DEFAULT 0,
+    -- Unless it failed only for want of steps or retries.
+    keeps_history INTEGER NOT NULL DEFAULT 0,
     attempts    INTEGER NOT NULL DEFAULT 0,
     failures    INTEGER NOT NULL DEFAULT 0,
     on_fallback INTEGER NOT NULL DEFAULT 0,

@@ -37,3 +37,11 @@ pub(crate) fn tools(workspace: &Arc<Workspace>) -> Result<Vec<Arc<dyn Tool>>> {
     Err(crate::Error::usage("workers can run commands only on Linux and macOS")
         .with_hint("take shell out of --allow"))
 }
+
+/// The well-known files of credentials on this machine, which no tool may read.
+pub(crate) fn credentials() -> Vec<std::path::PathBuf> {
+    #[cfg(unix)]
+    return policy::credentials(&environment::Host::current());
+    #[cfg(not(unix))]
+    Vec::new()
+}

@@ -54,9 +54,7 @@ pub(super) struct Policy {
 
 impl Policy {
     pub fn new(workspace: &Workspace, host: &Host, scratch: &Path) -> Self {
-        let credentials = SYSTEM_CREDENTIALS.iter().map(PathBuf::from).chain(host.credentials());
-        let credentials = credentials.filter_map(real);
-        let hidden = outermost(credentials.chain(workspace.hidden.iter().cloned()).collect());
+        let hidden = outermost([credentials(host), workspace.hidden.clone()].concat());
         let visible = |mut paths: Vec<PathBuf>| {
             paths.retain(|path| !hidden.iter().any(|hidden| path.starts_with(hidden)));
             paths.push(scratch.to_owned());
@@ -74,6 +72,10 @@ impl Policy {
         let (folder, network) = (workspace.folder.clone(), workspace.grants.web);
         Self { folder, readable, writable, frozen: outermost(frozen), hidden, network }
     }
+}
+
+pub(super) fn credentials(host: &Host) -> Vec<PathBuf> {
+    SYSTEM_CREDENTIALS.iter().map(PathBuf::from).chain(host.credentials()).filter_map(real).collect()
 }
 
 fn real(path: PathBuf) -> Option<PathBuf> {
