@@ -32,7 +32,7 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let settings = settings(&args.work)?;
     let splitting = match (args.single, args.tasks) {
         (true, _) | (_, Some(1)) => {
-            let suited = Role::suited_to(settings.kit(&[])?.grants).unwrap_or(Role::GENERAL);
+            let suited = Role::suited_to(settings.grants()?).unwrap_or(Role::GENERAL);
             Splitting::Never(args.role.unwrap_or_else(|| suited.into()))
         }
         (_, Some(count)) => Splitting::Exactly(count.into()),
@@ -63,7 +63,7 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     }
     let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
     let batch_size = args.batch_size.into();
-    let grants = settings.kit(&[])?.grants;
+    let grants = settings.grants()?;
     let role = args.role.or(Role::suited_to(grants).filter(|_| batch_size == 1).map(str::to_owned));
     let paths: Vec<_> = inputs.paths().filter(|_| role.is_some()).map(PathBuf::from).collect();
     // As for `run`, files that workers may change are known by their names alone.
@@ -99,7 +99,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     // The run's paths start from there.
     let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
     let settings = settings.continuing(earlier.settings);
-    let Grants { write, shell, .. } = settings.kit(&[])?.grants;
+    let Grants { write, shell, .. } = settings.grants()?;
     if !is_in_folder && (write || shell || !earlier.paths.is_empty()) {
         return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
             .with_hint("put that folder back, or start the job again where it is now"));

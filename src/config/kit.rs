@@ -35,9 +35,13 @@ pub(crate) struct Equipment {
 }
 
 impl Settings {
+    pub fn grants(&self) -> Result<Grants> {
+        let allowed = self.get("allow", parse::grants)?.unwrap_or_default();
+        Ok(Grants { unsandboxed: self.is_on("no_sandbox")?, ..allowed })
+    }
+
     pub fn kit(&self, paths: &[PathBuf]) -> Result<Kit> {
-        let mut grants = self.get("allow", parse::grants)?.unwrap_or_default();
-        grants.unsandboxed = self.is_on("no_sandbox")?;
+        let grants = self.grants()?;
         let pool = self.get("pool", parse::text)?;
         let mut kit = Kit {
             paths: paths.into(),
