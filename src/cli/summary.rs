@@ -1,7 +1,7 @@
 //! How a run stands, as JSON for scripts and as lines for people.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use console::Style;
 use serde::{Serialize, Serializer};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::terminal::{hint, inert, labelled};
 use crate::error::Result;
 use crate::graph::{Counts, Money, PauseReason, RunStatus, Spending, TaskState, Timestamp};
-use crate::journal::{Run, RunRecord};
+use crate::journal::{Run, RunRecord, time};
 use crate::pattern::{Coverage, Map, Pattern, Tally};
 use crate::text::{counted, grouped, one_line, span};
 
@@ -219,10 +219,6 @@ fn artifacts(run: &Run) -> Vec<String> {
     let mut paths: Vec<_> = files.map(|file| file.path().display().to_string()).collect();
     paths.sort();
     paths
-}
-
-fn time(at: Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(at.try_into().unwrap_or(0))
 }
 
 fn describe_tasks(tasks: Counts) -> String {

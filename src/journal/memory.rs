@@ -7,13 +7,12 @@
 mod tests;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
 
 use rusqlite::{Row, TransactionBehavior, params};
 
 use super::sql::{Json, PAGE, json, scalar};
 use super::tasks::{AFTER_TASK, read_task, select_task};
-use super::{Journal, Run, RunTx};
+use super::{Journal, Run, RunTx, time, timestamp};
 use crate::error::Result;
 use crate::graph::{Task, TaskId, TaskState, Timestamp};
 use crate::tool::memory::{MemoryEntry, MemoryQuery, Pool, TASK_TAG};
@@ -206,13 +205,4 @@ impl TaskRecord {
 fn keep_newest(entries: &mut Vec<MemoryEntry>, limit: Option<usize>) {
     entries.sort_by_key(|entry| entry.time);
     entries.drain(..limit.map_or(0, |limit| entries.len().saturating_sub(limit)));
-}
-
-fn time(at: Timestamp) -> SystemTime {
-    SystemTime::UNIX_EPOCH + Duration::from_millis(at.try_into().unwrap_or(0))
-}
-
-fn timestamp(time: SystemTime) -> Timestamp {
-    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    elapsed.as_millis().try_into().unwrap_or(Timestamp::MAX)
 }

@@ -21,7 +21,7 @@ mod volatile;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, TransactionBehavior};
 
@@ -85,5 +85,14 @@ impl Journal {
 }
 
 pub(crate) fn now() -> Timestamp {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as Timestamp)
+    timestamp(SystemTime::now())
+}
+
+pub(crate) fn time(at: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(at.try_into().unwrap_or(0))
+}
+
+fn timestamp(time: SystemTime) -> Timestamp {
+    let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    elapsed.as_millis().try_into().unwrap_or(Timestamp::MAX)
 }
