@@ -23,6 +23,7 @@ mod gang;
 mod graph;
 mod journal;
 mod model;
+mod monitor;
 mod pattern;
 mod prompts;
 mod record;

@@ -1,8 +1,10 @@
 //! What builds graphs. A pattern is stored with its run as kind, version and parameters.
 
 mod citations;
+pub(crate) mod job;
 mod map;
 mod merge;
+pub(crate) mod placeholder;
 mod role;
 mod stage;
 mod supervise;

@@ -1,0 +1,62 @@
+//! A job as its run stores it: checked, with its variables settled.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::model::Schema;
+use crate::pattern::placeholder::Template;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct JobSpec {
+    pub title: String,
+    pub vars: BTreeMap<String, Value>,
+    /// What workers with a role may read. Empty if the file does not say.
+    pub paths: Vec<PathBuf>,
+    pub tasks: Vec<TaskSpec>,
+    pub merge: Option<MergeSpec>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct TaskSpec {
+    pub id: String,
+    /// What kind of analysis it is, for the monitor's summary.
+    pub analysis_type: Option<String>,
+    /// Positions in the job's tasks.
+    pub needs: Vec<usize>,
+    pub action: Action,
+    pub for_each: Option<Each>,
+    pub timeout: Option<Duration>,
+    pub retries: Option<u32>,
+    pub schema: Option<Schema>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Action {
+    Command(String),
+    Prompt { prompt: Template, role: Option<String>, model: Option<String> },
+}
+
+/// What a task fans out over.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Each {
+    /// The records of a file, a folder or a pattern, read when the run starts.
+    Records(PathBuf),
+    /// A list in the result of the task at this position, reached through these keys.
+    Result { task: usize, keys: Vec<String> },
+    /// A list in the job file itself.
+    List(Vec<Value>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct MergeSpec {
+    pub prompt: Template,
+    /// The positions of the tasks whose results it reads.
+    pub needs: Vec<usize>,
+    pub schema: Option<Schema>,
+}
