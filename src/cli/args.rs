@@ -36,6 +36,12 @@ pub(super) enum Command {
     Runs(RunsArgs),
     /// Show how a run stands
     Status(StatusArgs),
+    /// Wait for a run to end, print its result, and exit as it did
+    Wait(WaitArgs),
+    /// Stop a run and its workers, keeping what has finished
+    Cancel(RunArg),
+    /// Check that a recorded run's workers were launched and monitored as they should be
+    Audit(RunArg),
     /// Print or export what a run has produced so far
     Result(ResultArgs),
     /// Delete runs from the store
@@ -44,6 +50,9 @@ pub(super) enum Command {
     Memory(super::memory::MemoryArgs),
     /// Show the settings in force, and try the store and the model with one short call
     Doctor(Box<WorkArgs>),
+    /// Do the work of a run that was started with --detach
+    #[command(name = super::background::COMMAND, hide = true)]
+    Work { run: String },
     /// Parse one document for a parent process
     #[command(name = crate::record::EXTRACT_COMMAND, hide = true)]
     Extract { parser: String, report: PathBuf },
@@ -52,10 +61,17 @@ pub(super) enum Command {
 #[derive(Args)]
 pub(super) struct RunArgs {
     /// What you want done, or @FILE to read it from a file
-    pub request: String,
+    #[arg(required_unless_present = "file")]
+    pub request: Option<String>,
     /// Files and folders that workers may read
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// Run the tasks of a job file, in place of a request
+    #[arg(short, long, value_name = "JOB.toml", conflicts_with_all = ["tasks", "single", "role"])]
+    pub file: Option<PathBuf>,
+    /// Set one of the job file's variables
+    #[arg(long = "var", value_name = "NAME=VALUE", requires = "file")]
+    pub vars: Vec<String>,
     /// Split into exactly this many tasks
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     pub tasks: Option<u16>,
@@ -200,10 +216,10 @@ pub(super) struct WorkArgs {
     /// The provider's limit on tokens a minute [default: found by trying]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     tpm: Option<String>,
-    /// The time for one attempt [default: 30m, or 1h on the embedded model]
+    /// The time for one attempt [default: 30m, or 1h for a command or the embedded model]
     #[arg(long, value_name = "DURATION", help_heading = "Limits")]
     task_timeout: Option<String>,
-    /// Further attempts after a passing fault [default: 8]
+    /// Further attempts after a passing fault [default: 8, or 0 for a command]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     retries: Option<String>,
     /// How long a provider may serve nothing before the run pauses [default: 90s if rate-limited, 10s if down]
@@ -230,6 +246,12 @@ pub(super) struct WorkArgs {
     #[arg(long, value_name = "NAME", help_heading = "Tools")]
     pool: Option<String>,
 
+    /// Run in the background, and print only the run's id
+    #[arg(long, help_heading = "Options")]
+    detach: bool,
+    /// Write a .done or .fail file in DIR/.signals for each task
+    #[arg(long, value_name = "DIR", help_heading = "Options")]
+    signals: Option<String>,
     /// Show the tasks, the first prompt and the likely cost; spend nothing
     #[arg(long, help_heading = "Options")]
     dry_run: bool,
@@ -282,10 +304,28 @@ pub(super) struct RunsArgs {
 
 #[derive(Args)]
 pub(super) struct StatusArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// Follow it until it ends
+    #[arg(short, long)]
+    pub watch: bool,
+}
+
+#[derive(Args)]
+pub(super) struct WaitArgs {
+    #[command(flatten)]
+    pub run: RunArg,
+    /// Give up after this long, with exit code 124. The run goes on
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub timeout: Option<std::time::Duration>,
+}
+
+#[derive(Args)]
+pub(super) struct RunArg {
     /// A run's id, the start of one, or `last`
     #[arg(default_value = "last")]
     pub run: String,
-    /// Print the run's summary as JSON
+    /// Print JSON
     #[arg(long)]
     pub json: bool,
 }
@@ -304,6 +344,9 @@ pub(super) struct ResultArgs {
     /// Print a JSON line for each task, with its worker, role, status, and result or error
     #[arg(long, group = "form")]
     pub tasks: bool,
+    /// Print the monitor's summary: each worker's findings, and the combined metrics
+    #[arg(long, group = "form")]
+    pub monitor: bool,
     /// Print a JSON line for each call to a model, with its tokens and cost
     #[arg(long, group = "form")]
     pub calls: bool,

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::terminal;
+use super::{monitor, terminal};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, TaskState};
 use crate::journal::{Item, Run};
+use crate::monitor::MonitorSummary;
 use crate::pattern::Pattern;
 use crate::record::{Inputs, OutputFormat, Row, RowWriter, check_writable, write_json_line};
 use crate::text::counted;
@@ -107,7 +108,10 @@ pub(super) fn is_rows(pattern: &Pattern) -> bool {
     matches!(pattern, Pattern::Map(map) if map.reduce.is_none())
 }
 
-pub(super) fn print_answer(answer: Option<&Value>) -> Result<()> {
+pub(super) fn print_answer(pattern: &Pattern, answer: Option<&Value>) -> Result<()> {
+    if let (Pattern::Job(_), Some(Ok(summary))) = (pattern, answer.map(MonitorSummary::deserialize)) {
+        return monitor::print_summary(&summary, false);
+    }
     match answer {
         Some(Value::String(text)) => terminal::print(&terminal::inert(text)),
         Some(other) => terminal::print_json(other),
@@ -149,7 +153,7 @@ impl RowStream {
 
     pub fn finish(self, ending: &Ending) -> Result<()> {
         // The thread has already gone if stdout has.
-        let _ = self.end.send(matches!(ending, Ending::Interrupted));
+        let _ = self.end.send(matches!(ending, Ending::Interrupted | Ending::Cancelled));
         self.thread.join().unwrap_or_else(|_| Err(Error::system("printing the rows crashed")))
     }
 }

@@ -9,8 +9,9 @@ use super::terminal::{self, inert};
 use crate::engine::{Engine, Estimate};
 use crate::error::{Error, Result};
 use crate::graph::{Money, Progress};
+use crate::pattern::job::{Action, JobSpec};
 use crate::pattern::{Pattern, Splitting};
-use crate::text::{clip, counted, grouped, span};
+use crate::text::{clip, counted, grouped, one_line, span};
 
 const LONG_WAIT: Duration = Duration::from_secs(60 * 60);
 const PROMPT_BYTES_SHOWN: usize = 4000;
@@ -36,11 +37,11 @@ pub(super) fn show(
         );
     }
 
-    let mut lines = vec![format!(
-        "{} to do on {}",
-        counted(progress.tasks.unsettled(), "task"),
-        engine.crew.worker.name()
-    )];
+    let tasks = counted(progress.tasks.unsettled(), "task");
+    let mut lines = match pattern {
+        Pattern::Job(job) => [format!("{tasks} to do")].into_iter().chain(outline(job)).collect(),
+        _ => vec![format!("{tasks} to do on {}", engine.crew.worker.name())],
+    };
     lines.extend(
         first_prompt.map(|prompt| format!("\nThe first prompt:\n{}\n", clip(prompt, PROMPT_BYTES_SHOWN))),
     );
@@ -74,7 +75,26 @@ pub(super) fn show(
                 .into(),
         );
     }
+    if matches!(pattern, Pattern::Job(_)) {
+        lines.push(
+            "That covers the prompts that can start now. Those that wait for other tasks come on top.".into(),
+        );
+    }
     terminal::print(&inert(&lines.join("\n")))
+}
+
+/// A line for each of a job's tasks.
+fn outline(job: &JobSpec) -> impl Iterator<Item = String> {
+    job.tasks.iter().map(|task| {
+        let needs: Vec<_> = task.needs.iter().map(|need| job.tasks[*need].id.as_str()).collect();
+        let after = if needs.is_empty() { String::new() } else { format!(", after {}", needs.join(", ")) };
+        let action = match &task.action {
+            Action::Command(command) => format!("$ {command}"),
+            Action::Prompt { prompt, .. } => prompt.outline(),
+        };
+        let each = if task.for_each.is_some() { ", for each item" } else { "" };
+        format!("  {}{after}{each}: {}", task.id, one_line(&action, 200))
+    })
 }
 
 /// Returns whether the user had to agree, and did. It is an error if they did not.

@@ -4,21 +4,16 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use super::args::{ResultArgs, RmArgs, RunsArgs, StatusArgs};
+use super::args::{ResultArgs, RmArgs, RunArg, RunsArgs};
 use super::deliver::{self, Destination};
 use super::session::Setup;
 use super::summary::{Summary, timestamp, usage};
-use super::{Exit, terminal};
-use crate::config;
+use super::{Exit, journal, monitor, terminal};
 use crate::error::{Error, Result};
 use crate::graph::{Money, Task};
-use crate::journal::{Entry, Journal, Run, RunTx};
+use crate::journal::{Entry, Run, RunTx};
 use crate::pattern::Pattern;
 use crate::record::write_json_line;
-
-fn journal() -> Result<Journal> {
-    Journal::open(&config::home()?)
-}
 
 pub(super) fn runs(args: &RunsArgs) -> Result<Exit> {
     let summaries: Vec<_> = journal()?.runs(args.limit)?.iter().map(Summary::of).collect::<Result<_>>()?;
@@ -35,7 +30,7 @@ pub(super) fn runs(args: &RunsArgs) -> Result<Exit> {
     Ok(Exit::Succeeded)
 }
 
-pub(super) fn status(args: &StatusArgs) -> Result<Exit> {
+pub(super) fn status(args: &RunArg) -> Result<Exit> {
     let summary = Summary::of(&journal()?.find(&args.run)?)?;
     if args.json { terminal::print_json(&summary) } else { terminal::print(&summary.report()) }?;
     Ok(Exit::Succeeded)
@@ -52,6 +47,8 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
         terminal::print_json(&Summary::of(&run)?)?;
     } else if args.tasks {
         print_tasks(&run)?;
+    } else if args.monitor {
+        monitor::print_summary(&run.read(|tx| pattern.monitor_summary(tx))?, false)?;
     } else if args.calls {
         print_calls(&run)?;
     } else if let Some(file) = &args.output {
@@ -61,7 +58,7 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
     } else if args.rows || deliver::is_rows(&pattern) {
         deliver::print_rows(&run)?;
     } else if record.result.is_some() {
-        deliver::print_answer(record.result.as_ref())?;
+        deliver::print_answer(&pattern, record.result.as_ref())?;
     } else {
         let (id, status) = (&run.id, <&str>::from(record.status));
         return Err(Error::system(format!("run {id} has no answer: its status is {status}")).with_hint(
@@ -102,6 +99,7 @@ fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
         "result": task.result,
         "error": task.error,
         "model": model,
+        "log": tx.log(task.id)?,
         "attempts": task.attempts,
         "usage": usage(&tx.spending_on(task.id)?),
     }))

@@ -1,15 +1,19 @@
 //! The command line: parse, call the library, render. Results go to stdout and all else to stderr.
 
 mod args;
+mod audit;
+mod background;
 mod deliver;
 mod doctor;
 mod estimate;
 mod extract;
+mod follow;
 mod inspect;
 mod interrupts;
 mod memory;
 mod progress;
 mod session;
+mod signals;
 mod start;
 mod summary;
 mod terminal;
@@ -22,6 +26,7 @@ use args::{Cli, Command};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::RunStatus;
+use crate::journal::Journal;
 
 /// The exit codes. Scripts depend on them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,12 +73,21 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Runs(args) => inspect::runs(&args),
-        Command::Status(args) => inspect::status(&args),
+        Command::Status(args) if args.watch => follow::watch(&args.run),
+        Command::Status(args) => inspect::status(&args.run),
+        Command::Wait(args) => follow::wait(&args),
+        Command::Cancel(args) => follow::cancel(&args),
+        Command::Audit(args) => audit::audit(&args),
+        Command::Work { run } => with_workers(background::work(&run)),
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),
     }
+}
+
+fn journal() -> Result<Journal> {
+    Journal::open(&crate::config::home()?)
 }
 
 /// Runs `command` on this thread, where it may block, with other threads for its workers.

@@ -89,6 +89,7 @@ impl Display {
                     .entry((worker.len(), worker))
                     .and_modify(|(doing, _)| *doing = format!("{task}: {call}"));
             }
+            Event::TaskEnded(_) => {}
             Event::TaskFailed { task, error } => {
                 self.failures += 1;
                 // Off a terminal the log would hold each twice, since the summary repeats them.

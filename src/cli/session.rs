@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::deliver::{self, Destination, RowStream};
 use super::interrupts::Interrupts;
 use super::progress::{Display, Verbosity, preparation};
+use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, estimate, terminal};
-use crate::config::{Equipment, Kit, Settings};
-use crate::engine::{Engine, Estimate};
+use super::{Exit, background, estimate, terminal};
+use crate::config::{Equipment, Extras, Kit, Settings};
+use crate::engine::{Engine, Estimate, Event, command_arrives};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Progress};
 use crate::journal::{OwnedRun, Run};
@@ -33,6 +34,16 @@ pub(super) struct Setup {
     pub paths: Vec<PathBuf>,
 }
 
+/// Where the work is done.
+#[derive(PartialEq)]
+enum Place {
+    Here,
+    /// In a process that this one starts, and leaves.
+    Detached,
+    /// This is that process, and has no stdout.
+    Background,
+}
+
 pub(super) struct Session {
     pub setup: Setup,
     pub pattern: Pattern,
@@ -40,6 +51,7 @@ pub(super) struct Session {
     pub kit: Kit,
     equipment: Option<Equipment>,
     pub is_dry_run: bool,
+    place: Place,
     prints_json: bool,
     verbosity: Verbosity,
     interrupts: Interrupts,
@@ -48,7 +60,9 @@ pub(super) struct Session {
 impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
-        let engine = settings.engine(matches!(pattern, Pattern::Map(_)))?;
+        let mut engine = settings.engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern))?;
+        engine.tells_of_ends = settings.text("signals")?.is_some();
+        let place = if settings.is_on("detach")? { Place::Detached } else { Place::Here };
         allow_connections(engine.limits.workers as u64)?;
         let verbosity = match (settings.is_on("verbose")?, settings.is_on("quiet")?) {
             (true, _) => Verbosity::Verbose,
@@ -66,15 +80,26 @@ impl Session {
             kit,
             equipment: None,
             is_dry_run,
+            place,
             prints_json,
             verbosity,
             interrupts,
         })
     }
 
+    /// The session that the process which started the run would have had.
+    pub fn of_detached(run: &Run, interrupts: Interrupts) -> Result<Self> {
+        let record = run.record()?;
+        let earlier: Setup = serde_json::from_value(record.settings)?;
+        let settings = Settings::load(Default::default(), earlier.settings.config.as_deref())?;
+        let setup = Setup { settings: settings.continuing(earlier.settings), ..earlier };
+        let session = Self::new(setup, Pattern::from_stored(&record.pattern)?, interrupts)?;
+        Ok(Self { place: Place::Background, ..session })
+    }
+
     /// Makes the run's tools, if its workers have any.
     pub async fn equip(&mut self, run: &OwnedRun) -> Result<()> {
-        if matches!(&self.pattern, Pattern::Map(map) if map.role.is_none()) {
+        if !self.pattern.uses_tools() {
             return Ok(());
         }
         self.equipment = Some(self.kit.open(run).await?);
@@ -98,6 +123,7 @@ impl Session {
 
     /// The last chance to stop before anything is downloaded or spent.
     pub fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
+        self.signaller(run)?;
         if self.engine.limits.budget.cost.is_some() && run.read(|tx| tx.spending())?.cost().is_none() {
             return Err(Error::usage(
                 "--budget covers the whole run, but the cost of its earlier calls is not known",
@@ -134,17 +160,33 @@ impl Session {
             tx.begin()?;
             tx.progress()
         })?;
+        let mut signaller = self.signaller(&run)?;
+        signaller.iter_mut().try_for_each(|signaller| signaller.catch_up(&run))?;
         self.announce(&run, opening, progress);
+        if self.place == Place::Detached {
+            self.unequip().await;
+            background::detach(&run)?;
+            let printed = if self.prints_json {
+                terminal::print_json(&Summary::of(&run)?)
+            } else {
+                terminal::print(&run.id)
+            };
+            return printed.map(|()| Exit::Succeeded);
+        }
 
         let run = Arc::new(run);
-        let streams_rows =
-            !self.prints_json && self.setup.destination.is_stdout() && deliver::is_rows(&self.pattern);
+        let prints = self.place == Place::Here;
+        let streams_rows = prints
+            && !self.prints_json
+            && self.setup.destination.is_stdout()
+            && deliver::is_rows(&self.pattern);
         let rows = streams_rows.then(|| RowStream::start(Run::clone(&run), self.interrupts.stop.clone()));
-        let ending = self.drive(&run, progress).await;
-        if let Some(equipment) = self.equipment.take() {
-            equipment.servers.stop().await;
-        }
+        let ending = self.drive(&run, progress, signaller.as_mut()).await;
+        self.unequip().await;
         let ending = ending?;
+        if matches!(ending, Ending::Cancelled) {
+            signaller.iter_mut().try_for_each(|signaller| signaller.catch_up(&run))?;
+        }
 
         let summary = Summary::of(&run)?;
         match rows {
@@ -161,28 +203,59 @@ impl Session {
         Ok(exit)
     }
 
-    async fn drive(&self, run: &Arc<OwnedRun>, progress: Progress) -> Result<Ending> {
+    async fn drive(
+        &self,
+        run: &Arc<OwnedRun>,
+        progress: Progress,
+        mut signaller: Option<&mut Signaller>,
+    ) -> Result<Ending> {
         let stop = &self.interrupts.stop;
         for member in self.engine.crew.members().filter(|_| progress.tasks.unsettled() > 0) {
             let report = preparation(self.verbosity);
-            stop.run_until_cancelled(member.model.prepare(&report)).await.transpose()?;
+            tokio::select! {
+                biased;
+                prepared = member.model.prepare(&report) => prepared?,
+                () = stop.cancelled() => break,
+                // Whoever cancels it finishes the job once we have gone.
+                () = command_arrives(run) => stop.cancel(),
+            }
         }
         let mut display = Display::new(self.verbosity, stop.clone());
         let tools = self.equipment.as_ref().map(|equipment| equipment.toolbox.clone()).unwrap_or_default();
-        self.engine
-            .run(Arc::clone(run), self.pattern.expander(), tools, stop, &mut |event| display.show(event))
-            .await
+        let mut observe = |event| match (event, &mut signaller) {
+            (Event::TaskEnded(task), Some(signaller)) => signaller.signal(&task),
+            (event, _) => display.show(event),
+        };
+        self.engine.run(Arc::clone(run), self.pattern.expander(), tools, stop, &mut observe).await
+    }
+
+    async fn unequip(&mut self) {
+        if let Some(equipment) = self.equipment.take() {
+            equipment.servers.stop().await;
+        }
+    }
+
+    fn signaller(&self, run: &Run) -> Result<Option<Signaller>> {
+        self.setup
+            .settings
+            .text("signals")?
+            .map(|folder| Signaller::create(folder.as_ref(), &run.id))
+            .transpose()
     }
 
     fn deliver(&self, run: &Run, ending: &Ending, summary: &Summary) -> Result<()> {
         // An interrupted run leaves an earlier file as it is: its successor is not complete.
-        if !matches!(ending, Ending::Interrupted)
+        if !matches!(ending, Ending::Interrupted | Ending::Cancelled)
             && let Some(written) = self.setup.destination.export(run, &self.pattern)?
             && self.verbosity != Verbosity::Quiet
         {
             terminal::say(&terminal::inert(&written));
         }
-        if self.prints_json { terminal::print_json(summary) } else { deliver::print_answer(summary.result()) }
+        match self.place {
+            Place::Here if self.prints_json => terminal::print_json(summary),
+            Place::Here => deliver::print_answer(&self.pattern, summary.result()),
+            Place::Detached | Place::Background => Ok(()),
+        }
     }
 
     fn announce(&self, run: &Run, opening: &str, Progress { tasks, items, .. }: Progress) {
@@ -194,13 +267,10 @@ impl Session {
         parts.extend(
             (tasks.settled() > 0).then(|| format!("{} already done", counted(tasks.settled(), "task"))),
         );
-        parts.push(format!(
-            "up to {} on {}",
-            counted(self.engine.limits.workers as u64, "worker"),
-            crew.worker.name()
-        ));
+        let model = if crew.worker.is_idle() { String::new() } else { format!(" on {}", crew.worker.name()) };
+        parts.push(format!("up to {}{model}", counted(self.engine.limits.workers as u64, "worker")));
         parts.extend(
-            (crew.supervisor.name() != crew.worker.name())
+            (crew.supervisor.name() != crew.worker.name() && !crew.supervisor.is_idle())
                 .then(|| format!("led by {}", crew.supervisor.name())),
         );
         terminal::say(&terminal::inert(&format!("{opening} {}: {}", run.id, parts.join(", "))));

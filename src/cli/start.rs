@@ -12,11 +12,12 @@ use super::args::{MapArgs, ResumeArgs, RunArgs, WorkArgs};
 use super::deliver::Destination;
 use super::interrupts::Interrupts;
 use super::session::{Session, Setup};
-use super::{Exit, terminal};
-use crate::config::{self, Settings};
+use super::{Exit, check, journal, terminal};
+use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::journal::{Claim, Journal, NewRun, OwnedRun};
+use crate::journal::{Claim, NewRun, OwnedRun};
 use crate::model::Schema;
+use crate::pattern::job::{JobInput, JobSpec};
 use crate::pattern::{
     Listing, MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise, parse_fields,
 };
@@ -30,6 +31,12 @@ const TITLE_BYTES: usize = 200;
 pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let settings = settings(&args.work)?;
+    if let Some(file) = &args.file {
+        let job = check::read_job(file, &args.vars, &settings)?;
+        // With no request, the first word is a path too.
+        let paths = args.request.iter().map(PathBuf::from).chain(args.paths).collect();
+        return run_job(job, paths, settings, interrupts).await;
+    }
     let splitting = match (args.single, args.tasks) {
         (true, _) | (_, Some(1)) => {
             let suited = Role::suited_to(settings.grants()?).unwrap_or(Role::GENERAL);
@@ -38,7 +45,8 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
         (_, Some(count)) => Splitting::Exactly(count.into()),
         (_, None) => Splitting::AtMost(settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS)),
     };
-    let supervise = Arc::new(Supervise { request: prompt(&args.request, "request")?, splitting });
+    let supervise =
+        Arc::new(Supervise { request: prompt(&args.request.unwrap_or_default(), "request")?, splitting });
     let listing = Listing::of(&args.paths);
     let setup = Setup { settings, destination: Destination::default(), paths: args.paths };
     let session = Session::new(setup, Pattern::Supervise(Arc::clone(&supervise)), interrupts)?;
@@ -46,6 +54,27 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let input = (!session.kit.grants.write).then_some(&listing);
     start(session, &supervise.request, &input, |run| supervise.import(run, &listing).map(|()| Vec::new()))
         .await
+}
+
+async fn run_job(
+    mut job: JobSpec,
+    mut paths: Vec<PathBuf>,
+    settings: Settings,
+    interrupts: Interrupts,
+) -> Result<Exit> {
+    paths.extend(job.paths.iter().cloned());
+    if let Some(role) = Role::suited_to(settings.grants()?).or((!paths.is_empty()).then_some(Role::GENERAL)) {
+        job.default_to(role);
+    }
+    if paths.is_empty() && job.roles().next().is_some() {
+        paths.push(".".into());
+    }
+    let input = JobInput::open(job)?;
+    // As for a request, files that workers may change are known by their names alone.
+    let digests = (!settings.grants()?.write).then(|| input.digests()).transpose()?;
+    let setup = Setup { settings, destination: Destination::default(), paths };
+    let session = Session::new(setup, Pattern::Job(Arc::clone(&input.job)), interrupts)?;
+    start(session, &input.job.title, &digests, |run| input.import(run)).await
 }
 
 pub(super) async fn map(args: MapArgs) -> Result<Exit> {
@@ -86,7 +115,7 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
 
 pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
-    let run = Journal::open(&config::home()?)?.find(&args.run)?.own()?;
+    let run = journal()?.find(&args.run)?.own()?;
     let record = run.record()?;
     let pattern = Pattern::from_stored(&record.pattern)?;
     let earlier: Setup = serde_json::from_value(record.settings)?;
@@ -100,7 +129,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
     let settings = settings.continuing(earlier.settings);
     let Grants { write, shell, .. } = settings.grants()?;
-    if !is_in_folder && (write || shell || !earlier.paths.is_empty()) {
+    if !is_in_folder && (write || shell || !earlier.paths.is_empty() || matches!(pattern, Pattern::Job(_))) {
         return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
             .with_hint("put that folder back, or start the job again where it is now"));
     }
@@ -111,7 +140,8 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         return session.rehearse(&run, true);
     }
     session.check(&run, true)?;
-    run.write(|tx| tx.reopen_failed())?;
+    // A command that no owner was left to hear is not meant for this one.
+    run.write(|tx| tx.take_commands().and_then(|_| tx.reopen_failed()))?;
     session.work(run, "resuming run").await
 }
 
@@ -144,7 +174,7 @@ async fn start(
         pattern,
         settings: serde_json::to_value(&session.setup)?,
     };
-    let run = match Journal::open(&config::home()?)?.claim(&new)? {
+    let run = match journal()?.claim(&new)? {
         Claim::New(run) => run,
         Claim::Continued(run) => {
             session.equip(&run).await?;

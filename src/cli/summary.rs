@@ -9,14 +9,15 @@ use serde_json::{Value, json};
 
 use super::terminal::{hint, inert, labelled};
 use crate::error::Result;
-use crate::graph::{Counts, Money, PauseReason, RunStatus, Spending, TaskState, Timestamp};
-use crate::journal::{Run, RunRecord, time};
+use crate::graph::{Counts, Money, PauseReason, Progress, RunStatus, Spending, TaskState, Timestamp};
+use crate::journal::{Run, RunRecord, now, time};
 use crate::pattern::{Coverage, Map, Pattern, Tally};
 use crate::text::{counted, grouped, one_line, span};
 
 /// `result --tasks` has the rest.
 const MOST_FAILURES_LISTED: u32 = 1000;
 const MOST_FAILURES_SHOWN: usize = 5;
+const MOST_WORKERS_SHOWN: u32 = 10;
 const MOST_LACKING_SHOWN: usize = 20;
 
 pub(super) struct Summary {
@@ -70,6 +71,35 @@ impl Summary {
         self.record.result.as_ref()
     }
 
+    pub fn updated_at(&self) -> Timestamp {
+        self.record.updated_at
+    }
+
+    /// The time from its start until now, or until it was last worked on.
+    pub fn elapsed(&self) -> Duration {
+        let RunRecord { status, created_at, updated_at, .. } = self.record;
+        let until = if status == RunStatus::Running { now() } else { updated_at };
+        time(until).duration_since(time(created_at)).unwrap_or_default()
+    }
+
+    /// Its counts and its cost, on one line.
+    pub fn standing(&self) -> String {
+        let Progress { tasks, spending, .. } = &self.record.progress;
+        let has_asked = spending.calls + spending.reused + spending.unconfirmed_calls > 0;
+        let spending = has_asked.then(|| describe_spending(spending));
+        Vec::from_iter([describe_tasks(*tasks)].into_iter().chain(spending)).join("; ")
+    }
+
+    /// A line for each of the first workers at work.
+    pub fn working(&self, run: &Run) -> Result<Vec<String>> {
+        let most = if self.status() == RunStatus::Running { MOST_WORKERS_SHOWN } else { 0 };
+        let line = |(worker, task, since): (String, String, Timestamp)| {
+            inert(&format!("  {worker:<9} {task}, {}", span(time(since).elapsed().unwrap_or_default())))
+                .into_owned()
+        };
+        Ok(run.read(|tx| tx.working(most))?.into_iter().map(line).collect())
+    }
+
     /// The cells of this run's line in `ganger runs`.
     pub fn cells(&self) -> [String; 6] {
         let RunRecord { status, progress, created_at, title, .. } = &self.record;
@@ -120,11 +150,7 @@ impl Summary {
             _ => Style::new().yellow(),
         };
         let heading = format!("run {} {}{timing}:", self.id, <&str>::from(status));
-        lines.push(labelled(
-            &heading,
-            style,
-            &format!("{}; {}", describe_tasks(progress.tasks), describe_spending(&progress.spending)),
-        ));
+        lines.push(labelled(&heading, style, &self.standing()));
         lines.extend(pause.as_ref().map(|pause| labelled("paused:", Style::new().yellow(), &pause.message)));
         lines.extend(self.next_step().map(|step| hint(&step)));
         lines.join("\n")
@@ -146,6 +172,12 @@ impl Summary {
             }
             (RunStatus::Partial | RunStatus::Failed, _) => {
                 format!("`{resume}` tries the failed tasks again, and only those")
+            }
+            (RunStatus::Cancelled, _) => {
+                format!(
+                    "`ganger result {} --tasks` prints what finished, and `{resume}` does the rest",
+                    self.id
+                )
             }
             (_, None) => format!("continue with `{resume}`, or with the same command"),
             (_, Some(pause)) => match pause.reason {
@@ -184,8 +216,8 @@ impl Serialize for Summary {
             "command": self.verb,
             "title": title,
             "records": progress.items,
-        "artifacts": self.artifacts,
-        "roles": roles,
+            "artifacts": self.artifacts,
+            "roles": roles,
             "tallies": self.tallies,
             "coverage": self.coverage,
             "created_at": timestamp(*created_at),

@@ -53,6 +53,21 @@ pub(super) fn print(lines: &str) -> Result<()> {
     is_still_read(writeln!(io::stdout(), "{lines}")).map(drop)
 }
 
+/// Replaces the lines last `shown` on a terminal, and returns those that now stand. Until `is_last`, they are
+/// cut to the window, since what has wrapped or scrolled cannot be taken back.
+pub(super) fn redraw(shown: &str, lines: &str, is_last: bool) -> Result<String> {
+    let screen = console::Term::stdout();
+    let (height, width) = screen.size();
+    let fitted = lines.lines().take(usize::from(height).saturating_sub(1));
+    let fitted = Vec::from_iter(fitted.map(|line| console::truncate_str(line, width.into(), "…"))).join("\n");
+    let lines = if is_last { lines.to_owned() } else { fitted };
+    if lines != shown {
+        is_still_read(screen.clear_last_lines(shown.lines().count()))?;
+        print(&lines)?;
+    }
+    Ok(lines)
+}
+
 pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
     is_still_read(write_json_line(&mut io::stdout(), value)).map(drop)
 }

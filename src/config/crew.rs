@@ -2,35 +2,32 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Extras, Layer, Setting, Settings, parse, variable};
-use crate::engine::{Budget, Crew, Engine, Gate, Limits, Member, Pace};
+use crate::engine::{
+    Budget, CALL_RETRIES, CALL_TIMEOUT, Crew, Engine, Gate, LONG_TIMEOUT, Limits, Member, Pace, Terms,
+};
 use crate::error::{Error, Result};
 use crate::model::provider::{ProviderModel, ProviderSetup};
-use crate::model::{Model, Price};
+use crate::model::{Idle, Model, Price};
 use crate::worker::Sampling;
 
 /// Never a provider: a key that happens to be in the environment must not start spending by itself.
 const DEFAULT_MODEL: &str = "local";
+/// The seat of a model that a job's task names. It has no settings of its own.
+const GUEST: &str = "guest";
 const DEFAULT_WORKERS: usize = 5;
 const DEFAULT_MAP_WORKERS: usize = 32;
-/// With one call in five failing, a task runs out of these once in two million.
-const DEFAULT_RETRIES: u32 = 8;
 const DEFAULT_MAX_STEPS: usize = 50;
-/// Room for the longest replies. A connection that falls silent is given up on sooner.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// The calls of a batch share the processor, so each takes as long as all of them.
-const DEFAULT_LOCAL_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 /// The defaults that are worth listing, in words.
 pub(super) fn defaults() -> impl Iterator<Item = (&'static str, String)> {
-    let [timeout, local_timeout] = [DEFAULT_TIMEOUT, DEFAULT_LOCAL_TIMEOUT].map(humantime::format_duration);
+    let [timeout, local_timeout] = [CALL_TIMEOUT, LONG_TIMEOUT].map(humantime::format_duration);
     [
         ("model", DEFAULT_MODEL.to_owned()),
         ("workers", format!("{DEFAULT_WORKERS}; {DEFAULT_MAP_WORKERS} for map on a provider")),
-        ("retries", DEFAULT_RETRIES.to_string()),
-        ("task_timeout", format!("{timeout}; {local_timeout} on the embedded model")),
+        ("retries", format!("{CALL_RETRIES}; 0 for a command")),
+        ("task_timeout", format!("{timeout}; {local_timeout} for a command or the embedded model")),
         ("budget", "none".to_owned()),
     ]
     .into_iter()
@@ -79,24 +76,28 @@ impl Settings {
                     ))
                 })
                 .collect::<Result<_>>()?,
+            guests: (extras.guests.iter())
+                .map(|model| Ok((model.clone(), hire(GUEST, model)?)))
+                .collect::<Result<_>>()?,
             functions: extras.functions.clone(),
             reuses_answers: !self.is_on("fresh")?,
         };
 
-        let computes_here = crew.members().any(|member| member.model.profile().speed.is_some());
-        let default_timeout = if computes_here { DEFAULT_LOCAL_TIMEOUT } else { DEFAULT_TIMEOUT };
         let limits = Limits {
             workers,
-            retries: self.get("retries", parse::whole)?.unwrap_or(DEFAULT_RETRIES),
-            timeout: self.get("task_timeout", parse::duration)?.unwrap_or(default_timeout),
+            terms: Terms {
+                retries: self.get("retries", parse::whole)?,
+                timeout: self.get("task_timeout", parse::duration)?,
+            },
             max_steps: self.count("max_steps")?.unwrap_or(DEFAULT_MAX_STEPS),
             budget: Budget {
                 cost: self.get("budget", parse::money)?,
                 tokens: self.get("token_budget", parse::positive)?,
             },
         };
-        if let Some(unpriced) =
-            crew.members().find(|member| limits.budget.cost.is_some() && member.price.is_none())
+        if let Some(unpriced) = crew
+            .members()
+            .find(|member| limits.budget.cost.is_some() && member.price.is_none() && !member.is_idle())
         {
             return Err(Error::usage(format!(
                 "--budget needs a price, and that of {} is not known",
@@ -153,6 +154,14 @@ impl Seat<'_> {
     }
 
     fn open_model(&self) -> Result<Arc<dyn Model>> {
+        let is_idle = match self.name {
+            "supervisor" => self.extras.is_supervisor_idle,
+            "fallback" | GUEST => false,
+            _ => self.extras.are_workers_idle,
+        };
+        if is_idle {
+            return Ok(Arc::new(Idle::default()));
+        }
         if let Some(own) = self.extras.models.get(self.model) {
             return Ok(Arc::clone(own));
         }

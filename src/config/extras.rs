@@ -1,10 +1,12 @@
-//! What a program brings to its crew that no text can say: its own models, named workers and functions.
+//! What shapes a crew besides settings: a program's own models, named workers and functions, or a job's needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::model::Model;
+use crate::pattern::Pattern;
+use crate::pattern::job::Action;
 use crate::worker::Functions;
 
 #[derive(Clone, Default)]
@@ -14,9 +16,27 @@ pub(crate) struct Extras {
     /// Each named worker, with the table that holds its settings.
     pub(super) workers: Vec<(String, String)>,
     pub functions: Functions,
+    /// The models that a job's tasks name.
+    pub(super) guests: BTreeSet<String>,
+    pub(super) are_workers_idle: bool,
+    pub(super) is_supervisor_idle: bool,
 }
 
 impl Extras {
+    pub fn of(pattern: &Pattern) -> Self {
+        let Pattern::Job(job) = pattern else { return Self::default() };
+        let models = job.tasks.iter().filter_map(|task| match &task.action {
+            Action::Prompt { model, .. } => Some(model.clone()),
+            Action::Command(_) => None,
+        });
+        Self {
+            are_workers_idle: models.clone().all(|model| model.is_some()),
+            is_supervisor_idle: job.merge.is_none(),
+            guests: models.flatten().collect(),
+            ..Self::default()
+        }
+    }
+
     pub fn add_model(&mut self, model: &Arc<dyn Model>) -> Result<()> {
         let name = model.profile().name.trim();
         if name.is_empty() || model.profile().parallel_calls == Some(0) {

@@ -16,7 +16,7 @@ pub(super) const OF_SEAT: [&str; 9] = [
     "rpm",
     "tpm",
 ];
-const OF_RUN: [&str; 9] = [
+const OF_RUN: [&str; 10] = [
     "workers",
     "max_steps",
     "budget",
@@ -26,9 +26,10 @@ const OF_RUN: [&str; 9] = [
     "patience",
     "max_tasks",
     "fresh",
+    "signals",
 ];
 const OF_TOOLS: [&str; 4] = ["allow", "no_sandbox", "pool", "role_files"];
-const OF_COMMAND: [&str; 5] = ["json", "quiet", "verbose", "dry_run", "yes"];
+const OF_COMMAND: [&str; 6] = ["detach", "json", "quiet", "verbose", "dry_run", "yes"];
 
 /// What a file that merely lies in the working folder may set: nothing that picks a model or an address,
 /// or that loosens a budget.

@@ -123,6 +123,10 @@ impl Settings {
         self.get(key, parse::positive)
     }
 
+    pub fn text(&self, key: &str) -> Result<Option<String>> {
+        self.get(key, parse::text)
+    }
+
     fn get<T>(&self, key: &str, parse: parse::Parser<T>) -> Result<Option<T>> {
         self.layers.iter().find_map(|layer| layer.get(key)).map(|setting| setting.parse(parse)).transpose()
     }

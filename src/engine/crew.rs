@@ -1,11 +1,10 @@
 //! Who does a run's work, and within what limits.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
-use super::{Budget, Gate};
+use super::{Budget, Gate, Terms};
 use crate::error::Result;
 use crate::journal::WorkKey;
 use crate::model::{Model, Price};
@@ -28,6 +27,8 @@ pub(crate) struct Crew {
     pub named: Vec<(String, Arc<Member>)>,
     /// The roles that have settings of their own.
     pub of_roles: Vec<(String, Arc<Member>)>,
+    /// Those that a job's tasks name.
+    pub guests: Vec<(String, Arc<Member>)>,
     pub functions: Functions,
     /// Whether their answers from other runs may stand in for calls.
     pub reuses_answers: bool,
@@ -36,9 +37,8 @@ pub(crate) struct Crew {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Limits {
     pub workers: usize,
-    /// Further attempts after a passing fault.
-    pub retries: u32,
-    pub timeout: Duration,
+    /// What the user set for every task.
+    pub terms: Terms,
     /// Rounds of tool calls for one task.
     pub max_steps: usize,
     pub budget: Budget,
@@ -47,6 +47,11 @@ pub(crate) struct Limits {
 impl Member {
     pub fn name(&self) -> &str {
         &self.model.profile().name
+    }
+
+    /// Whether the seat has no work in this run, and so no model.
+    pub fn is_idle(&self) -> bool {
+        self.name().is_empty()
     }
 
     /// What makes two pieces of work the same, for reuse and for going on after a crash.
@@ -59,6 +64,7 @@ impl Member {
                 &(&profile.name, &profile.endpoint, ask.request(&self.sampling), &ask.tools),
             )?,
             Work::Invoke(invocation) => serde_json::to_writer(&mut hash, invocation)?,
+            Work::Run(script) => serde_json::to_writer(&mut hash, script)?,
         }
         let digest = hash.finalize();
         Ok(WorkKey(std::array::from_fn(|index| digest[index])))
@@ -72,6 +78,7 @@ impl Crew {
             Seat::Worker => &self.worker,
             Seat::Fallback => self.fallback.as_ref().unwrap_or(&self.worker),
             Seat::OfRole(position) => self.of_roles.get(position).map_or(&self.worker, |(_, member)| member),
+            Seat::Guest(position) => self.guests.get(position).map_or(&self.worker, |(_, member)| member),
             Seat::Named(position) => self.named.get(position).map_or(&self.worker, |(_, member)| member),
         }
     }
@@ -87,6 +94,7 @@ impl Crew {
             .chain(fallback)
             .chain((0..self.named.len()).map(Seat::Named))
             .chain((0..self.of_roles.len()).map(Seat::OfRole))
+            .chain((0..self.guests.len()).map(Seat::Guest))
     }
 
     /// Who does this work for a task in this role.
@@ -102,7 +110,8 @@ impl Crew {
     /// The seat of the worker, or else of the model, that has this name.
     pub fn seat_of(&self, assignee: &str) -> Option<Seat> {
         let named = self.names().position(|name| name == assignee).map(Seat::Named);
-        named.or_else(|| self.seats().find(|seat| self.member(*seat).name() == assignee))
+        let guest = || self.guests.iter().position(|(name, _)| name == assignee).map(Seat::Guest);
+        named.or_else(guest).or_else(|| self.seats().find(|seat| self.member(*seat).name() == assignee))
     }
 
     pub fn name_of(&self, seat: Seat) -> Option<&str> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Hold;
-use crate::graph::{Failure, Progress};
+use crate::graph::{Failure, Progress, Task};
 use crate::model::ToolCall;
 
 #[derive(Debug, Clone)]
@@ -31,6 +31,8 @@ pub(crate) enum Event {
         task: String,
         error: String,
     },
+    /// A task has settled, in whatever way.
+    TaskEnded(Box<Task>),
     /// A model can serve no more, and the fallback takes its tasks.
     Replaced {
         model: String,

@@ -6,13 +6,12 @@ use async_trait::async_trait;
 
 use super::Crew;
 use crate::graph::Outcome;
-use crate::tool::Toolbox;
-use crate::worker::{self, Assignment, Host, Work};
+use crate::worker::{self, Assignment, Host, Site, Work};
 
 /// Runs one attempt. Dropping the future ends it.
 #[async_trait]
 pub(crate) trait Executor: Send + Sync {
-    async fn execute(&self, assignment: Assignment, tools: &Toolbox, host: &dyn Host) -> Outcome;
+    async fn execute(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome;
 }
 
 /// Runs attempts in this process.
@@ -20,11 +19,14 @@ pub(crate) struct LocalExecutor(pub Arc<Crew>);
 
 #[async_trait]
 impl Executor for LocalExecutor {
-    async fn execute(&self, assignment: Assignment, tools: &Toolbox, host: &dyn Host) -> Outcome {
-        if let Work::Invoke(invocation) = &*assignment.work {
-            return self.0.functions.invoke(invocation, assignment.timeout).await;
+    async fn execute(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome {
+        match &*Arc::clone(&assignment.work) {
+            Work::Invoke(invocation) => self.0.functions.invoke(invocation, assignment.timeout).await,
+            Work::Run(script) => script.run(&assignment, site, host).await,
+            Work::Ask(_) => {
+                let member = self.0.member(assignment.seat);
+                worker::work(assignment, &*member.model, &site.tools, host).await
+            }
         }
-        let member = self.0.member(assignment.seat);
-        worker::work(assignment, &*member.model, tools, host).await
     }
 }

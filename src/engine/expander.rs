@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Crew;
+use super::{Crew, Terms};
 use crate::error::Result;
 use crate::graph::{Outcome, Settlement, Task};
 use crate::journal::RunTx;
@@ -13,6 +13,11 @@ use crate::worker::Work;
 pub(crate) trait Expander: Send + Sync {
     /// Says what a ready task is to do.
     fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared>;
+
+    /// The task's own time-out and retries, which come before the run's.
+    fn terms(&self, _task: &Task) -> Terms {
+        Terms::default()
+    }
 
     /// Looks at how some work turned out before that counts, and adds the tasks that follow from it.
     fn review(

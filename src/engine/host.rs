@@ -15,13 +15,24 @@ use crate::journal::{Charge, Reservation, StepId};
 use crate::model::{Reply, Request, ToolCall, ToolResult, estimate_tokens};
 use crate::worker::{Host, Ticket};
 
+/// How the engine stops its workers.
+#[derive(Clone, Default)]
+pub(super) struct Brakes {
+    /// No further call may start.
+    pub halted: CancellationToken,
+    /// The user wants the run to stop, so processes are ended. When a run only pauses, they may finish.
+    pub stopping: CancellationToken,
+    /// Calls in flight are dropped.
+    pub aborted: CancellationToken,
+}
+
 pub(super) struct WorkerHost {
     slot: usize,
     task: TaskId,
     member: Arc<Member>,
     commons: Option<Arc<Commons>>,
     reports: mpsc::UnboundedSender<Report>,
-    halted: CancellationToken,
+    brakes: Brakes,
     /// Held for the call in flight.
     pass: Mutex<Option<(Pass, Option<Share>)>>,
 }
@@ -33,9 +44,9 @@ impl WorkerHost {
         member: Arc<Member>,
         commons: Option<Arc<Commons>>,
         reports: mpsc::UnboundedSender<Report>,
-        halted: CancellationToken,
+        brakes: Brakes,
     ) -> Self {
-        Self { slot, task, member, commons, reports, halted, pass: Mutex::new(None) }
+        Self { slot, task, member, commons, reports, brakes, pass: Mutex::new(None) }
     }
 
     pub fn finish(self, outcome: Outcome) {
@@ -50,7 +61,12 @@ impl WorkerHost {
     /// Sets the call's worst case aside in the budget that the run shares with others, if it does.
     async fn share(&self, reservation: Reservation) -> Result<Option<Share>, Failure> {
         let Some(commons) = &self.commons else { return Ok(None) };
-        self.halted.run_until_cancelled(commons.reserve(reservation)).await.ok_or_else(interrupted)?.map(Some)
+        self.brakes
+            .halted
+            .run_until_cancelled(commons.reserve(reservation))
+            .await
+            .ok_or_else(Failure::interrupted)?
+            .map(Some)
     }
 
     fn swap_pass(&self, pass: Option<(Pass, Option<Share>)>) -> Option<(Pass, Option<Share>)> {
@@ -67,8 +83,8 @@ impl Host for WorkerHost {
         let reservation = budget::worst_case(request, self.member.price.as_ref());
         let share = self.share(reservation).await?;
         loop {
-            let pass = self.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
-            let pass = pass.ok_or_else(interrupted)??;
+            let pass = self.brakes.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
+            let pass = pass.ok_or_else(Failure::interrupted)??;
             let (admit, admission) = oneshot::channel();
             self.report(Report::Call(Call { slot: self.slot, request: json.clone(), reservation, admit }));
             // The dispatcher sends a call back to the gate by dropping it.
@@ -100,14 +116,14 @@ impl Host for WorkerHost {
     ) -> Result<Ticket, Failure> {
         let (admit, admission) = oneshot::channel();
         self.report(Report::UseTool { slot: self.slot, call: call.clone(), if_interrupted, admit });
-        admission.await.map(|step| Ticket(step.0)).map_err(|_| interrupted())
+        admission.await.map(|step| Ticket(step.0)).map_err(|_| Failure::interrupted())
     }
 
     fn commit_tool(&self, ticket: Ticket, result: &ToolResult) {
         self.report(Report::UsedTool { step: StepId(ticket.0), result: result.clone() });
     }
-}
 
-pub(super) fn interrupted() -> Failure {
-    Failure::new(FailureKind::Interrupted, "the run was stopped")
+    async fn stopping(&self) {
+        self.brakes.stopping.cancelled().await;
+    }
 }

@@ -14,6 +14,7 @@ mod expander;
 mod host;
 mod pacing;
 mod retry;
+mod terms;
 
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -34,19 +35,23 @@ pub(crate) use estimate::Estimate;
 pub(crate) use event::Event;
 pub(crate) use executor::{Executor, LocalExecutor};
 pub(crate) use expander::{Conclusion, Expander, Prepared, Verdict};
-use host::WorkerHost;
+use host::{Brakes, WorkerHost};
 pub(crate) use pacing::{Gate, Hold, Pace};
+pub(crate) use terms::{CALL_RETRIES, CALL_TIMEOUT, LONG_TIMEOUT, Terms};
 
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
-use crate::journal::{OwnedRun, now};
+use crate::journal::{OwnedRun, Run, now};
 use crate::tool::Toolbox;
-use crate::worker::Assignment;
+use crate::worker::{Assignment, Site, Work};
 
 /// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
 pub(crate) const GRACE: Duration = Duration::from_secs(10);
 /// How often progress is reported while nothing happens.
 const TICK: Duration = Duration::from_millis(200);
+
+/// How often the owner looks for other processes' commands.
+const COMMAND_POLL: Duration = Duration::from_millis(100);
 
 /// Everything that a run needs besides its journal and its pattern.
 #[derive(Clone)]
@@ -56,13 +61,21 @@ pub(crate) struct Engine {
     pub executor: Arc<dyn Executor>,
     /// Set if the limits hold for all of this engine's runs together.
     pub commons: Option<Arc<Commons>>,
+    /// Whether [`Event::TaskEnded`] is sent, which takes a read for each task.
+    pub tells_of_ends: bool,
 }
 
 impl Engine {
     /// An engine whose workers run in this process.
     pub fn local(crew: Crew, limits: Limits) -> Self {
         let crew = Arc::new(crew);
-        Self { executor: Arc::new(LocalExecutor(Arc::clone(&crew))), crew, limits, commons: None }
+        Self {
+            executor: Arc::new(LocalExecutor(Arc::clone(&crew))),
+            crew,
+            limits,
+            commons: None,
+            tells_of_ends: false,
+        }
     }
 
     /// Runs until every task has settled, the run must pause, or `stop` is cancelled.
@@ -78,25 +91,22 @@ impl Engine {
         let (reports, inbox) = mpsc::unbounded_channel();
         let mut driver = Driver {
             engine: self,
-            tools: Arc::new(tools),
+            site: Arc::new(Site { tools, scratch: run.scratch() }),
             reports,
             inbox,
             stop: Some(stop),
-            halted: CancellationToken::new(),
-            aborted: CancellationToken::new(),
+            brakes: Brakes::default(),
             abort_at: None,
             waits_for_budget: false,
             next_place: None,
             observe,
         };
-        let _end_workers = [&driver.halted, &driver.aborted].map(|token| token.clone().drop_guard());
-        let mut dispatcher = Dispatcher::new(
-            run.id.clone(),
-            Arc::clone(&self.crew),
-            self.limits,
-            self.commons.clone(),
-            expander,
-        );
+        let Brakes { halted, stopping, aborted } = driver.brakes.clone();
+        let _end_workers = [halted, stopping, aborted].map(CancellationToken::drop_guard);
+        if run.is_shared() {
+            tokio::spawn(relay_commands(Run::clone(&run), driver.reports.clone()));
+        }
+        let mut dispatcher = Dispatcher::new(run.id.clone(), self, expander);
         let mut reports = vec![Report::Begin];
         reports.extend(driver.stop.take_if(|stop| stop.is_cancelled()).map(|_| Report::Stop));
         loop {
@@ -117,6 +127,8 @@ impl Engine {
             effects.into_iter().for_each(|effect| driver.perform(effect));
             driver.report_progress(progress);
             if let Some(ending) = ending {
+                // It is empty by now, if it was ever made.
+                _ = std::fs::remove_dir(&driver.site.scratch);
                 return Ok(ending);
             }
             let wait =
@@ -128,15 +140,12 @@ impl Engine {
 
 struct Driver<'a> {
     engine: &'a Engine,
-    tools: Arc<Toolbox>,
+    site: Arc<Site>,
     reports: mpsc::UnboundedSender<Report>,
     inbox: mpsc::UnboundedReceiver<Report>,
     /// Taken once it has been obeyed.
     stop: Option<&'a CancellationToken>,
-    /// No further call may start.
-    halted: CancellationToken,
-    /// Calls in flight are dropped.
-    aborted: CancellationToken,
+    brakes: Brakes,
     abort_at: Option<Instant>,
     waits_for_budget: bool,
     /// Kept from turn to turn, so that the run keeps its position in the queue.
@@ -151,7 +160,10 @@ impl Driver<'_> {
             // A worker that has gone no longer needs its answer.
             Effect::Admit(worker, ticket) => drop(worker.send(ticket)),
             Effect::Halt(reason) => {
-                self.halted.cancel();
+                self.brakes.halted.cancel();
+                if reason.is_none() {
+                    self.brakes.stopping.cancel();
+                }
                 // With only the money gone, calls in flight are as sound as ever and worth waiting for.
                 if !matches!(reason, Some(PauseReason::Budget | PauseReason::Quota)) {
                     self.abort_at.get_or_insert(Instant::now() + GRACE);
@@ -169,16 +181,17 @@ impl Driver<'_> {
             member,
             self.engine.commons.clone(),
             self.reports.clone(),
-            self.halted.clone(),
+            self.brakes.clone(),
         );
-        let (executor, aborted) = (Arc::clone(&self.engine.executor), self.aborted.clone());
-        let tools = Arc::clone(&self.tools);
+        let (executor, site) = (Arc::clone(&self.engine.executor), Arc::clone(&self.site));
+        let has_processes = matches!(*assignment.work, Work::Run(_));
+        let aborted = if has_processes { CancellationToken::new() } else { self.brakes.aborted.clone() };
         tokio::spawn(async move {
-            let attempt = AssertUnwindSafe(executor.execute(assignment, &tools, &host)).catch_unwind();
+            let attempt = AssertUnwindSafe(executor.execute(assignment, &site, &host)).catch_unwind();
             let outcome = match aborted.run_until_cancelled(attempt).await {
                 Some(Ok(outcome)) => outcome,
                 Some(Err(panic)) => Err(crashed(&*panic)),
-                None => Err(host::interrupted()),
+                None => Err(Failure::interrupted()),
             };
             host.finish(outcome);
         });
@@ -201,7 +214,9 @@ impl Driver<'_> {
                     self.stop = None;
                     return vec![Report::Stop];
                 }
-                Some(()) = sleep_until(self.abort_at), if !self.aborted.is_cancelled() => self.aborted.cancel(),
+                Some(()) = sleep_until(self.abort_at), if !self.brakes.aborted.is_cancelled() => {
+                    self.brakes.aborted.cancel();
+                }
                 Some(place) = OptionFuture::from(self.next_place.as_mut()) => {
                     self.next_place = None;
                     return Vec::from_iter(place.map(Report::Place));
@@ -217,6 +232,27 @@ impl Driver<'_> {
         let hold = self.engine.crew.members().find_map(|member| member.gate.hold());
         let hold = hold.or(self.waits_for_budget.then_some(Hold::Budget));
         (self.observe)(Event::Progress { progress, hold });
+    }
+}
+
+/// Returns once another process has a command for the run.
+pub(crate) async fn command_arrives(run: &Run) {
+    loop {
+        tokio::time::sleep(COMMAND_POLL).await;
+        let run = run.clone();
+        // If the store has failed, the next turn says so.
+        if matches!(tokio::task::spawn_blocking(move || run.has_commands()).await, Ok(Ok(true))) {
+            return;
+        }
+    }
+}
+
+async fn relay_commands(run: Run, reports: mpsc::UnboundedSender<Report>) {
+    loop {
+        tokio::select! {
+            () = reports.closed() => return,
+            () = command_arrives(&run) => _ = reports.send(Report::Commands),
+        }
     }
 }
 

@@ -55,10 +55,16 @@ async fn a_panicking_worker_costs_its_own_task_only() {
         fallback: None,
         named: Vec::new(),
         of_roles: Vec::new(),
+        guests: Vec::new(),
         functions: Default::default(),
         reuses_answers: false,
     };
-    let limits = Limits { workers: 1, retries: 1, timeout: GRACE, max_steps: 1, budget: Budget::default() };
+    let limits = Limits {
+        workers: 1,
+        terms: Terms { retries: Some(1), timeout: Some(GRACE) },
+        max_steps: 1,
+        budget: Budget::default(),
+    };
     let run = Arc::new(run);
     let engine = Engine::local(crew, limits);
     let ending = engine

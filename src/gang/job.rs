@@ -98,6 +98,10 @@ impl Job {
         });
         match step.await.map_err(crashed)?.map_err(|error| error.of_job(self.id()))? {
             Ending::Finished { result, .. } => Ok(result.and_then(|text| text.as_str().map(str::to_owned))),
+            Ending::Cancelled => {
+                self.0.cancelled.cancel();
+                self.check_not_cancelled().map(|()| None)
+            }
             Ending::Interrupted => self.check_not_cancelled().map(|()| None),
             Ending::Paused(pause) => Err(self
                 .error(ErrorKind::Paused, format_args!("is paused: {}", pause.message))

@@ -65,6 +65,10 @@ impl Failure {
         Self { kind, message: message.into(), retry_after: None, overflow: None, unconfirmed: false }
     }
 
+    pub(crate) fn interrupted() -> Self {
+        Self::new(FailureKind::Interrupted, "the run was stopped")
+    }
+
     /// Marks a call that may have been billed although no reply arrived.
     #[must_use]
     pub fn unconfirmed(mut self) -> Self {

@@ -46,6 +46,7 @@ pub(crate) enum Ending {
     },
     Paused(Pause),
     Interrupted,
+    Cancelled,
 }
 
 /// How many tasks, or items, are in each state.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::sql::{Json, json, scalar};
 use super::{Charge, Reservation, RunTx, WorkKey};
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, TaskId};
+use crate::graph::{Failure, FailureKind, TaskId, Timestamp};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct AttemptId(pub i64);
@@ -16,7 +16,13 @@ pub(crate) struct AttemptId(pub i64);
 pub(crate) struct StepId(pub i64);
 
 impl RunTx<'_> {
-    pub fn start_attempt(&self, task: TaskId, work: WorkKey, worker: &str, model: &str) -> Result<AttemptId> {
+    pub fn start_attempt(
+        &self,
+        task: TaskId,
+        work: WorkKey,
+        worker: &str,
+        model: Option<&str>,
+    ) -> Result<AttemptId> {
         self.execute("UPDATE tasks SET state = 'running', attempts = attempts + 1 WHERE id = ?", [task])?;
         let sql = "INSERT INTO attempts (task, round, work, worker, model, started_at)
             VALUES (?1, (SELECT round FROM tasks WHERE id = ?1), ?2, ?3, ?4, ?5)";
@@ -119,6 +125,20 @@ impl RunTx<'_> {
                 AND output IS NOT NULL
             ORDER BY steps.id";
         self.all(sql, params![task, work.0], |row: &Row<'_>| json(row, 0))
+    }
+
+    /// What the task's command last wrote to stderr.
+    pub fn log(&self, task: TaskId) -> Result<Option<String>> {
+        let sql = "SELECT output ->> '$.tool.text' FROM attempts JOIN steps ON steps.attempt = attempts.id
+            WHERE task = ? AND model IS NULL AND output IS NOT NULL ORDER BY steps.id DESC LIMIT 1";
+        Ok(self.first(sql, [task], scalar)?.flatten())
+    }
+
+    /// The first workers at work: each one's name, its task, and since when.
+    pub fn working(&self, limit: u32) -> Result<Vec<(String, String, Timestamp)>> {
+        let sql = "SELECT worker, name, started_at FROM tasks JOIN attempts ON task = tasks.id
+            WHERE run = ? AND state = 'running' AND status = 'running' ORDER BY tasks.id LIMIT ?";
+        self.all(sql, params![self.run, limit], |row: &Row<'_>| row.try_into())
     }
 
     /// The worker and the model of a task's latest attempt.

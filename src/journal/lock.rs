@@ -13,7 +13,7 @@ pub(super) const FOLDER: &str = "locks";
 
 /// Proof that this process owns a run.
 pub(super) struct Ownership {
-    _file: File,
+    pub file: File,
 }
 
 /// Takes the run, unless it has a living owner.
@@ -22,7 +22,7 @@ pub(super) fn acquire(home: &Path, run: &str) -> Result<Option<Ownership>> {
     loop {
         let file = open(&path)?;
         if is_granted(file.try_lock(), &path)? {
-            return Ok(Some(Ownership { _file: file }));
+            return Ok(Some(Ownership { file }));
         }
         if !is_granted(file.try_lock_shared(), &path)? {
             return Ok(None);
@@ -38,6 +38,15 @@ pub(super) fn is_owned(home: &Path, run: &str) -> Result<bool> {
         Ok(file) => Ok(!is_granted(file.try_lock_shared(), &path)?),
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(false),
         Err(cause) => Err(unusable(&path, &cause)),
+    }
+}
+
+/// Blocks while the run has an owner.
+pub(super) fn wait(home: &Path, run: &str) -> Result<()> {
+    let path = path(home, run);
+    match File::open(&path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(()),
+        file => file.and_then(|file| file.lock_shared()).map_err(|cause| unusable(&path, &cause)),
     }
 }
 

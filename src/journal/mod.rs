@@ -4,11 +4,14 @@
 
 mod answers;
 mod attempts;
+mod audit;
+mod commands;
 mod edges;
 mod items;
 mod ledger;
 mod lock;
 mod memory;
+mod monitors;
 mod open;
 mod prune;
 mod runs;
@@ -27,6 +30,8 @@ use rusqlite::{Connection, TransactionBehavior};
 
 pub(crate) use answers::WorkKey;
 pub(crate) use attempts::{AttemptId, StepId};
+pub(crate) use audit::Compliance;
+pub(crate) use commands::Command;
 pub(crate) use edges::Edge;
 pub(crate) use items::Item;
 pub(crate) use ledger::{Charge, Entry, Reservation};

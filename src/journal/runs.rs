@@ -1,15 +1,17 @@
 //! Making, finding, owning and deleting runs.
 
+use std::fs::File;
+use std::io;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde_json::Value;
 
-use super::lock;
 use super::sql::{Json, PAGE};
 use super::volatile::Ownership;
 use super::{Journal, RunRecord, RunTx, now};
+use super::{lock, open};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
 
@@ -43,7 +45,7 @@ pub(crate) struct Run {
 /// A run that this process alone may change, until this is dropped.
 pub(crate) struct OwnedRun {
     run: Run,
-    _ownership: Ownership,
+    ownership: Ownership,
 }
 
 impl Journal {
@@ -91,7 +93,7 @@ impl Journal {
                 .select("SELECT key, id FROM runs WHERE phase <> 'ready' AND key = ?", [run.key])?
                 .is_empty()
             {
-                OwnedRun { run, _ownership: ownership }.delete()?;
+                OwnedRun { run, ownership }.delete()?;
             }
         }
         Ok(())
@@ -153,13 +155,42 @@ impl Run {
         self.store_folder().join("artifacts").join(&self.id)
     }
 
-    pub(super) fn try_own(self) -> Result<Option<OwnedRun>> {
-        Ok(self.journal.acquire(&self.id)?.map(|ownership| OwnedRun { run: self, _ownership: ownership }))
+    /// The folder for files that last no longer than an attempt. It may not exist.
+    pub fn scratch(&self) -> PathBuf {
+        self.store_folder().join("scratch").join(&self.id)
+    }
+
+    /// Where the run's messages go while it is in the background.
+    pub fn log(&self) -> PathBuf {
+        self.store_folder().join("logs").join(format!("{}.log", self.id))
+    }
+
+    pub fn open_log(&self) -> io::Result<File> {
+        self.log().parent().map(open::make_private_folder).transpose()?;
+        File::options().append(true).create(true).open(self.log())
+    }
+
+    /// Whether other processes can reach it.
+    pub fn is_shared(&self) -> bool {
+        !self.journal.is_in_memory()
+    }
+
+    pub fn wait_for_owner(&self) -> Result<()> {
+        lock::wait(self.store_folder(), &self.id)
+    }
+
+    /// For the process that was given [`OwnedRun::share_lock`].
+    pub fn inherit(self) -> OwnedRun {
+        OwnedRun { run: self, ownership: Ownership::Inherited }
+    }
+
+    pub fn try_own(self) -> Result<Option<OwnedRun>> {
+        Ok(self.journal.acquire(&self.id)?.map(|ownership| OwnedRun { run: self, ownership }))
     }
 
     pub fn own(self) -> Result<OwnedRun> {
         match self.journal.acquire(&self.id)? {
-            Some(ownership) => Ok(OwnedRun { run: self, _ownership: ownership }),
+            Some(ownership) => Ok(OwnedRun { run: self, ownership }),
             None => {
                 Err(Error::usage(format!("run {} is already running in another process", self.id)).with_hint(
                     format!("follow it with `ganger status {}`, or stop that process first", self.id),
@@ -197,6 +228,14 @@ impl OwnedRun {
         })
     }
 
+    /// Whoever holds this file owns the run, even once this process has gone.
+    pub fn share_lock(&self) -> io::Result<File> {
+        match &self.ownership {
+            Ownership::OnDisk(lock) => lock.file.try_clone(),
+            _ => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
     /// Deletes the run in short transactions, so that other runs carry on meanwhile.
     pub fn delete(self) -> Result<()> {
         self.write(|tx| tx.execute("UPDATE runs SET phase = 'deleting' WHERE key = ?", [tx.run]))?;
@@ -206,11 +245,17 @@ impl OwnedRun {
             );
             while self.write(|tx| tx.execute(&page, [tx.run]))? > 0 {}
         }
+        let page = format!(
+            "DELETE FROM monitored WHERE (monitor, task) IN
+             (SELECT monitor, task FROM monitors JOIN monitored ON monitor = id WHERE run = ? LIMIT {PAGE})"
+        );
+        while self.write(|tx| tx.execute(&page, [tx.run]))? > 0 {}
         self.write(|tx| tx.execute("DELETE FROM runs WHERE key = ?", [tx.run]))?;
         let shrink = format!("PRAGMA incremental_vacuum({PAGE})");
         while self.write(|tx| tx.all(&shrink, [], |_: &Row<'_>| Ok(())))?.len() == PAGE {}
-        // Most runs have none.
-        let _ = std::fs::remove_dir_all(self.artifacts());
+        // Most runs have none of these.
+        let _ = [self.artifacts(), self.scratch()].map(std::fs::remove_dir_all);
+        let _ = std::fs::remove_file(self.log());
         lock::remove(&self.journal.0.home, &self.id);
         Ok(())
     }

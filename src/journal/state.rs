@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::RunTx;
 use super::sql::{Json, json, optional_json, scalar};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Ending, Pause, Progress, RunStatus, TaskState, Timestamp};
 
 /// What the journal says of a run as a whole.
@@ -40,9 +40,28 @@ impl RunTx<'_> {
     /// Marks the run as running, and takes back whatever a dead owner left running.
     pub fn begin(&self) -> Result<()> {
         self.execute(
-            "UPDATE runs SET status = 'running', pause = NULL, result = NULL, delivered = 0 WHERE key = ?",
+            "UPDATE runs SET status = 'running', pause = NULL, result = NULL, error = NULL, delivered = 0
+             WHERE key = ?",
             [self.run],
         )?;
+        self.execute("UPDATE tasks SET state = 'pending' WHERE run = ? AND state = 'cancelled'", [self.run])?;
+        self.take_back_running()
+    }
+
+    /// Gives the run up, unless it has finished. What is done stays, and the same command starts anew.
+    pub fn cancel(&self) -> Result<()> {
+        let sql = "UPDATE runs SET status = 'cancelled', pause = NULL, error = NULL, delivered = 1
+            WHERE key = ? AND status IN ('running', 'paused', 'interrupted')";
+        if self.execute(sql, [self.run])? == 0 {
+            return Ok(());
+        }
+        self.take_back_running()?;
+        // Their edges are left as they are, so that `begin` only has to turn this back.
+        let sql = "UPDATE tasks SET state = 'cancelled' WHERE run = ? AND state IN ('pending', 'waiting')";
+        self.execute(sql, [self.run]).map(drop)
+    }
+
+    fn take_back_running(&self) -> Result<()> {
         let running = "SELECT id FROM tasks WHERE run = ? AND state = ?";
         for task in self.all(running, params![self.run, TaskState::Running], scalar)? {
             self.abandon_attempts(task)?;
@@ -56,6 +75,7 @@ impl RunTx<'_> {
             Ending::Finished { status, result } => (*status, None, result.as_ref()),
             Ending::Paused(pause) => (RunStatus::Paused, Some(pause), None),
             Ending::Interrupted => (RunStatus::Interrupted, None, None),
+            Ending::Cancelled => return self.cancel(),
         };
         self.execute(
             "UPDATE runs SET status = ?, pause = ?, result = ? WHERE key = ?",
@@ -67,6 +87,19 @@ impl RunTx<'_> {
     /// Until this, the same command continues the run, even if only to deliver its result.
     pub fn mark_delivered(&self) -> Result<()> {
         self.execute("UPDATE runs SET delivered = 1 WHERE key = ?", [self.run]).map(drop)
+    }
+
+    pub fn set_owners_error(&self, error: &Error) -> Result<()> {
+        let words = (error.to_string(), error.hint());
+        self.execute("UPDATE runs SET error = ? WHERE key = ?", params![Json(words), self.run]).map(drop)
+    }
+
+    pub fn owners_error(&self) -> Result<Option<Error>> {
+        let words: Option<(String, Option<String>)> =
+            self.one("SELECT error FROM runs WHERE key = ?", [self.run], |row: &Row<'_>| {
+                optional_json(row, 0)
+            })?;
+        Ok(words.map(|(message, hint)| hint.into_iter().fold(Error::system(message), Error::with_hint)))
     }
 
     pub fn fact<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

@@ -1,10 +1,10 @@
-//! Changing a run's course between spells of work: who does a task, in what role, and whether at all.
+//! Changing a run's course between spells of work: who does a task, and in what role.
 
 use rusqlite::{Row, params};
 
 use super::RunTx;
 use crate::error::Result;
-use crate::graph::{Counts, RunStatus, TaskId};
+use crate::graph::{Counts, TaskId};
 
 impl RunTx<'_> {
     /// The worker or the model that the task was given to, by name.
@@ -36,13 +36,6 @@ impl RunTx<'_> {
             Ok(())
         })?;
         Ok(counts)
-    }
-
-    /// Marks the run as given up, unless it has finished.
-    pub fn cancel(&self) -> Result<()> {
-        let sql = "UPDATE runs SET status = ?, pause = NULL
-            WHERE key = ? AND status IN ('running', 'paused', 'interrupted')";
-        self.execute(sql, params![RunStatus::Cancelled, self.run]).map(drop)
     }
 }
 

@@ -51,7 +51,8 @@ impl RunTx<'_> {
     /// Adds a task that decides the outcome of `items` items, which the caller then adds.
     pub fn add_task_for_items(&self, task: &NewTask<'_>, items: usize) -> Result<TaskId> {
         self.insert(
-            "INSERT INTO tasks (run, name, role, kind, spec, priority, items) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO tasks (run, name, role, kind, spec, priority, items, launch) VALUES (?1, ?, ?, ?, ?, ?, ?,
+                (SELECT iif(phase = 'importing', 0, sequence) FROM runs JOIN changes ON run = key WHERE key = ?1))",
             params![self.run, task.name, task.role, task.kind, Json(&task.spec), task.priority, items],
         )
         .map(TaskId)
@@ -146,8 +147,9 @@ impl RunTx<'_> {
         self.execute("UPDATE tasks SET keeps_history = 1 WHERE id = ?", [task]).map(drop)
     }
 
-    /// Ends a task, and skips whatever needed it to succeed if it did not.
-    pub fn settle(&self, task: &Task, settlement: Settlement) -> Result<()> {
+    /// Ends a task, and skips whatever needed it to succeed if it did not. Returns all that have ended.
+    pub fn settle(&self, task: &Task, settlement: Settlement) -> Result<Vec<TaskId>> {
+        let mut ended = Vec::new();
         let mut ending = vec![(task.id, settlement)];
         while let Some((id, settlement)) = ending.pop() {
             let (state, result, error) = match &settlement {
@@ -160,6 +162,7 @@ impl RunTx<'_> {
             if self.execute(sql, params![state, result, error, id])? == 0 {
                 continue;
             }
+            ended.push(id);
             for (dependent, need) in self.dependents(id)? {
                 self.execute("UPDATE tasks SET unmet = unmet - 1 WHERE id = ?", [dependent])?;
                 if need == Need::Succeeded && state != TaskState::Succeeded {
@@ -173,7 +176,7 @@ impl RunTx<'_> {
                 }
             }
         }
-        Ok(())
+        Ok(ended)
     }
 
     /// Makes every failed task pending again, with all that was skipped for it or merged without it.

@@ -12,7 +12,9 @@ pub(super) struct Owners(Arc<Mutex<HashSet<String>>>);
 
 /// Proof that a run is owned, in either kind of store.
 pub(super) enum Ownership {
-    OnDisk { _lock: lock::Ownership },
+    OnDisk(lock::Ownership),
+    /// The lock came from the process that started this one, and is held until this one exits.
+    Inherited,
     InMemory(Owners, String),
 }
 
@@ -32,7 +34,7 @@ impl Journal {
     /// Takes the run, unless it has a living owner.
     pub(super) fn acquire(&self, run: &str) -> Result<Option<Ownership>> {
         let Some(owners) = &self.0.owners else {
-            return Ok(lock::acquire(&self.0.home, run)?.map(|_lock| Ownership::OnDisk { _lock }));
+            return Ok(lock::acquire(&self.0.home, run)?.map(Ownership::OnDisk));
         };
         let is_free = owners.runs().insert(run.to_owned());
         Ok(is_free.then(|| Ownership::InMemory(owners.clone(), run.to_owned())))

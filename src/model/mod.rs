@@ -1,6 +1,7 @@
 //! The [`Model`] trait, and the models behind it.
 
 pub(crate) mod http;
+mod idle;
 #[cfg(feature = "local")]
 pub(crate) mod local;
 mod message;
@@ -11,6 +12,7 @@ mod tool;
 
 use async_trait::async_trait;
 
+pub(crate) use idle::Idle;
 pub use message::{Finish, Message, Reply, Request};
 pub(crate) use price::Price;
 pub(crate) use schema::{Schema, without_reasoning};

@@ -74,7 +74,7 @@ pub(super) fn each_lost_source(
             let has_succeeded = source.state == TaskState::Succeeded;
             if source.kind == KIND {
                 merges.push((source.id, is_lost || !has_succeeded));
-            } else if is_lost && has_succeeded && seen.insert(source.id) {
+            } else if is_lost && has_succeeded && source.role != Role::SUPERVISOR && seen.insert(source.id) {
                 visit(source)?;
             }
         }
@@ -144,6 +144,8 @@ impl Merge {
         let whole = match source.result_text() {
             None => return Ok(None),
             Some(notes) if source.kind == KIND => notes,
+            // It only holds the merge back until its own workers are among the sources.
+            Some(_) if source.role == Role::SUPERVISOR => return Ok(None),
             Some(_) => merging.excerpt(source)?,
         };
         Ok(match &self.slice {

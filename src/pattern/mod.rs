@@ -1,6 +1,8 @@
 //! What builds graphs. A pattern is stored with its run as kind, version and parameters.
 
+mod answer;
 mod citations;
+mod findings;
 pub(crate) mod job;
 mod map;
 mod merge;
@@ -15,6 +17,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use findings::finding;
+use job::JobSpec;
 pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
 pub use role::Role;
 pub(crate) use stage::Stage;
@@ -23,6 +27,8 @@ pub(crate) use supervise::{Duty, Listing, Splitting, Supervise, Written, Written
 use crate::engine::Expander;
 use crate::error::{Error, Result};
 use crate::graph::Task;
+use crate::journal::RunTx;
+use crate::monitor::MonitorSummary;
 
 /// Goes up when a stored pattern would grow its graph in a way that older versions do not understand.
 const VERSION: u64 = 1;
@@ -33,6 +39,7 @@ pub(crate) enum Pattern {
     Supervise(Arc<Supervise>),
     Map(Arc<Map>),
     Written(Arc<Written>),
+    Job(Arc<JobSpec>),
 }
 
 impl Pattern {
@@ -58,7 +65,7 @@ impl Pattern {
     pub fn chosen_role(&self) -> Option<&str> {
         match self {
             Self::Map(map) => map.role.as_deref(),
-            Self::Written(_) => None,
+            Self::Written(_) | Self::Job(_) => None,
             Self::Supervise(run) => {
                 if let Splitting::Never(role) = &run.splitting {
                     Some(role)
@@ -74,6 +81,24 @@ impl Pattern {
             Self::Supervise(supervise) => supervise.clone(),
             Self::Map(map) => map.clone(),
             Self::Written(written) => written.clone(),
+            Self::Job(job) => job.clone(),
+        }
+    }
+
+    /// What the run's monitors have to report so far.
+    pub fn monitor_summary(&self, tx: &RunTx<'_>) -> Result<MonitorSummary> {
+        match self {
+            Self::Job(job) => job.monitor_summary(tx),
+            _ => findings::summarise(tx, None),
+        }
+    }
+
+    /// Whether any of its workers has tools.
+    pub fn uses_tools(&self) -> bool {
+        match self {
+            Self::Map(map) => map.role.is_some(),
+            Self::Job(job) => job.roles().next().is_some(),
+            Self::Supervise(_) | Self::Written(_) => true,
         }
     }
 

@@ -59,6 +59,13 @@ pub(crate) struct Record {
     pub(crate) problem: Option<String>,
 }
 
+impl Record {
+    /// Roughly how much it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        self.fields.values().map(|value| value.as_str().map_or(64, str::len)).sum()
+    }
+}
+
 /// What is known of the inputs once all of them have been read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Layout {

@@ -1,8 +1,10 @@
 //! Doing one attempt at one task. A worker sees the engine only through its [`Host`].
 
+mod command;
 mod conversation;
 mod function;
 mod output_limit;
+mod site;
 mod transcript;
 mod work;
 
@@ -12,8 +14,10 @@ use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
+pub(crate) use command::Script;
 use conversation::{Conversation, Next};
 pub(crate) use function::{Functions, Invocation};
+pub(crate) use site::Site;
 pub(crate) use work::{Ask, Assignment, Sampling, Seat, Step, Work};
 
 use crate::graph::{Failure, FailureKind, Outcome};
@@ -47,6 +51,9 @@ pub(crate) trait Host: Send + Sync {
     ) -> Result<Ticket, Failure>;
 
     fn commit_tool(&self, ticket: Ticket, result: &ToolResult);
+
+    /// Returns when the run is told to stop. A worker with processes then ends them, and itself.
+    async fn stopping(&self);
 }
 
 /// Carries an assignment on from its history until it has an answer or fails.
@@ -153,13 +160,16 @@ impl Clock {
     async fn time<T>(&mut self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let started = Instant::now();
         let Ok(outcome) = tokio::time::timeout(self.limit.saturating_sub(self.used), step).await else {
-            let limit = humantime::format_duration(self.limit);
-            let message = format!("timed out after {limit}; --task-timeout allows longer");
-            return Err(Failure::new(FailureKind::Passing, message).unconfirmed());
+            return Err(Failure::new(FailureKind::Passing, timed_out(self.limit)).unconfirmed());
         };
         if outcome.is_ok() {
             self.used += started.elapsed();
         }
         outcome
     }
+}
+
+fn timed_out(limit: Duration) -> String {
+    let limit = humantime::format_duration(limit);
+    format!("timed out after {limit} (--task-timeout, or `timeout` in a job file, allows longer)")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Invocation;
+use super::{Invocation, Script};
 use crate::model::{Message, Reply, Request, Schema, ToolResult};
 use crate::tool::Caller;
 
@@ -16,6 +16,7 @@ use crate::tool::Caller;
 pub(crate) enum Work {
     Ask(Ask),
     Invoke(Invocation),
+    Run(Script),
 }
 
 /// One question to a model.
@@ -45,6 +46,8 @@ pub(crate) enum Seat {
     Named(usize),
     /// That of a role with settings of its own.
     OfRole(usize),
+    /// One that a job's task names.
+    Guest(usize),
 }
 
 /// The user's settings for each reply.
@@ -85,7 +88,7 @@ impl Work {
     pub fn seat(&self) -> Seat {
         match self {
             Self::Ask(ask) => ask.seat,
-            Self::Invoke(_) => Seat::Worker,
+            Self::Invoke(_) | Self::Run(_) => Seat::Worker,
         }
     }
 }

@@ -13,6 +13,9 @@ mod stand_in;
 
 mod agent_loop;
 mod answers;
+mod audit;
+#[cfg(unix)]
+mod background;
 mod budget;
 mod crashes;
 mod doctor;
@@ -21,6 +24,10 @@ mod embedded;
 mod field_failures;
 mod files;
 mod following;
+#[cfg(unix)]
+mod job_examples;
+#[cfg(unix)]
+mod job_files;
 mod library;
 mod library_examples;
 mod library_limits;
@@ -32,6 +39,8 @@ mod mcp_servers;
 mod merging;
 mod outages;
 mod pacing;
+#[cfg(unix)]
+mod processes;
 #[cfg(feature = "local")]
 mod real_model;
 mod retries;

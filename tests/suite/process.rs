@@ -70,7 +70,11 @@ impl Process {
 
     #[track_caller]
     pub fn wait_until_it_says(&self, words: &str) {
-        wait_until(words, || read(&self.stderr).contains(words));
+        wait_until(words, || self.says(words));
+    }
+
+    pub fn says(&self, words: &str) -> bool {
+        read(&self.stderr).contains(words)
     }
 
     pub fn stdout(&self) -> String {
@@ -135,6 +139,16 @@ pub fn wait_until(what: &str, mut has_happened: impl FnMut() -> bool) {
     while !has_happened() {
         assert!(started.elapsed() < PATIENCE, "waited in vain for: {what}");
         thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Whether the process with this id runs. One that has ended, but has not been reaped, does not.
+pub fn is_alive(id: &str) -> bool {
+    match fs::read_to_string(format!("/proc/{}/stat", id.trim())) {
+        Ok(stat) => !stat.contains(") Z "),
+        Err(_) => {
+            Command::new("/bin/sh").args(["-c", "kill -0 $0", id.trim()]).output().unwrap().status.success()
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::process::{Finished, Launch, Process};
+use crate::process::{Finished, Launch, Process, wait_until};
 use crate::stand_in::{Answer, Call, StandIn};
 
 pub struct Sandbox {
@@ -29,6 +29,31 @@ impl Sandbox {
             (0..count).fold("text\n".to_owned(), |rows, n| rows + &format!("item-{n}.\n")),
         );
         self
+    }
+
+    pub fn with_job(self, job: &str) -> Self {
+        self.write("job.toml", job);
+        self
+    }
+
+    /// Runs `job.toml`.
+    #[track_caller]
+    pub fn job(&self, options: &[&str]) -> Finished {
+        self.job_command(options).finish()
+    }
+
+    pub fn job_command(&self, options: &[&str]) -> Command {
+        self.command(&[&["run", "-f", "job.toml"], options].concat())
+    }
+
+    /// Waits for a file in the working folder.
+    #[track_caller]
+    pub fn wait_for(&self, name: &str) {
+        wait_until(name, || self.path(name).exists());
+    }
+
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.store().join("ganger.db")).unwrap()
     }
 
     /// The command with no model named. A download would reach the stand-in, and fail the test.

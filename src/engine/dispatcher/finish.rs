@@ -53,9 +53,9 @@ impl Dispatcher {
 
     fn recover(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Failure) -> Result<()> {
         let task = &worker.task;
-        let is_for_model = !matches!(*worker.work, Work::Invoke(_));
+        let is_for_model = matches!(*worker.work, Work::Ask(_));
         let has_fallback = is_for_model && self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
-        match retry::remedy(failure.kind, task.failures < self.limits.retries, has_fallback) {
+        match retry::remedy(failure.kind, task.failures < worker.retries, has_fallback) {
             Remedy::Requeue => tx.requeue(task.id),
             Remedy::Retry => {
                 let backoff = retry::backoff(&failure, task.failures, &mut self.random);
@@ -104,6 +104,11 @@ impl Dispatcher {
         if let Settlement::Failed(error) = &settlement {
             self.emit(Event::TaskFailed { task: task.name.clone(), error: error.clone() });
         }
-        tx.settle(task, settlement)
+        for ended in tx.settle(task, settlement)? {
+            if self.tells_of_ends {
+                self.emit(Event::TaskEnded(Box::new(tx.task(ended)?)));
+            }
+        }
+        Ok(())
     }
 }

@@ -12,12 +12,12 @@ use tokio::sync::oneshot;
 
 use super::budget::Purse;
 use super::commons::{Commons, Place};
-use super::{Crew, Event, Expander, Limits};
+use super::{Crew, Engine, Event, Expander, Limits};
 use crate::error::{Error, Result};
 use crate::graph::{
     Ending, Failure, Outcome, Pause, PauseReason, Progress, RunStatus, Task, TaskId, Timestamp,
 };
-use crate::journal::{AttemptId, Charge, Reservation, RunTx, StepId, WorkKey};
+use crate::journal::{AttemptId, Charge, Command, Reservation, RunTx, StepId, WorkKey};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::{Assignment, Seat, Step, Work};
 
@@ -26,6 +26,8 @@ pub(super) enum Report {
     Begin,
     /// The user wants the run to stop.
     Stop,
+    /// Another process has left commands in the journal.
+    Commands,
     /// The place for a worker that the run was waiting for.
     Place(Place),
     Call(Call),
@@ -87,6 +89,7 @@ pub(super) struct Dispatcher {
     run: String,
     crew: Arc<Crew>,
     limits: Limits,
+    tells_of_ends: bool,
     expander: Arc<dyn Expander>,
     slots: Slots,
     commons: Option<Arc<Commons>>,
@@ -121,26 +124,22 @@ struct Active {
     seat: Seat,
     attempt: AttemptId,
     started_at: Timestamp,
+    retries: u32,
     call_in_flight: Option<StepId>,
     /// An answer that rests on what tools found may not hold another time, so it is never reused.
     has_used_tools: bool,
 }
 
 impl Dispatcher {
-    pub fn new(
-        run: String,
-        crew: Arc<Crew>,
-        limits: Limits,
-        commons: Option<Arc<Commons>>,
-        expander: Arc<dyn Expander>,
-    ) -> Self {
+    pub fn new(run: String, engine: &Engine, expander: Arc<dyn Expander>) -> Self {
         Self {
             run,
-            crew,
-            limits,
+            crew: Arc::clone(&engine.crew),
+            limits: engine.limits,
+            tells_of_ends: engine.tells_of_ends,
             expander,
             slots: Slots::default(),
-            commons,
+            commons: engine.commons.clone(),
             place: None,
             stall: None,
             purse: Purse::default(),
@@ -158,6 +157,7 @@ impl Dispatcher {
             match report {
                 Report::Begin => tx.begin()?,
                 Report::Stop => self.halt(None),
+                Report::Commands => tx.take_commands()?.into_iter().for_each(|command| self.obey(command)),
                 Report::Place(place) => self.place = Some(place),
                 Report::Call(call) => self.waiting_calls.push_back(call),
                 Report::Called { slot, step, outcome, charge } => {
@@ -190,6 +190,15 @@ impl Dispatcher {
             wake_at,
             ending,
         })
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Cancel => {
+                self.halt(None);
+                self.halt = Some(Ending::Cancelled);
+            }
+        }
     }
 
     /// Starts nothing more. The first reason stands.

@@ -61,14 +61,16 @@ impl Dispatcher {
         let has_used_tools = history.iter().any(|step| matches!(step, Step::Tool(_)));
         let slot = self.slots.next_free();
         let worker = self.crew.name_of(seat).map_or_else(|| Slots::name(slot), str::to_owned);
-        let attempt = tx.start_attempt(task.id, key, &worker, member.name())?;
+        let model = (!matches!(work, Work::Run(_))).then(|| member.name());
+        let attempt = tx.start_attempt(task.id, key, &worker, model)?;
+        let terms = self.expander.terms(&task).or(self.limits.terms);
         let work = Arc::new(work);
         let assignment = Assignment {
             work: Arc::clone(&work),
             seat,
             sampling: member.sampling.clone(),
             is_budgeted: self.limits.budget.is_set(),
-            timeout: self.limits.timeout,
+            timeout: terms.timeout_for(&work, &member),
             max_steps: self.limits.max_steps,
             caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: worker.clone() },
             history,
@@ -77,7 +79,7 @@ impl Dispatcher {
             worker: worker.clone(),
             task: task.name.clone(),
             role: task.role.clone(),
-            model: member.name().to_owned(),
+            model: model.unwrap_or("sh").to_owned(),
             attempt: task.attempts + 1,
         });
         self.effects.push(Effect::Start { slot, task: task.id, assignment });
@@ -85,6 +87,7 @@ impl Dispatcher {
             name: worker,
             _place: self.place.take(),
             task,
+            retries: terms.retries_for(&work),
             work,
             key,
             seat,
@@ -100,8 +103,8 @@ impl Dispatcher {
     fn reuse(&mut self, tx: &RunTx<'_>, task: &Task, work: &Work, key: WorkKey) -> Result<bool> {
         let own = tx.own_answer(task.id, key)?;
         let is_own = own.is_some();
-        // A function is called for its effects too.
-        let is_shared = self.crew.reuses_answers && !matches!(work, Work::Invoke(_));
+        // A function or a command is run for its effects too.
+        let is_shared = self.crew.reuses_answers && matches!(work, Work::Ask(_));
         let found = if is_own || !is_shared { own } else { tx.other_runs_answer(key)? };
         let Some(answer) = found else { return Ok(false) };
         if !matches!(self.expander.review(tx, &self.crew, task, work, &Ok(answer.clone()))?, Verdict::Stands)

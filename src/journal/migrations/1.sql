@@ -18,6 +18,8 @@ CREATE TABLE runs (
     status       TEXT NOT NULL,
     pause        TEXT,
     result       TEXT,
+    -- JSON: the error that stopped an owner in the background.
+    error        TEXT,
     delivered    INTEGER NOT NULL DEFAULT 0,
     created_at   INTEGER NOT NULL
 ) STRICT;
@@ -56,6 +58,8 @@ CREATE TABLE tasks (
     kind        TEXT NOT NULL,
     spec        TEXT NOT NULL,
     priority    INTEGER NOT NULL,
+    -- The sequence number of the transaction that added it. 0 for the import, which is published as a whole.
+    launch      INTEGER NOT NULL,
     state       TEXT NOT NULL DEFAULT 'pending',
     -- The needs that have not settled.
     unmet       INTEGER NOT NULL DEFAULT 0,
@@ -78,6 +82,27 @@ CREATE INDEX tasks_by_run ON tasks (run);
 CREATE INDEX tasks_ready ON tasks (run, priority DESC)
     WHERE state = 'pending' AND unmet = 0 AND not_before IS NULL;
 CREATE INDEX tasks_backing_off ON tasks (run, not_before) WHERE not_before IS NOT NULL;
+
+-- The workers that one transaction adds are a group, with a monitor that knows their ids and their number.
+CREATE TABLE monitors (
+    id       INTEGER PRIMARY KEY,
+    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    launch   INTEGER NOT NULL,
+    expected INTEGER NOT NULL,
+    UNIQUE (run, launch)
+) STRICT;
+
+CREATE TABLE monitored (
+    monitor INTEGER NOT NULL REFERENCES monitors ON DELETE CASCADE,
+    task    INTEGER NOT NULL,
+    PRIMARY KEY (monitor, task)
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER monitor_new_worker AFTER INSERT ON tasks WHEN new.role <> 'supervisor' BEGIN
+    INSERT INTO monitors (run, launch, expected) VALUES (new.run, new.launch, 1)
+        ON CONFLICT DO UPDATE SET expected = expected + 1;
+    INSERT INTO monitored SELECT id, new.id FROM monitors WHERE run = new.run AND launch = new.launch;
+END;
 
 CREATE TABLE edges (
     task     INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,

@@ -1,5 +1,168 @@
 //! `ganger run -f`: a graph that the user wrote.
+//!
+//! Each task of the file is one task of the run. One with `for_each` does no work itself: it [`fan`]s out into
+//! a worker for each item, and succeeds when they all have.
 
+mod fan;
+mod import;
 mod spec;
+mod values;
+mod work;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub(crate) use import::JobInput;
 pub(crate) use spec::{Action, Each, JobSpec, MergeSpec, TaskSpec};
+use values::Values;
+
+use super::answer::{self, Answering};
+use super::merge::{self, Merge};
+use super::placeholder::plain;
+use super::{findings, window};
+use crate::engine::{Conclusion, Crew, Expander, Prepared, Terms, Verdict};
+use crate::error::{Error, Result};
+use crate::graph::{Outcome, Settlement, Task, TaskId};
+use crate::journal::RunTx;
+use crate::monitor::MonitorSummary;
+use crate::worker::{Ask, Seat, Work};
+
+const WORKER: &str = "job_task";
+const FAN: &str = "fan";
+/// The fact that says which of the run's tasks is which of the job's.
+const GRAPH: &str = "job graph";
+
+/// The spec of a worker's task, or of a fan.
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Part {
+    /// Its position among the job's tasks.
+    task: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    analysis_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    item: Option<Item>,
+    /// For a fan: its workers have been added.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_spread: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Item {
+    index: u64,
+    value: Value,
+    /// Why its document could not be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    problem: Option<String>,
+}
+
+/// Where the job's tasks are in the run. They were added in one transaction, so their ids follow one another.
+#[derive(Serialize, Deserialize)]
+struct Graph {
+    first: i64,
+    merge: Option<i64>,
+}
+
+impl Graph {
+    fn of(tx: &RunTx<'_>) -> Result<Self> {
+        tx.fact(GRAPH)?.ok_or_else(|| {
+            Error::system("the store has lost this job's tasks").with_hint("start the job again")
+        })
+    }
+
+    fn task(&self, position: usize) -> TaskId {
+        TaskId(self.first + position as i64)
+    }
+}
+
+impl JobSpec {
+    /// The roles that its tasks name.
+    pub fn roles(&self) -> impl Iterator<Item = &str> {
+        self.tasks.iter().filter_map(|task| match &task.action {
+            Action::Prompt { role, .. } => role.as_deref(),
+            Action::Command(_) => None,
+        })
+    }
+
+    /// Gives this role to the prompts that name none.
+    pub fn default_to(&mut self, default: &str) {
+        for task in &mut self.tasks {
+            if let Action::Prompt { role, .. } = &mut task.action {
+                role.get_or_insert_with(|| default.to_owned());
+            }
+        }
+    }
+
+    pub fn monitor_summary(&self, tx: &RunTx<'_>) -> Result<MonitorSummary> {
+        findings::summarise(tx, self.vars.get("target").map(|target| plain(target).into_owned()))
+    }
+
+    fn spec_of(&self, part: &Part) -> Result<&TaskSpec> {
+        self.tasks
+            .get(part.task)
+            .ok_or_else(|| Error::system("the store holds a task that is not in its job"))
+    }
+
+    fn prepare_merge(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task, spec: &MergeSpec) -> Result<Prepared> {
+        let request = match Values::for_merge(self, tx)?.fill(&spec.prompt)? {
+            Ok(request) => request,
+            Err(fault) => return Ok(Prepared::Settled(Settlement::Failed(fault))),
+        };
+        if spec.prompt.paths().any(values::is_result) {
+            // The user has placed the results, so they are not shown a second time.
+            if tx.progress()?.tasks.succeeded == 0 {
+                return Ok(Prepared::Settled(Settlement::Skipped("there is no result to merge".into())));
+            }
+            let ask = Ask { schema: spec.schema.clone(), ..Ask::new(Seat::Supervisor, request) };
+            return Ok(Prepared::Work(Work::Ask(ask)));
+        }
+        let answering = Answering::new(tx, &request, spec.schema.as_ref())?;
+        task.read_spec::<Merge>()?.prepare(tx, &crew.supervisor, task, &answering)
+    }
+}
+
+impl Expander for JobSpec {
+    fn prepare(&self, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Result<Prepared> {
+        match (task.kind.as_str(), &self.merge) {
+            (merge::KIND, Some(spec)) => self.prepare_merge(tx, crew, task, spec),
+            (FAN, _) => fan::prepare(self, tx, task),
+            _ => work::prepare(self, tx, crew, task),
+        }
+    }
+
+    fn terms(&self, task: &Task) -> Terms {
+        let spec = task.spec["task"].as_u64().and_then(|position| self.tasks.get(position as usize));
+        spec.map_or_else(Terms::default, |spec| Terms { timeout: spec.timeout, retries: spec.retries })
+    }
+
+    fn review(
+        &self,
+        tx: &RunTx<'_>,
+        crew: &Crew,
+        task: &Task,
+        work: &Work,
+        outcome: &Outcome,
+    ) -> Result<Verdict> {
+        let can_shrink = self.merge.as_ref().is_some_and(|spec| !spec.prompt.paths().any(values::is_result));
+        if task.kind == merge::KIND && can_shrink {
+            return window::review(tx, &crew.supervisor, work, outcome);
+        }
+        Ok(Verdict::Stands)
+    }
+
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
+        let merge = Graph::of(tx)?.merge.map(|merge| tx.task(TaskId(merge))).transpose()?;
+        let result = match merge.as_ref().map(|merge| (merge, &merge.result)) {
+            Some((merge, Some(Value::String(_)))) => answer::text(tx, merge)?.map(Value::String),
+            Some((_, result)) => result.clone(),
+            None => None,
+        };
+        if result.is_some() {
+            return Ok(Conclusion { result, is_useful: true });
+        }
+        let summary = self.monitor_summary(tx)?;
+        Ok(Conclusion {
+            is_useful: summary.workers_completed > 0,
+            result: Some(serde_json::to_value(summary)?),
+        })
+    }
+}

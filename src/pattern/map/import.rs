@@ -17,8 +17,8 @@ use crate::record::{Inputs, Record};
 use crate::text::{counted, one_line};
 
 /// A transaction stores about this much, so that other processes never wait long for the store.
-pub(super) const CHUNK_RECORDS: usize = 4000;
-const CHUNK_BYTES: usize = 4 << 20;
+pub(crate) const CHUNK_RECORDS: usize = 4000;
+pub(crate) const CHUNK_BYTES: usize = 4 << 20;
 /// Providers cache nothing shorter than about a thousand tokens.
 const CACHEABLE_BYTES: usize = 4000;
 /// Fixed, so that the same input gives the same sample.
@@ -103,8 +103,7 @@ impl MapInput {
         let (mut chunk, mut bytes, mut records) = (Vec::new(), 0, 0);
         self.inputs.read(&mut |record| {
             if is_selected(records) {
-                bytes +=
-                    record.fields.values().map(|value| value.as_str().map_or(64, str::len)).sum::<usize>();
+                bytes += record.bytes();
                 chunk.push((records, record));
             }
             records += 1;

@@ -14,16 +14,16 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub(crate) use fields::parse_fields;
+pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS};
 pub(crate) use import::{MapInput, MapJob, Selection};
 use parts::Combine;
 pub(crate) use reduce::Coverage;
 pub(crate) use tally::Tally;
-use template::Template;
 
 use super::merge::Merge;
+use super::placeholder::{Template, plain};
 use super::{Role, window};
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
@@ -111,14 +111,5 @@ impl Expander for Map {
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
         tx.set_fact(TALLIES, &self.count(tx)?)?;
         Ok(Conclusion { result: reduce::conclude(tx)?, is_useful: tx.progress()?.items.succeeded > 0 })
-    }
-}
-
-/// A value as a prompt shows it: text as it is, nothing for null, anything else as JSON.
-fn plain(value: &Value) -> std::borrow::Cow<'_, str> {
-    match value {
-        Value::String(text) => text.into(),
-        Value::Null => "".into(),
-        other => other.to_string().into(),
     }
 }

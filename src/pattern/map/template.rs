@@ -1,47 +1,18 @@
-//! The user's prompt, with `{{name}}` where a record's values go.
-//!
-//! This is not a template language: users' prompts hold JSON and code, and their columns have names such as
-//! `Price ($)`. Values are put in once and never scanned again.
+//! A map's prompt, whose placeholders are a record's columns.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::plain;
 use crate::error::{Error, Result, closest};
+use crate::pattern::placeholder::{Piece, Template, is_code, plain};
 use crate::record::column_key;
-
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Template(Vec<Piece>);
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Piece {
-    Text(String),
-    /// A column, then keys or indexes within its value.
-    Value(Vec<String>),
-    /// The whole record.
-    Record,
-}
 
 impl Template {
     pub fn new(prompt: &str, columns: &[String]) -> Result<Self> {
-        let mut pieces = Vec::new();
-        let (mut text_start, mut from) = (0, 0);
-        while let Some(close) = prompt[from..].find("}}").map(|offset| from + offset) {
-            let open = prompt[from..close].rfind("{{").map(|offset| from + offset);
-            from = close + 2;
-            if let Some(open) = open
-                && let Some(path) = resolve(prompt[open + 2..close].trim(), columns)?
-            {
-                pieces.extend([Piece::Text(prompt[text_start..open].into()), Piece::Value(path)]);
-                text_start = from;
-            }
+        let template = Self::parse(prompt, |name, _| resolve(name, columns))?;
+        if template.paths().next().is_some() {
+            return Ok(template);
         }
-        match pieces.is_empty() {
-            true => pieces.extend([Piece::Text(format!("{}\n\n", prompt.trim_end())), Piece::Record]),
-            false => pieces.push(Piece::Text(prompt[text_start..].into())),
-        }
-        Ok(Self(pieces))
+        Ok(Self(vec![Piece::Text(format!("{}\n\n", prompt.trim_end())), Piece::Record]))
     }
 
     /// The prompt for one record, or what the record lacks.
@@ -135,7 +106,7 @@ fn resolve(name: &str, columns: &[String]) -> Result<Option<Vec<String>>> {
         path[0].clone_from(column);
         return Ok(Some(path));
     }
-    if name.is_empty() || name.contains(['"', ':', '\n', '{', '}']) {
+    if is_code(name) {
         return Ok(None);
     }
     let known = columns.iter().map(|column| format!("`{column}`")).collect::<Vec<_>>().join(", ");

@@ -7,14 +7,14 @@ mod written;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::merge::{self, Merge, Merging};
-use super::{Role, citations, window};
+use super::answer::{self, Answering};
+use super::merge::{self, Merge};
+use super::{Role, window};
 use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
 use crate::error::Result;
-use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
+use crate::graph::{Need, NewTask, Outcome, Task, TaskId, dag};
 use crate::journal::{Edge, OwnedRun, RunTx};
 use crate::prompts;
-use crate::text::one_line;
 use crate::worker::{Ask, Seat, Work};
 pub(crate) use listing::Listing;
 use plan::Plan;
@@ -130,8 +130,7 @@ impl Expander for Supervise {
             SPLIT => self.ask_for_split(tx)?,
             SUBTASK => Self::ask_worker(tx, task)?,
             _ => {
-                let lacking = unfinished_subtasks(tx)?.into_iter().map(|task| task.name).collect();
-                let merging = Answer { request: &self.request, lacking };
+                let merging = Answering::new(tx, &self.request, None)?;
                 return task.read_spec::<Merge>()?.prepare(tx, &crew.supervisor, task, &merging);
             }
         };
@@ -158,81 +157,16 @@ impl Expander for Supervise {
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
         let answer = match tx.fact(ANSWERING_TASK)? {
-            Some(id) => answer(tx, &tx.task(TaskId(id))?)?,
+            Some(id) => answer::text(tx, &tx.task(TaskId(id))?)?,
             None => None,
         };
         Ok(Conclusion { is_useful: answer.is_some(), result: answer.map(Value::String) })
     }
 }
 
-/// The answer, followed by the name of whatever it lacks. Code adds that, since a model may not.
-fn answer(tx: &RunTx<'_>, answering: &Task) -> Result<Option<String>> {
-    let describe = |task: &Task| {
-        format!("- {}: {}", task.name, one_line(task.error.as_deref().unwrap_or_default(), 300))
-    };
-    let mut lacking: Vec<_> = unfinished_subtasks(tx)?.iter().map(describe).collect();
-    let mut sections = Vec::new();
-    if let Some(text) = answering.result_text() {
-        sections.push(text);
-        merge::each_lost_source(tx, answering.id, &mut |lost| {
-            lacking.push(format!("- {}: it succeeded, but a merge that held it failed", lost.name));
-            Ok(())
-        })?;
-    } else {
-        // The merge failed, but the workers' results are paid for and worth having.
-        for task in tx.tasks_in(TaskState::Succeeded, u32::MAX)?.iter().filter(|task| task.kind == SUBTASK) {
-            sections.extend(task.result_text().map(|text| format!("## {}\n\n{text}", task.name)));
-        }
-        lacking.push(describe(answering));
-    }
-    if sections.is_empty() {
-        return Ok(None);
-    }
-    let unopened = citations::unopened(tx, &sections.join("\n"))?;
-    if !unopened.is_empty() {
-        sections.push(format!(
-            "Cited, but not opened by any worker:\n- {}",
-            Vec::from_iter(unopened).join("\n- ")
-        ));
-    }
-    if !lacking.is_empty() {
-        sections.push(format!("This answer lacks:\n{}", lacking.join("\n")));
-    }
-    Ok(Some(sections.join("\n\n")))
-}
-
-struct Answer<'a> {
-    request: &'a str,
-    lacking: Vec<String>,
-}
-
-impl Merging for Answer<'_> {
-    fn excerpt(&self, source: &Task) -> Result<String> {
-        Ok(format!(
-            "<result of=\"{}\">\n{}\n</result>",
-            source.name,
-            source.result_text().unwrap_or_default()
-        ))
-    }
-
-    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
-        let lacking = if is_final { self.lacking.as_slice() } else { &[] };
-        let values =
-            json!({"request": self.request, "excerpts": excerpts, "lacking": lacking, "is_final": is_final});
-        Ok(Ask::new(Seat::Supervisor, prompts::render("merge", &values)?))
-    }
-}
-
 fn add_subtask(tx: &RunTx<'_>, name: &str, role: &str, brief: String, priority: i64) -> Result<TaskId> {
     let spec = serde_json::to_value(Subtask { brief })?;
     tx.add_task(&NewTask { name: name.to_owned(), role, kind: SUBTASK, spec, priority })
-}
-
-fn unfinished_subtasks(tx: &RunTx<'_>) -> Result<Vec<Task>> {
-    let mut tasks = tx.tasks_in(TaskState::Failed, u32::MAX)?;
-    tasks.extend(tx.tasks_in(TaskState::Skipped, u32::MAX)?);
-    tasks.retain(|task| task.kind == SUBTASK);
-    Ok(tasks)
 }
 
 fn listing(tx: &RunTx<'_>) -> Result<Listing> {

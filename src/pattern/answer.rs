@@ -1,0 +1,99 @@
+//! One answer from a run's workers, which says what it lacks.
+
+use serde_json::json;
+
+use super::merge::{self, Merging};
+use super::{Role, citations};
+use crate::error::Result;
+use crate::graph::{Task, TaskState};
+use crate::journal::RunTx;
+use crate::model::Schema;
+use crate::prompts;
+use crate::text::{grouped, one_line};
+use crate::worker::{Ask, Seat};
+
+const MOST_LACKING_NAMED: usize = 100;
+
+/// The merge of workers' results into the answer to a request.
+pub(super) struct Answering<'a> {
+    request: &'a str,
+    schema: Option<&'a Schema>,
+    lacking: Vec<String>,
+}
+
+impl<'a> Answering<'a> {
+    pub fn new(tx: &RunTx<'_>, request: &'a str, schema: Option<&'a Schema>) -> Result<Self> {
+        let lacking = unfinished_workers(tx)?.into_iter().take(MOST_LACKING_NAMED).map(|task| task.name);
+        Ok(Self { request, schema, lacking: lacking.collect() })
+    }
+}
+
+impl Merging for Answering<'_> {
+    fn excerpt(&self, source: &Task) -> Result<String> {
+        Ok(format!(
+            "<result of=\"{}\">\n{}\n</result>",
+            source.name,
+            source.result_text().unwrap_or_default()
+        ))
+    }
+
+    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
+        let lacking = if is_final { self.lacking.as_slice() } else { &[] };
+        let values =
+            json!({"request": self.request, "excerpts": excerpts, "lacking": lacking, "is_final": is_final});
+        let schema = self.schema.filter(|_| is_final).cloned();
+        Ok(Ask { schema, ..Ask::new(Seat::Supervisor, prompts::render("merge", &values)?) })
+    }
+}
+
+/// The answer, followed by the name of whatever it lacks. Code adds that, since a model may not.
+pub(super) fn text(tx: &RunTx<'_>, answering: &Task) -> Result<Option<String>> {
+    let describe = |task: &Task| {
+        format!("- {}: {}", task.name, one_line(task.error.as_deref().unwrap_or_default(), 300))
+    };
+    let mut lacking: Vec<_> = unfinished_workers(tx)?.iter().map(describe).collect();
+    let mut sections = Vec::new();
+    if let Some(text) = answering.result_text() {
+        sections.push(text);
+        merge::each_lost_source(tx, answering.id, &mut |lost| {
+            lacking.push(format!("- {}: it succeeded, but a merge that held it failed", lost.name));
+            Ok(())
+        })?;
+    } else {
+        // The merge failed, but the workers' results are paid for and worth having.
+        for task in tx.tasks_in(TaskState::Succeeded, u32::MAX)?.iter().filter(|task| is_worker(task)) {
+            sections.extend(task.result_text().map(|text| format!("## {}\n\n{text}", task.name)));
+        }
+        lacking.push(describe(answering));
+    }
+    if sections.is_empty() {
+        return Ok(None);
+    }
+    let unopened = citations::unopened(tx, &sections.join("\n"))?;
+    if !unopened.is_empty() {
+        let list = Vec::from_iter(unopened).join("\n- ");
+        sections.push(format!("Cited, but not opened by any worker:\n- {list}"));
+    }
+    if lacking.len() > MOST_LACKING_NAMED {
+        let all = tx.progress()?.tasks;
+        lacking.truncate(MOST_LACKING_NAMED);
+        lacking.push(format!("- and more: {} tasks did not succeed", grouped(all.total - all.succeeded)));
+    }
+    if !lacking.is_empty() {
+        sections.push(format!("This answer lacks:\n{}", lacking.join("\n")));
+    }
+    Ok(Some(sections.join("\n\n")))
+}
+
+/// Enough of them to tell that there are more than can be named.
+fn unfinished_workers(tx: &RunTx<'_>) -> Result<Vec<Task>> {
+    let most = 10 * MOST_LACKING_NAMED as u32;
+    let mut tasks = tx.tasks_in(TaskState::Failed, most)?;
+    tasks.extend(tx.tasks_in(TaskState::Skipped, most)?);
+    tasks.retain(is_worker);
+    Ok(tasks)
+}
+
+fn is_worker(task: &Task) -> bool {
+    task.role != Role::SUPERVISOR
+}

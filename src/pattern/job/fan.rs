@@ -1,0 +1,83 @@
+//! `for_each`: a worker for each item of a list.
+
+use serde_json::json;
+
+use super::values::Values;
+use super::{Each, Graph, Item, JobSpec, Part};
+use crate::engine::Prepared;
+use crate::error::Result;
+use crate::graph::{Need, Settlement, Task, TaskId, TaskState};
+use crate::journal::{Edge, RunTx};
+use crate::pattern::merge;
+use crate::text::{counted, grouped};
+
+/// A fan is ready twice: to add its workers, and when they have settled.
+pub(super) fn prepare(job: &JobSpec, tx: &RunTx<'_>, fan: &Task) -> Result<Prepared> {
+    let part: Part = fan.read_spec()?;
+    if part.is_spread {
+        return gather(tx, fan).map(Prepared::Settled);
+    }
+    let list = match &job.spec_of(&part)?.for_each {
+        Some(Each::Result { task, keys }) => Values::for_task(job, tx, None)?.list(*task, keys)?,
+        Some(Each::List(list)) => Ok(list.clone()),
+        Some(Each::Records(_)) | None => Ok(Vec::new()),
+    };
+    match list {
+        Ok(list) => {
+            let items = (0..).zip(list).map(|(index, value)| Item { index, value, problem: None });
+            add_workers(job, tx, part.task, items)?;
+            tx.set_spec(fan.id, &Part { is_spread: true, ..part }).map(|()| Prepared::Regrown)
+        }
+        Err(fault) => Ok(Prepared::Settled(Settlement::Failed(format!("for_each: {fault}")))),
+    }
+}
+
+pub(super) fn add_workers(
+    job: &JobSpec,
+    tx: &RunTx<'_>,
+    position: usize,
+    items: impl Iterator<Item = Item>,
+) -> Result<()> {
+    let (graph, spec) = (Graph::of(tx)?, job.spec_of(&Part { task: position, ..Part::default() })?);
+    let fan = tx.task(graph.task(position))?;
+    let merge =
+        graph.merge.filter(|_| job.merge.as_ref().is_some_and(|merge| merge.needs.contains(&position)));
+    for item in items {
+        let index = item.index;
+        let part = Part { task: position, item: Some(item), ..Part::default() };
+        let worker = tx.add_task(&spec.worker(format!("{}[{index}]", spec.id), part, fan.priority)?)?;
+        // Those of a file are added before the fan's needs are met.
+        if matches!(spec.for_each, Some(Each::Records(_))) {
+            spec.edges(&graph).try_for_each(|edge| tx.add_edge(worker, edge))?;
+        }
+        tx.add_edge(fan.id, Edge { source: worker, position: index as i64, need: Need::Settled })?;
+        if let Some(merge) = merge {
+            merge::add_source(tx, TaskId(merge), worker, place_in_merge(position, index))?;
+        }
+    }
+    Ok(())
+}
+
+/// Keeps results in the order of the job's tasks, and within each in that of its items.
+pub(super) fn place_in_merge(position: usize, index: u64) -> i64 {
+    ((position as i64) << 32) + index as i64
+}
+
+pub(super) fn workers<'a>(tx: &'a RunTx<'_>, fan: TaskId) -> impl Iterator<Item = Result<Task>> + 'a {
+    let needs = tx.needs(fan).filter(|need| !matches!(need, Ok((edge, _)) if edge.position < 0));
+    needs.map(|need| need.map(|(_, worker)| worker))
+}
+
+/// The workers' results stay with them, since there may be a million.
+fn gather(tx: &RunTx<'_>, fan: &Task) -> Result<Settlement> {
+    let (mut items, mut failed) = (0, 0);
+    for worker in workers(tx, fan.id) {
+        items += 1;
+        failed += u64::from(worker?.state != TaskState::Succeeded);
+    }
+
+    Ok(match failed {
+        0 => Settlement::Succeeded(json!({"items": items})),
+        _ => Settlement::Skipped(format!("{} of its {} failed", grouped(failed), counted(items, "item"))),
+    })
+}

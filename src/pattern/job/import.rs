@@ -1,0 +1,119 @@
+//! From a job to a run's tasks. Records that tasks fan out over are stored now, so that the run needs no file.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Action, Each, FAN, GRAPH, Graph, Item, JobSpec, Part, TaskSpec, WORKER, fan};
+use crate::error::Result;
+use crate::graph::{Need, NewTask, dag};
+use crate::journal::{Edge, OwnedRun, RunTx};
+use crate::pattern::map::{CHUNK_BYTES, CHUNK_RECORDS};
+use crate::pattern::{Role, merge};
+use crate::record::{Inputs, ReadOptions, Record};
+
+const COMMAND_ROLE: &str = "command";
+
+/// A job with the files that its tasks fan out over.
+pub(crate) struct JobInput {
+    pub job: Arc<JobSpec>,
+    records: Vec<(usize, Inputs)>,
+}
+
+impl JobInput {
+    pub fn open(job: JobSpec) -> Result<Self> {
+        let records = job.tasks.iter().enumerate().filter_map(|(position, task)| {
+            let Some(Each::Records(path)) = &task.for_each else { return None };
+            let inputs = Inputs::open(std::slice::from_ref(path), ReadOptions::default());
+            Some(inputs.map(|inputs| (position, inputs)))
+        });
+        Ok(Self { records: records.collect::<Result<_>>()?, job: Arc::new(job) })
+    }
+
+    /// A hash of each file's content.
+    pub fn digests(&self) -> Result<Vec<[u8; 32]>> {
+        self.records.iter().map(|(_, inputs)| inputs.digest()).collect()
+    }
+
+    /// Returns what the user should hear of how the files were read.
+    pub fn import(&self, run: &OwnedRun) -> Result<Vec<String>> {
+        run.write(|tx| self.job.add_tasks(tx))?;
+        let mut notes = Vec::new();
+        for (position, inputs) in &self.records {
+            let id = &self.job.tasks[*position].id;
+            notes.extend(
+                self.import_records(run, *position, inputs)
+                    .map_err(|error| error.at(format_args!("task `{id}`")))?,
+            );
+        }
+        Ok(notes)
+    }
+
+    fn import_records(&self, run: &OwnedRun, position: usize, inputs: &Inputs) -> Result<Vec<String>> {
+        let store = |chunk: &mut Vec<Item>| {
+            run.write(|tx| fan::add_workers(&self.job, tx, position, chunk.drain(..)))
+        };
+        let (mut chunk, mut bytes, mut index) = (Vec::new(), 0, 0);
+        let layout = inputs.read(&mut |record| {
+            bytes += record.bytes();
+            let Record { fields, problem, .. } = record;
+            chunk.push(Item { index, value: Value::Object(fields), problem });
+            index += 1;
+            if chunk.len() < CHUNK_RECORDS && bytes < CHUNK_BYTES {
+                return Ok(());
+            }
+            bytes = 0;
+            store(&mut chunk)
+        })?;
+        store(&mut chunk)?;
+        self.job.tasks[position].check_columns(&layout.columns)?;
+        Ok(layout.notes)
+    }
+}
+
+impl JobSpec {
+    fn add_tasks(&self, tx: &RunTx<'_>) -> Result<()> {
+        let needs: Vec<_> = self.tasks.iter().map(|task| task.needs.clone()).collect();
+        let mut graph = Graph { first: tx.newest_task()?.0 + 1, merge: None };
+        for (position, (spec, path)) in self.tasks.iter().zip(dag::remaining_paths(&needs)).enumerate() {
+            let is_spread = matches!(spec.for_each, Some(Each::Records(_)));
+            let worker = spec.worker(
+                spec.id.clone(),
+                Part { task: position, is_spread, ..Part::default() },
+                path + 1,
+            )?;
+            match spec.for_each {
+                Some(_) => tx.add_task(&NewTask { role: Role::SUPERVISOR, kind: FAN, ..worker })?,
+                None => tx.add_task(&worker)?,
+            };
+        }
+        for (position, spec) in self.tasks.iter().enumerate() {
+            spec.edges(&graph).try_for_each(|edge| tx.add_edge(graph.task(position), edge))?;
+        }
+        if let Some(spec) = &self.merge {
+            let merge = merge::add(tx, merge::KIND)?;
+            graph.merge = Some(merge.0);
+            for need in &spec.needs {
+                merge::add_source(tx, merge, graph.task(*need), fan::place_in_merge(*need, 0))?;
+            }
+        }
+        tx.set_fact(GRAPH, &graph)
+    }
+}
+
+impl TaskSpec {
+    pub(super) fn worker(&self, name: String, part: Part, priority: i64) -> Result<NewTask<'_>> {
+        let role = match &self.action {
+            Action::Command(_) => COMMAND_ROLE,
+            Action::Prompt { role, .. } => role.as_deref().unwrap_or(Role::GENERAL),
+        };
+        let analysis_type = Some(self.analysis_type.clone().unwrap_or_else(|| self.id.clone()));
+        let spec = serde_json::to_value(Part { analysis_type, ..part })?;
+        Ok(NewTask { name, role, kind: WORKER, spec, priority })
+    }
+
+    /// They come before a fan's own workers, whose positions start at 0.
+    pub(super) fn edges(&self, graph: &Graph) -> impl Iterator<Item = Edge> {
+        self.needs.iter().map(|need| Edge { source: graph.task(*need), position: -1, need: Need::Succeeded })
+    }
+}

@@ -1,0 +1,145 @@
+//! Work that is a command which the user wrote. Values reach it as variables and files, never as its text.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use futures_util::future::join;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::site::Desk;
+use super::{Assignment, Host, Site};
+use crate::graph::{Failure, FailureKind, Outcome};
+use crate::model::{Schema, ToolCall};
+use crate::process::{Launch, Output, Tree};
+use crate::text::one_line;
+
+/// Of the start of stdout, and again of its end.
+const RESULT_BYTES: usize = 8 << 20;
+const LOG_BYTES: usize = 20_000;
+const ERROR_LINES: usize = 5;
+/// How long to read pipes that a process which escaped its tree still holds.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Script {
+    pub command: String,
+    pub variables: Vec<(String, String)>,
+    /// The contents of the files in `$GANGER_INPUTS`, by name.
+    pub inputs: Vec<(String, String)>,
+    pub schema: Option<Schema>,
+}
+
+/// Why a command is no longer running.
+enum End {
+    Exited(ExitStatus),
+    TimedOut,
+    Stopped,
+}
+
+impl Script {
+    pub async fn run(&self, assignment: &Assignment, site: &Site, host: &dyn Host) -> Outcome {
+        let call = ToolCall::new("command", "command", json!({"command": self.command}));
+        let ticket = host.admit_tool(&call, None).await?;
+        let (mut stdout, mut stderr) = (Output::new(RESULT_BYTES), Output::new(LOG_BYTES));
+        let end = self.watch(assignment, site, host, [&mut stdout, &mut stderr]).await;
+        let log = stderr.into_text();
+        let outcome = match end {
+            Ok(End::Exited(status)) if status.success() => self.read(stdout),
+            Ok(End::Exited(status)) => {
+                // Some programs, test runners above all, say what is wrong on stdout.
+                let words = if log.trim().is_empty() { stdout.into_text() } else { log.clone() };
+                Err(passing(format!("the command ended with {status}{}", last_lines(&words))))
+            }
+            Ok(End::TimedOut) => {
+                Err(passing(format!("{}{}", super::timed_out(assignment.timeout), last_lines(&log))))
+            }
+            Ok(End::Stopped) => Err(Failure::interrupted()),
+            Err(cause) => Err(passing(format!("cannot run the command: {cause}"))),
+        };
+        host.commit_tool(ticket, &if outcome.is_ok() { call.result(log) } else { call.error(log) });
+        outcome
+    }
+
+    async fn watch(
+        &self,
+        assignment: &Assignment,
+        site: &Site,
+        host: &dyn Host,
+        [stdout, stderr]: [&mut Output; 2],
+    ) -> io::Result<End> {
+        let desk = site.desk(&assignment.caller.task)?;
+        let mut tree = Tree::start(&self.launch(assignment, &desk)?)?;
+        let pipes = join(stdout.drain(tree.stdout.take()), stderr.drain(tree.stderr.take()));
+        let mut pipes = std::pin::pin!(futures_util::future::maybe_done(pipes));
+        let mut life = std::pin::pin!(async {
+            let end = tokio::select! {
+                biased;
+                status = tree.wait() => return status.map(End::Exited),
+                () = tokio::time::sleep(assignment.timeout) => End::TimedOut,
+                () = host.stopping() => End::Stopped,
+            };
+            tree.stop().await;
+            Ok(end)
+        });
+        let end = tokio::select! {
+            end = &mut life => end,
+            () = &mut pipes => life.await,
+        };
+        _ = tokio::time::timeout(LAST_OUTPUT, pipes).await;
+        end
+    }
+
+    fn launch(&self, assignment: &Assignment, desk: &Desk) -> io::Result<Launch> {
+        let results = desk.folder.join("results");
+        std::fs::create_dir_all(&results)?;
+        self.inputs.iter().try_for_each(|(name, text)| std::fs::write(desk.folder.join(name), text))?;
+        let own: [(&str, OsString); 4] = [
+            ("GANGER_RUN", assignment.caller.run.clone().into()),
+            ("GANGER_TASK", assignment.caller.task.clone().into()),
+            ("GANGER_INPUTS", desk.folder.clone().into()),
+            ("GANGER_RESULTS", results.into()),
+        ];
+        let given = self.variables.iter().map(|(name, value)| (name.into(), value.into()));
+        Ok(Launch {
+            program: "/bin/sh".into(),
+            arguments: ["-c", "--", &self.command].map(OsString::from).into(),
+            folder: Path::new(".").into(),
+            variables: own.into_iter().map(|(name, value)| (name.into(), value)).chain(given).collect(),
+            has_input: false,
+            lock: Some(desk.lock()),
+        })
+    }
+
+    /// Stdout is the result: a JSON object or list if it is one, and otherwise text.
+    fn read(&self, stdout: Output) -> Outcome {
+        let text = stdout.into_text();
+        let json = serde_json::from_str::<Value>(&text);
+        let Some(schema) = &self.schema else {
+            let json = json.ok().filter(|json| json.is_object() || json.is_array());
+            return Ok(json.unwrap_or_else(|| text.trim_end_matches(['\r', '\n']).into()));
+        };
+        let json = json.map_err(|cause| passing(format!("its output is not JSON: {cause}")))?;
+        schema.check(&json).map_err(|fault| passing(format!("its output breaks the schema: {fault}")))?;
+        Ok(json)
+    }
+}
+
+/// Worth another attempt, if the task has retries.
+fn passing(message: String) -> Failure {
+    Failure::new(FailureKind::Passing, message)
+}
+
+fn last_lines(log: &str) -> String {
+    let mut lines: Vec<_> =
+        log.lines().rev().filter(|line| !line.trim().is_empty()).take(ERROR_LINES).collect();
+    lines.reverse();
+    lines
+        .into_iter()
+        .enumerate()
+        .map(|(n, line)| [if n == 0 { ": " } else { "\n" }, &one_line(line, 300)].concat())
+        .collect()
+}
