@@ -18,12 +18,14 @@ mod measure;
 mod table;
 
 mod faults;
+mod monitor;
 mod pacing;
 mod scale;
 
 use std::process::ExitCode;
 
-const GROUPS: &[(&str, fn())] = &[("pacing", pacing::run), ("faults", faults::run), ("scale", scale::run)];
+const GROUPS: &[(&str, fn())] =
+    &[("pacing", pacing::run), ("faults", faults::run), ("scale", scale::run), ("monitor", monitor::run)];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use serde::Serialize;
@@ -14,7 +15,7 @@ Examples:
   ganger map 'Classify this review: {{text}}' reviews.csv --fields 'sentiment: positive|negative' -o out.csv
   ganger run 'Compare Postgres, SQLite and DuckDB for a small analytics product' -m openai:gpt-5-mini
 
-Exit codes: 0 succeeded, 1 failed, 2 wrong usage or input, 3 partial, 4 paused, 130 interrupted.";
+Exit codes: 0 succeeded, 1 failed, 2 wrong usage or input, 3 partial, 4 paused, 124 timed out, 130 interrupted.";
 
 /// Hands a big job to a gang of short-lived AI workers and brings back one answer
 #[derive(Parser)]
@@ -42,11 +43,20 @@ pub(super) enum Command {
     Rm(RmArgs),
     /// List or clear what a run's workers share
     Memory(super::memory::MemoryArgs),
+    /// Wait for workers' signals in a folder, and sum up their findings
+    Monitor(super::monitor::MonitorArgs),
+    /// Tell a monitor that a worker has finished
+    Signal(super::monitor::SignalArgs),
     /// Show the settings in force, and try the store and the model with one short call
     Doctor(Box<WorkArgs>),
     /// Parse one document for a parent process
     #[command(name = crate::record::EXTRACT_COMMAND, hide = true)]
     Extract { parser: String, report: PathBuf },
+}
+
+/// A value parser. A bare number is seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    crate::config::parse_duration(text)
 }
 
 #[derive(Args)]

@@ -5,9 +5,11 @@ mod deliver;
 mod doctor;
 mod estimate;
 mod extract;
+mod findings;
 mod inspect;
 mod interrupts;
 mod memory;
+mod monitor;
 mod progress;
 mod session;
 mod start;
@@ -31,6 +33,7 @@ enum Exit {
     Usage = 2,
     Partial = 3,
     Paused = 4,
+    TimedOut = 124,
     Interrupted = 130,
 }
 
@@ -72,6 +75,8 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
+        Command::Monitor(args) => with_workers(monitor::monitor(args)),
+        Command::Signal(args) => monitor::signal(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),
     }
 }

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize, Serializer};
 pub(crate) use extras::Extras;
 use key::Lasting;
 pub(crate) use kit::{Equipment, Kit};
+pub(crate) use parse::duration as parse_duration;
 
 use crate::error::{Error, Result};
 use crate::model::provider::parse_base_url;

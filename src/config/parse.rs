@@ -70,7 +70,7 @@ pub(super) fn price(text: &str) -> Result<Price, &'static str> {
 }
 
 /// A bare number is seconds.
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
     duration

@@ -1,5 +1,15 @@
 //! What a monitor says of a group of workers, whether ganger started them or not.
 
+mod board;
+mod format;
+mod signal;
 mod summary;
+#[cfg(feature = "cli")]
+mod watch;
 
+pub(crate) use board::Expected;
+pub(crate) use format::metric_value;
+pub(crate) use signal::{SignalFolder, file_name};
 pub(crate) use summary::{Finding, MonitorSummary, Tracker};
+#[cfg(feature = "cli")]
+pub(crate) use watch::{Ending, Monitor};

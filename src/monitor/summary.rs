@@ -112,3 +112,60 @@ fn sum(a: &Number, b: &Number) -> Number {
     let whole = a.as_i128().zip(b.as_i128()).and_then(|(a, b)| Number::from_i128(a + b));
     whole.or_else(|| Number::from_f64(a.as_f64()? + b.as_f64()?)).unwrap_or_else(|| a.clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn finding(metrics: Value) -> Finding {
+        Finding { metrics: serde_json::from_value(metrics).unwrap(), ..Finding::default() }
+    }
+
+    fn failure() -> Finding {
+        Finding { error: Some("broke".into()), ..finding(json!({"files": 100})) }
+    }
+
+    fn summary(expected: u64, findings: impl IntoIterator<Item = Finding>) -> MonitorSummary {
+        let mut tracker = Tracker::new("work".into(), expected);
+        findings.into_iter().for_each(|finding| tracker.add(finding));
+        tracker.finish(Duration::ZERO, false)
+    }
+
+    #[test]
+    fn the_numbers_of_successes_are_summed_and_other_values_keep_the_first() {
+        let first =
+            json!({"files": 9_007_199_254_740_992_u64, "time": 1, "by": {"rs": 2}, "language": "Rust"});
+        let second = json!({"files": 1, "time": 0.5, "by": {"rs": -3, "py": 1}, "language": "Go"});
+        assert_eq!(
+            Value::from(summary(3, [finding(first), failure(), finding(second)]).combined_metrics),
+            json!({"files": 9_007_199_254_740_993_u64, "time": 1.5, "by": {"rs": -1, "py": 1}, "language": "Rust"})
+        );
+    }
+
+    #[test]
+    fn a_sum_too_large_to_stay_whole_does_not_wrap() {
+        let huge = || finding(json!({"n": u64::MAX}));
+        assert_eq!(summary(2, [huge(), huge()]).combined_metrics["n"], json!(u64::MAX as f64 * 2.0));
+    }
+
+    #[test]
+    fn success_needs_every_worker() {
+        assert_eq!(summary(1, [Finding::default()]).monitor_status, "success");
+        assert_eq!(summary(2, [Finding::default()]).monitor_status, "partial");
+        assert_eq!(summary(1, [Finding::default(), failure()]).completion_status, "PARTIAL");
+        let late = Tracker::new("work".into(), 1).finish(Duration::from_micros(1_500_900), true);
+        assert_eq!((late.monitor_status.as_str(), late.total_poll_time_seconds), ("timeout", 1.5));
+    }
+
+    #[test]
+    fn workers_beyond_the_list_still_count() {
+        let all = summary(10_002, vec![finding(json!({"n": 1})); 10_002]);
+        assert_eq!(
+            (all.worker_findings.len(), all.workers_unlisted, all.workers_completed),
+            (10_000, 2, 10_002)
+        );
+        assert_eq!(all.combined_metrics["n"], 10_002);
+    }
+}

@@ -38,6 +38,7 @@ mod retries;
 mod roles;
 mod run;
 mod settings;
+mod signals;
 mod spending_less;
 mod store;
 mod streams;
