@@ -32,6 +32,8 @@ pub(super) enum Command {
     Map(Box<MapArgs>),
     /// Continue a run, and try its failed tasks again
     Resume(Box<ResumeArgs>),
+    /// Report every fault in a job file, without running it
+    Check(super::check::CheckArgs),
     /// List runs, the newest first
     Runs(RunsArgs),
     /// Show how a run stands

@@ -1,6 +1,7 @@
 //! The command line: parse, call the library, render. Results go to stdout and all else to stderr.
 
 mod args;
+mod check;
 mod deliver;
 mod doctor;
 mod estimate;
@@ -67,6 +68,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Map(args) => with_workers(start::map(*args)),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
+        Command::Check(args) => check::check(&args),
         Command::Runs(args) => inspect::runs(&args),
         Command::Status(args) => inspect::status(&args),
         Command::Result(args) => inspect::result(&args),

@@ -6,6 +6,7 @@
 mod crew;
 mod extras;
 mod file;
+mod job;
 mod key;
 mod kit;
 mod parse;
@@ -20,6 +21,7 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub(crate) use extras::Extras;
+pub(crate) use job::{Fault, JOB_SCHEMA, JobFile};
 use key::Lasting;
 pub(crate) use kit::{Equipment, Kit};
 

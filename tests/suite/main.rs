@@ -14,6 +14,7 @@ mod stand_in;
 mod agent_loop;
 mod answers;
 mod budget;
+mod check;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]

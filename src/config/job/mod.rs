@@ -1,0 +1,136 @@
+//! Job files: from TOML to a [`JobSpec`], or to every fault that stands in the way.
+//!
+//! Reading goes on past a fault with the likeliest meaning, so that one mistake neither hides the next nor
+//! is reported again by all that depends on it.
+
+mod answer;
+mod each;
+mod fault;
+mod keys;
+mod needs;
+mod placeholders;
+mod syntax;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod vars;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use toml::de::DeTable;
+
+pub(crate) use fault::Fault;
+use fault::Faults;
+use keys::{Node, Section};
+use needs::Graph;
+
+use crate::error::{Error, Result};
+use crate::model::Schema;
+use crate::pattern::job::JobSpec;
+
+/// The JSON Schema of a job file, for editors.
+pub(crate) const JOB_SCHEMA: &str = include_str!("../../../schema/job.schema.json");
+
+type Span = Range<usize>;
+
+pub(crate) struct JobFile {
+    pub name: String,
+    /// What the faults' spans refer to: the file with no byte order mark, and with `\n` between lines.
+    pub text: String,
+    /// The faults are in the order of their lines.
+    pub job: Result<JobSpec, Vec<Fault>>,
+}
+
+impl JobFile {
+    /// `-` is stdin, and each of `vars` is `NAME=VALUE`. An error means that there is no text to check.
+    pub fn read(path: &Path, vars: &[String], roles: &[&str]) -> Result<Self> {
+        if path != Path::new("-") {
+            return Ok(Self::of_text(&path.to_string_lossy(), read_text(path)?, vars, roles));
+        }
+        let (name, mut bytes) = (Path::new("stdin"), Vec::new());
+        std::io::stdin().read_to_end(&mut bytes).map_err(|cause| Error::unreadable(name, &cause))?;
+        Ok(Self::of_text("stdin", decode(name, &bytes)?, vars, roles))
+    }
+
+    /// `name` is the file's path, from whose folder schema files are found.
+    pub fn of_text(name: &str, text: String, vars: &[String], roles: &[&str]) -> Self {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut faults = Faults::default();
+        let sound = syntax::sound_part(&text, &mut faults);
+        let mut reader = Reader {
+            path: Path::new(name),
+            text: &text,
+            roles,
+            faults,
+            vars: BTreeMap::new(),
+            graph: Graph::default(),
+            schemas: HashMap::new(),
+            opened: HashSet::new(),
+        };
+        let job = sound.as_deref().and_then(|sound| reader.job(DeTable::parse(sound).ok()?.get_ref(), vars));
+        let faults = reader.faults.in_order(&text);
+        Self { name: name.into(), job: job.filter(|_| faults.is_empty()).ok_or(faults), text }
+    }
+}
+
+/// What is known so far of one file. Its methods return `None` only for what has a fault.
+struct Reader<'a> {
+    path: &'a Path,
+    text: &'a str,
+    roles: &'a [&'a str],
+    faults: Faults,
+    /// A variable with a faulty value is null.
+    vars: BTreeMap<String, Value>,
+    graph: Graph,
+    /// By the key and the text that gave them. A generated job repeats these in thousands of tasks.
+    schemas: HashMap<(&'static str, String), Result<Schema>>,
+    opened: HashSet<PathBuf>,
+}
+
+impl Reader<'_> {
+    fn job(&mut self, table: &DeTable<'_>, given_vars: &[String]) -> Option<JobSpec> {
+        let top = Section::read(table, 0..0, &keys::JOB, &mut self.faults);
+        self.read_vars(top.get("vars"), given_vars);
+        let title = top.text("title", &mut self.faults).map(|(title, _)| title.into());
+        let paths = top.get("paths").map(|paths| self.paths(paths)).unwrap_or_default();
+        let sections = self.task_sections(&top);
+        self.read_graph(&sections, top.has("merge"));
+        let tasks = Vec::from_iter(sections.iter().enumerate().map(|(at, task)| self.task(at, task)));
+        let merge = top.get("merge").and_then(|merge| self.merge(merge));
+        Some(JobSpec {
+            title: title
+                .unwrap_or_else(|| self.path.file_name().unwrap_or_default().to_string_lossy().into()),
+            vars: std::mem::take(&mut self.vars),
+            paths,
+            tasks: tasks.into_iter().collect::<Option<_>>()?,
+            merge,
+        })
+    }
+
+    fn paths(&mut self, list: &Node<'_>) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+        for (text, span) in keys::texts("paths", list, &mut self.faults) {
+            let Some(path) = self.filled_path(text, &span) else { continue };
+            match path.metadata() {
+                Ok(_) => paths.push(path),
+                Err(cause) => self.faults.add_error(span, &Error::unreadable(&path, &cause)),
+            }
+        }
+        paths
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    decode(path, &std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?)
+}
+
+fn decode(path: &Path, bytes: &[u8]) -> Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8")),
+    }
+}
