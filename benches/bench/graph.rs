@@ -37,13 +37,16 @@ pub fn sharing() {
         slowest = slowest.max(round.elapsed());
     }
     let import = started.elapsed();
-    let id = sandbox.database().query_row("SELECT id FROM runs WHERE title LIKE 'Label%'", [], |row| row.get(0));
+    let id =
+        sandbox.database().query_row("SELECT id FROM runs WHERE title LIKE 'Label%'", [], |row| row.get(0));
     let id: String = id.unwrap();
     let has_succeeded = sandbox.command(&["wait", &id]).output().unwrap().status.success();
-    Table::start(["Import", "Other runs, all of which must succeed", "Slowest seven", "The large run"]).row([
-        seconds(import),
-        others.to_string(),
-        seconds(slowest),
-        if has_succeeded { "succeeded" } else { "FAILED" }.into(),
-    ]);
+    Table::start(["Import", "Other runs, all of which must succeed", "Slowest seven", "The large run"]).row(
+        [
+            seconds(import),
+            others.to_string(),
+            seconds(slowest),
+            if has_succeeded { "succeeded" } else { "FAILED" }.into(),
+        ],
+    );
 }

@@ -18,14 +18,21 @@ mod measure;
 mod table;
 
 mod faults;
+mod graph;
 mod monitor;
 mod pacing;
 mod scale;
 
 use std::process::ExitCode;
 
-const GROUPS: &[(&str, fn())] =
-    &[("pacing", pacing::run), ("faults", faults::run), ("scale", scale::run), ("monitor", monitor::run)];
+const GROUPS: &[(&str, fn())] = &[
+    ("pacing", pacing::run),
+    ("faults", faults::run),
+    ("scale", scale::run),
+    ("monitor", monitor::run),
+    ("branches", graph::branches),
+    ("sharing", graph::sharing),
+];
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

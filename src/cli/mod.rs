@@ -3,6 +3,7 @@
 mod args;
 mod audit;
 mod background;
+mod check;
 mod deliver;
 mod doctor;
 mod estimate;
@@ -75,6 +76,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Map(args) => with_workers(start::map(*args)),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
+        Command::Check(args) => check::check(&args),
         Command::Runs(args) => inspect::runs(&args),
         Command::Status(args) if args.watch => follow::watch(&args.run),
         Command::Status(args) => inspect::status(&args.run),

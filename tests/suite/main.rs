@@ -17,6 +17,7 @@ mod audit;
 #[cfg(unix)]
 mod background;
 mod budget;
+mod check;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
