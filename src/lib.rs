@@ -25,6 +25,7 @@ mod journal;
 mod model;
 mod monitor;
 mod pattern;
+mod process;
 mod prompts;
 mod record;
 mod text;

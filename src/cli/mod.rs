@@ -48,6 +48,9 @@ impl From<RunStatus> for Exit {
 
 /// Runs the `ganger` command with this process's arguments.
 pub fn main() -> ExitCode {
+    if let Some(exit) = crate::process::guard_if_asked() {
+        return exit;
+    }
     crate::record::allow_extraction();
     let exit = perform(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);

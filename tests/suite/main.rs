@@ -21,6 +21,8 @@ mod embedded;
 mod field_failures;
 mod files;
 mod following;
+#[cfg(unix)]
+mod guard;
 mod library;
 mod library_examples;
 mod library_limits;

@@ -9,8 +9,6 @@ mod environment;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(unix)]
-mod output;
-#[cfg(unix)]
 mod policy;
 #[cfg(unix)]
 mod process;

@@ -1,0 +1,38 @@
+//! Other programs, run so that none of their processes outlives ganger.
+//!
+//! A `Tree` is watched by a `guard`, which is the `ganger` binary run again. A `Group` promises less, but needs
+//! only `sh`, and so works in any program that uses the library.
+
+mod group;
+#[cfg(unix)]
+mod guard;
+mod launch;
+mod output;
+#[cfg(unix)]
+mod report;
+mod tree;
+
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+pub(crate) use group::{Ending, Group};
+pub(crate) use launch::{Launch, find_program};
+pub(crate) use output::Output;
+pub(crate) use tree::Tree;
+
+/// How long a tree has between SIGTERM and SIGKILL.
+pub(crate) const GRACE: Duration = Duration::from_secs(2);
+
+/// Any other binary, if run again, would do its own work a second time.
+static CAN_BE_GUARD: AtomicBool = AtomicBool::new(false);
+
+/// Does a guard's whole work, if this process was started as one. Call it before any thread starts.
+pub(crate) fn guard_if_asked() -> Option<ExitCode> {
+    CAN_BE_GUARD.store(true, Ordering::Relaxed);
+    #[cfg(unix)]
+    if std::env::args_os().nth(1).is_some_and(|first| first == guard::ARGUMENT) {
+        return Some(guard::main(std::env::args_os().skip(2)));
+    }
+    None
+}
