@@ -25,6 +25,7 @@ mod embedded;
 mod field_failures;
 mod files;
 mod following;
+mod guard;
 #[cfg(unix)]
 mod job_examples;
 #[cfg(unix)]
