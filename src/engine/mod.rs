@@ -251,7 +251,7 @@ async fn relay_commands(run: Run, reports: mpsc::UnboundedSender<Report>) {
     loop {
         tokio::select! {
             () = reports.closed() => return,
-            () = command_arrives(&run) => _ = reports.send(Report::Commands),
+            () = command_arrives(&run) => drop(reports.send(Report::Commands)),
         }
     }
 }
