@@ -33,7 +33,8 @@ pub fn sharing() {
     while !large.says("records") {
         let round = Instant::now();
         let runs: Vec<_> = (0..7).map(|n| small(format!("Way {n}"))).collect();
-        others += runs.into_iter().map(|run| run.wait().exits(0)).count();
+        others += runs.len();
+        runs.into_iter().for_each(|run| drop(run.wait().exits(0)));
         slowest = slowest.max(round.elapsed());
     }
     let import = started.elapsed();
