@@ -13,6 +13,7 @@
 // Reading users' files, estimates and reports serve only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod agent;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

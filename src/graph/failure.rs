@@ -69,6 +69,13 @@ impl Failure {
         Self::new(FailureKind::Interrupted, "the run was stopped")
     }
 
+    pub(crate) fn timed_out(limit: Duration) -> Self {
+        let limit = humantime::format_duration(limit);
+        let message =
+            format!("timed out after {limit} (--task-timeout, or `timeout` in a job file, allows longer)");
+        Self::new(FailureKind::Passing, message)
+    }
+
     /// Marks a call that may have been billed although no reply arrived.
     #[must_use]
     pub fn unconfirmed(mut self) -> Self {

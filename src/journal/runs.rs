@@ -67,8 +67,8 @@ impl Journal {
         let letter = || char::from(ID_ALPHABET[fastrand::usize(..ID_ALPHABET.len())]);
         let id: String = std::iter::repeat_with(letter).take(ID_LENGTH).collect();
         connection.execute(
-            "INSERT INTO runs (id, title, folder, fingerprint, pattern, settings, phase, status, created_at)
-             VALUES (?, ?, ?, ?, ?, ?, 'importing', 'running', ?)",
+            "INSERT INTO runs (id, lineage, title, folder, fingerprint, pattern, settings, phase, status, created_at)
+             VALUES (?1, ?1 || '/', ?, ?, ?, ?, ?, 'importing', 'running', ?)",
             params![
                 id,
                 new.title,

@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use group::{Ending, Group};
-pub(crate) use launch::Launch;
+pub(crate) use launch::{Launch, find_program};
 pub(crate) use output::Output;
 pub(crate) use tree::Tree;
 

@@ -11,7 +11,6 @@ use super::Launch;
 
 /// Dropping this starts the same ending as `stop`, without waiting for it.
 pub(crate) struct Tree {
-    #[expect(dead_code, reason = "commands get no input")]
     pub stdin: Option<ChildStdin>,
     pub stdout: Option<ChildStdout>,
     pub stderr: Option<ChildStderr>,

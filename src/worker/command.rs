@@ -55,7 +55,7 @@ impl Script {
                 Err(passing(format!("the command ended with {status}{}", last_lines(&words))))
             }
             Ok(End::TimedOut) => {
-                Err(passing(format!("{}{}", super::timed_out(assignment.timeout), last_lines(&log))))
+                Err(passing(format!("{}{}", Failure::timed_out(assignment.timeout), last_lines(&log))))
             }
             Ok(End::Stopped) => Err(Failure::interrupted()),
             Err(cause) => Err(passing(format!("cannot run the command: {cause}"))),

@@ -160,16 +160,11 @@ impl Clock {
     async fn time<T>(&mut self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         let started = Instant::now();
         let Ok(outcome) = tokio::time::timeout(self.limit.saturating_sub(self.used), step).await else {
-            return Err(Failure::new(FailureKind::Passing, timed_out(self.limit)).unconfirmed());
+            return Err(Failure::timed_out(self.limit).unconfirmed());
         };
         if outcome.is_ok() {
             self.used += started.elapsed();
         }
         outcome
     }
-}
-
-fn timed_out(limit: Duration) -> String {
-    let limit = humantime::format_duration(limit);
-    format!("timed out after {limit} (--task-timeout, or `timeout` in a job file, allows longer)")
 }

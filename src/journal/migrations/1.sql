@@ -3,9 +3,17 @@
 CREATE TABLE runs (
     key          INTEGER PRIMARY KEY AUTOINCREMENT,
     id           TEXT NOT NULL UNIQUE,
-    -- The run whose budget and limits this one shares, and the event that started it.
-    root         TEXT,
-    parent_event TEXT,
+    -- The ids of the runs that it is nested in, from the top, and its own, each followed by a slash.
+    lineage      TEXT NOT NULL,
+    -- What started it, if anything did. A parent that is not in this store is external.
+    parent_event   TEXT,
+    parent_session TEXT,
+    parent_agent   TEXT,
+    parent_is_external INTEGER NOT NULL DEFAULT 0,
+    -- The W3C trace context that it was started with.
+    traceparent  TEXT,
+    -- JSON: the limits on it and on all the runs nested in it.
+    cap          TEXT,
     title        TEXT NOT NULL,
     folder       TEXT NOT NULL,
     fingerprint  BLOB,
@@ -24,6 +32,8 @@ CREATE TABLE runs (
     created_at   INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX runs_by_fingerprint ON runs (fingerprint);
+CREATE INDEX runs_by_lineage ON runs (lineage);
+CREATE INDEX runs_running ON runs (key) WHERE status = 'running';
 
 -- The sequence goes up with every transaction on a run, so that a watcher can tell when to look again.
 CREATE TABLE changes (
@@ -131,6 +141,8 @@ CREATE TABLE attempts (
     -- The hash of the work. A later attempt at the same work goes on from this one's steps.
     work       BLOB NOT NULL,
     worker     TEXT NOT NULL,
+    -- The agent CLI that did it, if one did. A command has neither that nor a model.
+    agent      TEXT,
     model      TEXT,
     status     TEXT NOT NULL DEFAULT 'running',
     error      TEXT,
@@ -139,6 +151,8 @@ CREATE TABLE attempts (
 ) STRICT;
 CREATE INDEX attempts_by_task ON attempts (task);
 
+-- A step is a 'model_call', a 'tool_call', a 'review' of an answer, a 'phase' of an agent CLI's work, which may
+-- be the parent of others, or a 'checkpoint' to go on from.
 CREATE TABLE steps (
     id         INTEGER PRIMARY KEY,
     attempt    INTEGER NOT NULL REFERENCES attempts ON DELETE CASCADE,
@@ -170,6 +184,8 @@ CREATE TABLE ledger (
     -- NULL where the price is unknown.
     cost               INTEGER
 ) STRICT;
+
+CREATE INDEX ledger_held ON ledger (run) WHERE state = 'held';
 
 -- Answers that other runs may reuse. `ordinal` counts identical requests within a run.
 CREATE TABLE answers (

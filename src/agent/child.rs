@@ -1,0 +1,128 @@
+//! An agent's process, read a line at a time and within its limits.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::ExitStatus;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::ChildStdout;
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Turn, Witness};
+use crate::graph::{Failure, FailureKind};
+use crate::process::{Launch, Output, Tree};
+
+/// How long an agent that has finished gets to exit by itself.
+pub(super) const EXIT_GRACE: Duration = Duration::from_secs(3);
+/// A longer line arrives in pieces.
+const LINE_BYTES: u64 = 32 << 20;
+const LOG_BYTES: usize = 20_000;
+/// How long to read a pipe that a process which escaped its tree still holds.
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+
+pub(super) struct Child {
+    tree: Tree,
+    /// Written on a task of its own, since an agent may not read until it has been read.
+    input: Option<mpsc::UnboundedSender<String>>,
+    stdout: BufReader<ChildStdout>,
+    line: Vec<u8>,
+    stderr: JoinHandle<String>,
+    limit: Duration,
+    deadline: Instant,
+    idle_limit: Option<Duration>,
+}
+
+/// What is known once the whole tree is gone.
+pub(super) struct Exit {
+    /// Unset if we ended it.
+    pub status: Option<io::Result<ExitStatus>>,
+    pub stderr: String,
+}
+
+impl Child {
+    /// An agent that `streams` is expected to keep writing.
+    pub fn start(
+        command: Vec<OsString>,
+        variables: Vec<(OsString, OsString)>,
+        turn: &Turn<'_>,
+        streams: bool,
+    ) -> io::Result<Self> {
+        let mut command = command.into_iter();
+        let mut tree = Tree::start(&Launch {
+            program: command.next().unwrap_or_default(),
+            arguments: command.collect(),
+            folder: turn.folder.into(),
+            variables: [turn.variables.clone(), variables].concat(),
+            has_input: true,
+            lock: Some(turn.lock.clone()),
+        })?;
+        let (mut stdin, stdout) =
+            tree.stdin.take().zip(tree.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (input, mut texts) = mpsc::unbounded_channel::<String>();
+        tokio::spawn(async move {
+            while let Some(text) = texts.recv().await
+                && stdin.write_all(text.as_bytes()).await.is_ok()
+            {}
+        });
+        let pipe = tree.stderr.take();
+        let stderr = tokio::spawn(async move {
+            let mut log = Output::new(LOG_BYTES);
+            log.drain(pipe).await;
+            log.into_text()
+        });
+        Ok(Self {
+            tree,
+            input: Some(input),
+            stdout: BufReader::new(stdout),
+            line: Vec::new(),
+            stderr,
+            limit: turn.timeout,
+            deadline: Instant::now() + turn.timeout,
+            idle_limit: streams.then_some(turn.idle_timeout),
+        })
+    }
+
+    pub fn write(&self, text: String) {
+        // An agent that no longer reads has ended, which its output shows.
+        _ = self.input.as_ref().map(|input| input.send(text));
+    }
+
+    /// Closes stdin once all has been written.
+    pub fn end_input(&mut self) {
+        self.input = None;
+    }
+
+    /// The next line of stdout with its line end, or nothing at the end. It is safe to cancel.
+    pub async fn next_line(&mut self, witness: &dyn Witness) -> Result<Option<String>, Failure> {
+        let silent_at = self.idle_limit.map_or(self.deadline, |limit| Instant::now() + limit);
+        let mut rest = (&mut self.stdout).take(LINE_BYTES.saturating_sub(self.line.len() as u64));
+        let tree = &mut self.tree;
+        tokio::select! {
+            biased;
+            () = witness.stopping() => return Err(Failure::interrupted()),
+            () = sleep_until(self.deadline) => return Err(Failure::timed_out(self.limit)),
+            _ = rest.read_until(b'\n', &mut self.line) => {}
+            () = async { _ = tree.wait().await; tokio::time::sleep(LAST_OUTPUT).await } => {}
+            () = sleep_until(silent_at) => {
+                let silence = humantime::format_duration(self.idle_limit.unwrap_or_default());
+                let message = format!("it wrote nothing for {silence} (--idle-timeout allows longer)");
+                return Err(Failure::new(FailureKind::Passing, message));
+            }
+        }
+        let line = std::mem::take(&mut self.line);
+        Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
+    }
+
+    /// Gives it `grace` to exit by itself, and then ends its tree.
+    pub async fn end(mut self, grace: Duration) -> Exit {
+        self.end_input();
+        tokio::spawn(async move { tokio::io::copy(&mut self.stdout, &mut tokio::io::sink()).await });
+        let status = timeout(grace, self.tree.wait()).await.ok();
+        self.tree.stop().await;
+        let stderr = timeout(LAST_OUTPUT, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
+        Exit { status, stderr }
+    }
+}
