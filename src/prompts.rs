@@ -19,6 +19,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "batch",
     "combine",
     "correction",
+    "delegation",
     "merge",
     "part",
     "reduce",

@@ -22,6 +22,7 @@ mod graph;
 mod monitor;
 mod pacing;
 mod scale;
+mod spawn;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("monitor", monitor::run),
     ("branches", graph::branches),
     ("sharing", graph::sharing),
+    ("spawn", spawn::run),
 ];
 
 fn main() -> ExitCode {

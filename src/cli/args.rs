@@ -31,6 +31,8 @@ pub(super) enum Command {
     Run(Box<RunArgs>),
     /// Put the same question to every row or file
     Map(Box<MapArgs>),
+    /// Hand one prompt to a coding-agent CLI, and record what it does
+    Spawn(Box<super::spawn::SpawnArgs>),
     /// Continue a run, and try its failed tasks again
     Resume(Box<ResumeArgs>),
     /// Report every fault in a job file, without running it
@@ -104,12 +106,8 @@ pub(super) struct MapArgs {
     /// Tables, JSON or documents; - for stdin
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
-    /// The form of each answer, as in 'sentiment: positive|negative, topics: [str], stars: int'
-    #[arg(long)]
-    pub fields: Option<String>,
-    /// The form of each answer, as a JSON Schema
-    #[arg(long, value_name = "FILE", conflicts_with = "fields")]
-    pub schema: Option<PathBuf>,
+    #[command(flatten)]
+    pub answer: AnswerArgs,
     /// A question about all the answers together; its answer is the result
     #[arg(long, value_name = "PROMPT")]
     pub reduce: Option<String>,
@@ -132,6 +130,16 @@ pub(super) struct MapArgs {
     pub read: ReadArgs,
     #[command(flatten)]
     pub work: WorkArgs,
+}
+
+#[derive(Args)]
+pub(super) struct AnswerArgs {
+    /// The form of each answer, as in 'sentiment: positive|negative, topics: [str], stars: int'
+    #[arg(long)]
+    pub fields: Option<String>,
+    /// The form of each answer, as a JSON Schema
+    #[arg(long, value_name = "FILE", conflicts_with = "fields")]
+    pub schema: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -188,6 +196,17 @@ pub(super) struct WorkArgs {
     /// Where the provider of -m is, as its own SDK would take it
     #[arg(long, value_name = "URL", help_heading = "Models")]
     base_url: Option<String>,
+    /// A coding-agent CLI does the work; -m is then that CLI's own name for a model
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    agent: Option<String>,
+    /// The agent CLI that splits and merges [default: the workers']
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "supervisor.agent")]
+    supervisor_agent: Option<String>,
+    /// The agent CLI that takes over when a quota is spent, or a task keeps failing
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "fallback.agent")]
+    fallback_agent: Option<String>,
     /// Who splits and merges [default: the workers' model]
     #[arg(long, value_name = "MODEL", help_heading = "Models")]
     #[serde(rename = "supervisor.model")]
@@ -228,19 +247,24 @@ pub(super) struct WorkArgs {
     /// The provider's limit on tokens a minute [default: found by trying]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     tpm: Option<String>,
-    /// The time for one attempt [default: 30m, or 1h for a command or the embedded model]
+    /// The time for one attempt [default: 30m on a provider, and otherwise 1h]
     #[arg(long, value_name = "DURATION", help_heading = "Limits")]
     task_timeout: Option<String>,
-    /// Further attempts after a passing fault [default: 8, or 0 for a command]
+    /// Further attempts after a passing fault [default: 8 for a model, 2 for an agent CLI, 0 for a command]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     retries: Option<String>,
     /// How long a provider may serve nothing before the run pauses [default: 90s if rate-limited, 10s if down]
     #[arg(long, value_name = "DURATION", help_heading = "Limits")]
     patience: Option<String>,
-    /// The most tasks that a supervisor may split a request into [default: 100]
+    /// The most tasks that a supervisor may split a request into, or that agents may start [default: 100]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_tasks: Option<String>,
-
+    /// How deep gangers may start gangers [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_depth: Option<String>,
+    /// How long an agent CLI may write nothing [default: 10m]
+    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
+    idle_timeout: Option<String>,
     /// The most rounds of tool calls for one task [default: 50]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_steps: Option<String>,

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::args::RunArg;
 use super::terminal::{self, inert};
-use super::{Exit, journal};
+use super::{Exit, find_run};
 use crate::error::Result;
 use crate::journal::Compliance;
 use crate::text::{counted, grouped};
 
 pub(super) fn audit(args: &RunArg) -> Result<Exit> {
-    let run = journal()?.find(&args.run)?;
+    let run = find_run(&args.run)?;
     let (rules, workers) = run.read(|tx| Ok((tx.audit()?, tx.expected_workers()?)))?;
     let broken = rules.iter().filter(|rule| rule.breaches > 0).count() as u64;
     if args.json {

@@ -22,6 +22,8 @@ pub(super) fn detach(run: &OwnedRun) -> Result<()> {
             .stdin(run.share_lock()?)
             .stdout(Stdio::piped())
             .stderr(run.open_log()?);
+        #[cfg(unix)]
+        keep_descriptors_from_children();
         let mut child = command.spawn()?;
         child.stdout.take().ok_or(std::io::ErrorKind::BrokenPipe)?.read_exact(&mut [0])
     };
@@ -29,6 +31,19 @@ pub(super) fn detach(run: &OwnedRun) -> Result<()> {
         Error::system(format!("cannot start a process in the background: {cause}"))
             .with_hint(format!("continue with `ganger resume {}`", run.id))
     })
+}
+
+/// Whoever reads a pipe that our caller left open would otherwise wait for the whole run.
+#[cfg(unix)]
+#[allow(unsafe_code)]
+fn keep_descriptors_from_children() {
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    for descriptor in
+        open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(|number| *number > 2)
+    {
+        // SAFETY: it only sets a flag, and fails harmlessly on a descriptor that has since closed.
+        unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+    }
 }
 
 /// What the other process does.

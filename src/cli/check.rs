@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::terminal::{self, inert};
-use crate::config::{Fault, JOB_SCHEMA, JobFile, Settings};
+use crate::config::{Fault, JOB_SCHEMA, JobFile, Known, Settings};
 use crate::error::{Error, Result};
 use crate::pattern::job::{Action, JobSpec};
 use crate::text::counted;
@@ -60,7 +60,8 @@ pub(super) fn read_job(path: &Path, vars: &[String], settings: &Settings) -> Res
 
 fn read(path: &Path, vars: &[String], settings: &Settings) -> Result<JobFile> {
     let roles = settings.kit(&[])?.roles;
-    JobFile::read(path, vars, &Vec::from_iter(roles.iter().map(|role| role.name.as_str())))
+    let roles = Vec::from_iter(roles.iter().map(|role| role.name.as_str()));
+    JobFile::read(path, vars, Known { roles: &roles, agents: &settings.agent_names() })
 }
 
 fn describe(job: &JobSpec) -> String {

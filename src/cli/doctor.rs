@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::json;
 
@@ -10,7 +11,7 @@ use super::Exit;
 use super::args::WorkArgs;
 use super::terminal::{self, inert};
 use crate::config::{self, Settings};
-use crate::engine::Member;
+use crate::engine::{Member, Mind};
 use crate::error::{Error, Result};
 use crate::graph::{FailureKind, Usage};
 use crate::journal::Journal;
@@ -53,6 +54,32 @@ impl Check {
     }
 }
 
+/// An agent CLI, as far as it is found.
+#[derive(Serialize)]
+struct Installed {
+    name: String,
+    path: Option<String>,
+    version: Option<String>,
+    hint: Option<String>,
+}
+
+impl Installed {
+    async fn of(name: &str, settings: &Settings) -> Self {
+        let (path, version, hint) = match settings.agent(name).and_then(|agent| Ok((agent.locate()?, agent)))
+        {
+            Ok((path, agent)) => (Some(path.display().to_string()), agent.version().await, None),
+            Err(error) => (None, None, Some(error.hint().map_or_else(|| error.to_string(), str::to_owned))),
+        };
+        Self { name: name.into(), path, version, hint }
+    }
+
+    fn cells(&self) -> [String; 3] {
+        let version =
+            self.version.as_deref().unwrap_or(if self.path.is_some() { "unknown" } else { "not found" });
+        [self.name.clone(), version.into(), self.path.clone().or(self.hint.clone()).unwrap_or_default()]
+    }
+}
+
 pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
     let settings = Settings::load(args.flags(), args.config.as_deref())?;
     let mut checks = vec![Check::new("store", check_store())];
@@ -71,6 +98,8 @@ pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
     let keys = settings.key_variables();
     let network: Vec<_> =
         NETWORK_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()).collect();
+    let agents =
+        join_all(settings.agent_names().into_iter().map(|name| Installed::of(name, &settings))).await;
     let is_well = checks.iter().all(|check| check.ok);
     if settings.is_on("json")? {
         terminal::print_json(&json!({
@@ -79,6 +108,7 @@ pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
             "settings": settings.in_force(),
             "keys": keys,
             "network": network,
+            "agents": agents,
             "checks": checks,
         }))?;
     } else {
@@ -98,6 +128,11 @@ pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
                 names(false),
                 list(network)
             ),
+            terminal::table(&Vec::from_iter(
+                [["AGENT", "VERSION", "WHERE"].map(str::to_owned)]
+                    .into_iter()
+                    .chain(agents.iter().map(Installed::cells)),
+            )),
             checks.iter().map(describe).collect::<Vec<_>>().join("\n"),
         ];
         terminal::print(&inert(&report.join("\n\n")))?;
@@ -112,18 +147,23 @@ fn check_store() -> Result<String> {
 }
 
 async fn check_model(member: &Member, is_dry_run: bool) -> Result<String> {
-    let profile = member.model.profile();
-    if !member.model.is_installed() {
+    let profile = member.profile();
+    let model = match &member.mind {
+        Mind::Model(model) => model,
+        Mind::Agent(delegate) => return Ok(format!("at {}; not called", delegate.agent.locate()?.display())),
+        Mind::Idle => return Ok("not needed".into()),
+    };
+    if !model.is_installed() {
         return Ok("not tried, since it is not downloaded yet; the first run does that".into());
     }
     if is_dry_run {
         return Ok(format!("at {}; not called, since this is a dry run", profile.endpoint));
     }
-    member.model.prepare(&|_| {}).await?;
+    model.prepare(&|_| {}).await?;
     let mut request = Ask::new(Seat::Worker, "Reply with the word OK.".into()).request(&member.sampling);
     request.max_tokens = Some(CALL_TOKENS);
     let started = Instant::now();
-    let Ok(outcome) = tokio::time::timeout(CALL_TIMEOUT, member.model.complete(&request)).await else {
+    let Ok(outcome) = tokio::time::timeout(CALL_TIMEOUT, model.complete(&request)).await else {
         return Err(Error::system(format!("no reply in {}", span(CALL_TIMEOUT)))
             .with_hint("check the server and any proxy"));
     };

@@ -1,13 +1,15 @@
 //! `wait`, `status --watch` and `cancel`: what can be done with a run that another process owns.
 
 use std::io::IsTerminal;
+use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use super::args::{RunArg, WaitArgs};
 use super::session::Setup;
+use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, background, deliver, journal, terminal};
+use super::{Exit, background, deliver, find_run, terminal};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
 use crate::journal::{Command, Run};
@@ -19,7 +21,7 @@ const REDRAW: Duration = Duration::from_millis(250);
 const PLAIN_LINE: Duration = Duration::from_secs(1);
 
 pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
-    let run = journal()?.find(&args.run.run)?;
+    let run = find_run(&args.run.run)?;
     let has_ended = Departure::of(&run).comes_within(args.timeout.unwrap_or(Duration::MAX))?;
     let summary = Summary::of(&run)?;
     let record = run.record()?;
@@ -47,7 +49,7 @@ pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
 }
 
 pub(super) fn watch(args: &RunArg) -> Result<Exit> {
-    let run = journal()?.find(&args.run)?;
+    let run = find_run(&args.run)?;
     let departure = Departure::of(&run);
     let is_live = std::io::stdout().is_terminal() && !args.json;
     let (mut shown, mut shown_at) = (String::new(), None);
@@ -76,7 +78,7 @@ pub(super) fn watch(args: &RunArg) -> Result<Exit> {
 }
 
 pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
-    let run = journal()?.find(&args.run)?;
+    let run = find_run(&args.run)?;
     let owned = loop {
         if let Some(owned) = run.clone().try_own()? {
             break owned;
@@ -89,6 +91,13 @@ pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
     };
     // Its owner may have died, or the run may have been paused: either way nobody else will do this.
     owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
+    let record = run.record()?;
+    if let Ok(setup) = serde_json::from_value::<Setup>(record.settings)
+        && let Some(folder) =
+            setup.settings.text("signals")?.filter(|_| record.status == RunStatus::Cancelled)
+    {
+        Signaller::create(&Path::new(&record.folder).join(folder), &run.id)?.catch_up(&run)?;
+    }
     drop(owned);
     let summary = Summary::of(&run)?;
     if summary.status() != RunStatus::Cancelled {

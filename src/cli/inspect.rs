@@ -8,7 +8,7 @@ use super::args::{ResultArgs, RmArgs, RunArg, RunsArgs};
 use super::deliver::{self, Destination};
 use super::session::Setup;
 use super::summary::{Summary, timestamp, usage};
-use super::{Exit, journal, monitor, terminal};
+use super::{Exit, find_run, journal, monitor, terminal};
 use crate::error::{Error, Result};
 use crate::graph::{Money, Task};
 use crate::journal::{Entry, Run, RunTx};
@@ -31,13 +31,13 @@ pub(super) fn runs(args: &RunsArgs) -> Result<Exit> {
 }
 
 pub(super) fn status(args: &RunArg) -> Result<Exit> {
-    let summary = Summary::of(&journal()?.find(&args.run)?)?;
+    let summary = Summary::of(&find_run(&args.run)?)?;
     if args.json { terminal::print_json(&summary) } else { terminal::print(&summary.report()) }?;
     Ok(Exit::Succeeded)
 }
 
 pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
-    let run = journal()?.find(&args.run)?;
+    let run = find_run(&args.run)?;
     let record = run.record()?;
     let pattern = Pattern::from_stored(&record.pattern)?;
     if (args.rows || args.output.is_some()) && !matches!(pattern, Pattern::Map(_)) {
@@ -90,7 +90,7 @@ fn print_tasks(run: &Run) -> Result<()> {
 }
 
 fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
-    let (worker, model) = tx.last_worker(task.id)?.unzip();
+    let [worker, agent, model] = tx.last_worker(task.id)?;
     Ok(json!({
         "task": task.name,
         "worker": worker,
@@ -98,6 +98,7 @@ fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
         "status": task.state,
         "result": task.result,
         "error": task.error,
+        "agent": agent,
         "model": model,
         "log": tx.log(task.id)?,
         "attempts": task.attempts,
@@ -134,8 +135,12 @@ fn call_line(call: &Entry) -> Value {
 }
 
 pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
-    let journal = journal()?;
-    let mut runs: Vec<_> = args.runs.iter().map(|name| journal.find(name)).collect::<Result<_>>()?;
+    let mut runs = Vec::new();
+    for name in &args.runs {
+        let run = find_run(name)?;
+        // They would be orphans.
+        runs.extend(run.nested()?.into_iter().chain([run]));
+    }
     runs.sort_by(|a, b| a.id.cmp(&b.id));
     runs.dedup_by(|a, b| a.id == b.id);
     // All or none: a wrong name or a running run deletes nothing.

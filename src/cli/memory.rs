@@ -6,9 +6,8 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::{Exit, terminal};
-use crate::config;
+use super::{find_run, journal};
 use crate::error::Result;
-use crate::journal::Journal;
 use crate::text::one_line;
 use crate::tool::memory::{MemoryEntry, MemoryQuery, Pool};
 
@@ -67,12 +66,11 @@ pub(super) fn memory(args: MemoryArgs) -> Result<Exit> {
 impl PoolArgs {
     /// The pool, and what to call it in a message.
     fn open(self) -> Result<(Arc<dyn Pool>, String)> {
-        let journal = Journal::open(&config::home()?)?;
         let named = |name: String| format!("the pool `{}`", terminal::inert(&name));
         if let Some(name) = self.pool {
-            return Ok((journal.pool(&name), named(name)));
+            return Ok((journal()?.pool(&name), named(name)));
         }
-        let run = journal.find(self.run.as_deref().unwrap_or("last"))?;
+        let run = find_run(self.run.as_deref().unwrap_or("last"))?;
         let name = run.read(|tx| tx.pool_name())?;
         Ok((run.pool()?, name.map_or_else(|| format!("the memory of run {}", run.id), named)))
     }

@@ -1,6 +1,7 @@
 //! The command line: parse, call the library, render. Results go to stdout and all else to stderr.
 
 mod args;
+mod argument;
 mod audit;
 mod background;
 mod check;
@@ -12,11 +13,13 @@ mod findings;
 mod follow;
 mod inspect;
 mod interrupts;
+mod launch;
 mod memory;
 mod monitor;
 mod progress;
 mod session;
 mod signals;
+mod spawn;
 mod start;
 mod summary;
 mod terminal;
@@ -27,9 +30,10 @@ use clap::Parser;
 
 use args::{Cli, Command};
 
+use crate::config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::RunStatus;
-use crate::journal::Journal;
+use crate::journal::{Journal, Run};
 
 /// The exit codes. Scripts depend on them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,7 +61,7 @@ impl From<RunStatus> for Exit {
 
 /// Runs the `ganger` command with this process's arguments.
 pub fn main() -> ExitCode {
-    if let Some(exit) = crate::process::guard_if_asked() {
+    if let Some(exit) = crate::process::guard_if_asked(close_the_record) {
         return exit;
     }
     crate::record::allow_extraction();
@@ -77,6 +81,7 @@ fn perform(command: Command) -> Result<Exit> {
     match command {
         Command::Run(args) => with_workers(start::run(*args)),
         Command::Map(args) => with_workers(start::map(*args)),
+        Command::Spawn(args) => with_workers(spawn::spawn(*args)),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Check(args) => check::check(&args),
@@ -97,7 +102,26 @@ fn perform(command: Command) -> Result<Exit> {
 }
 
 fn journal() -> Result<Journal> {
-    Journal::open(&crate::config::home()?)
+    let journal = Journal::open(&config::home()?)?;
+    // A store that cannot be written can still be read.
+    _ = journal.close_abandoned();
+    Ok(journal)
+}
+
+/// The run with this id or start of one. `last` is never one that the caller's own runs started.
+fn find_run(name: &str) -> Result<Run> {
+    let journal = journal()?;
+    let last = (name == "last").then(|| journal.last_of(&config::parent())).transpose()?.flatten();
+    last.map_or_else(|| journal.find(name), Ok)
+}
+
+/// What a guard does once it has outlived ganger, so that plain SQL does not find the run still running.
+fn close_the_record() {
+    // The system may close the guard's socket a moment before it releases the run's lock.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    if config::home().is_ok_and(|home| home.is_dir()) {
+        _ = journal();
+    }
 }
 
 /// Runs `command` on this thread, where it may block, with other threads for its workers.

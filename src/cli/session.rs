@@ -12,13 +12,14 @@ use super::progress::{Display, Verbosity, preparation};
 use super::signals::Signaller;
 use super::summary::Summary;
 use super::{Exit, background, estimate, terminal};
-use crate::config::{Equipment, Extras, Kit, Settings};
+use crate::config::{self, Equipment, Extras, Kit, Settings};
 use crate::engine::{Engine, Estimate, Event, command_arrives};
 use crate::error::{Error, Result};
-use crate::graph::{Ending, Progress};
-use crate::journal::{OwnedRun, Run};
+use crate::graph::{Ending, Progress, trace};
+use crate::journal::{Journal, OwnedRun, Parent, Run, RunTx};
 use crate::pattern::{Pattern, Role};
 use crate::text::counted;
+use crate::worker::{Heritage, Site};
 
 /// Files that the process needs open besides a connection for each worker.
 const SPARE_FILES: u64 = 64;
@@ -32,6 +33,14 @@ pub(super) struct Setup {
     pub destination: Destination,
     /// What workers may read.
     pub paths: Vec<PathBuf>,
+    /// The user's own arguments for an agent CLI.
+    pub agent_args: Vec<String>,
+}
+
+impl Setup {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, destination: Destination::default(), paths: Vec::new(), agent_args: Vec::new() }
+    }
 }
 
 /// Where the work is done.
@@ -49,6 +58,7 @@ pub(super) struct Session {
     pub pattern: Pattern,
     pub engine: Engine,
     pub kit: Kit,
+    pub parent: Parent,
     equipment: Option<Equipment>,
     pub is_dry_run: bool,
     place: Place,
@@ -60,7 +70,8 @@ pub(super) struct Session {
 impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
-        let mut engine = settings.engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern))?;
+        let mut engine = settings
+            .engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern, &setup.agent_args))?;
         engine.tells_of_ends = settings.text("signals")?.is_some();
         let place = if settings.is_on("detach")? { Place::Detached } else { Place::Here };
         allow_connections(engine.limits.workers as u64)?;
@@ -71,13 +82,18 @@ impl Session {
         };
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
         let mut kit = settings.kit(&setup.paths)?;
-        kit.has_memory = engine.crew.worker.model.profile().speed.is_none() || kit.pool.is_some();
+        kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
+        for delegate in engine.crew.members().filter_map(|member| member.delegate()) {
+            delegate.agent.locate()?;
+        }
+        kit.is_for_agents = engine.crew.members().all(|member| member.model().is_none());
         pattern.chosen_role().map(|name| Role::find(&kit.roles, name)).transpose()?;
         Ok(Self {
             setup,
             pattern,
             engine,
             kit,
+            parent: config::parent(),
             equipment: None,
             is_dry_run,
             place,
@@ -95,6 +111,23 @@ impl Session {
         let setup = Setup { settings: settings.continuing(earlier.settings), ..earlier };
         let session = Self::new(setup, Pattern::from_stored(&record.pattern)?, interrupts)?;
         Ok(Self { place: Place::Background, ..session })
+    }
+
+    /// A store for a run that is not to be recorded, and so cannot be left to another process.
+    pub fn untracked(&mut self) -> Result<Journal> {
+        self.place = Place::Here;
+        Journal::in_memory()
+    }
+
+    /// What the run's processes are told of where they stand.
+    pub fn heritage(&self, run: &Run, tx: &RunTx<'_>) -> Result<Heritage> {
+        let above = tx.caps_above()?;
+        Ok(Heritage {
+            depth: self.parent.depth.max(above.len() as u32),
+            max_depth: above.iter().fold(self.engine.limits.max_depth, |most, (_, cap)| most.min(cap.depth)),
+            store: run.is_shared().then(|| run.store_folder().into()),
+            trace_id: trace::trace_id(&run.id, tx.traceparent()?.as_deref()),
+        })
     }
 
     /// Makes the run's tools, if its workers have any.
@@ -124,7 +157,12 @@ impl Session {
     /// The last chance to stop before anything is downloaded or spent.
     pub fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
         self.signaller(run)?;
-        if self.engine.limits.budget.cost.is_some() && run.read(|tx| tx.spending())?.cost().is_none() {
+        // An agent that reports nothing has an unknown cost, but those that it starts can still be capped.
+        let has_agents = self.engine.crew.members().any(|member| member.delegate().is_some());
+        if self.engine.limits.budget.cost.is_some()
+            && !has_agents
+            && run.read(|tx| tx.spending())?.cost().is_none()
+        {
             return Err(Error::usage(
                 "--budget covers the whole run, but the cost of its earlier calls is not known",
             )
@@ -165,6 +203,11 @@ impl Session {
         self.announce(&run, opening, progress);
         if self.place == Place::Detached {
             self.unequip().await;
+            if !run.read(|tx| tx.caps_above())?.is_empty() {
+                terminal::say(&terminal::note(
+                    "this run ends with the task that started it, which should wait for it",
+                ));
+            }
             background::detach(&run)?;
             let printed = if self.prints_json {
                 terminal::print_json(&Summary::of(&run)?)
@@ -184,9 +227,6 @@ impl Session {
         let ending = self.drive(&run, progress, signaller.as_mut()).await;
         self.unequip().await;
         let ending = ending?;
-        if matches!(ending, Ending::Cancelled) {
-            signaller.iter_mut().try_for_each(|signaller| signaller.catch_up(&run))?;
-        }
 
         let summary = Summary::of(&run)?;
         match rows {
@@ -210,23 +250,31 @@ impl Session {
         mut signaller: Option<&mut Signaller>,
     ) -> Result<Ending> {
         let stop = &self.interrupts.stop;
-        for member in self.engine.crew.members().filter(|_| progress.tasks.unsettled() > 0) {
+        let models = self.engine.crew.members().filter_map(|member| member.model());
+        for model in models.filter(|_| progress.tasks.unsettled() > 0) {
             let report = preparation(self.verbosity);
             tokio::select! {
                 biased;
-                prepared = member.model.prepare(&report) => prepared?,
+                prepared = model.prepare(&report) => prepared?,
                 () = stop.cancelled() => break,
                 // Whoever cancels it finishes the job once we have gone.
                 () = command_arrives(run) => stop.cancel(),
             }
         }
         let mut display = Display::new(self.verbosity, stop.clone());
-        let tools = self.equipment.as_ref().map(|equipment| equipment.toolbox.clone()).unwrap_or_default();
+        let site = Site {
+            tools: self.equipment.as_ref().map(|equipment| equipment.toolbox.clone()).unwrap_or_default(),
+            folder: std::env::current_dir().unwrap_or_default(),
+            paths: self.setup.paths.iter().filter_map(|path| std::path::absolute(path).ok()).collect(),
+            grants: self.kit.grants,
+            heritage: run.read(|tx| self.heritage(run, tx))?,
+            scratch: run.scratch(),
+        };
         let mut observe = |event| match (event, &mut signaller) {
             (Event::TaskEnded(task), Some(signaller)) => signaller.signal(&task),
             (event, _) => display.show(event),
         };
-        self.engine.run(Arc::clone(run), self.pattern.expander(), tools, stop, &mut observe).await
+        self.engine.run(Arc::clone(run), self.pattern.expander(), site, stop, &mut observe).await
     }
 
     async fn unequip(&mut self) {
@@ -268,7 +316,10 @@ impl Session {
             (tasks.settled() > 0).then(|| format!("{} already done", counted(tasks.settled(), "task"))),
         );
         let model = if crew.worker.is_idle() { String::new() } else { format!(" on {}", crew.worker.name()) };
-        parts.push(format!("up to {}{model}", counted(self.engine.limits.workers as u64, "worker")));
+        parts.push(match self.pattern {
+            Pattern::Spawn(_) => crew.worker.name().to_owned(),
+            _ => format!("up to {}{model}", counted(self.engine.limits.workers as u64, "worker")),
+        });
         parts.extend(
             (crew.supervisor.name() != crew.worker.name() && !crew.supervisor.is_idle())
                 .then(|| format!("led by {}", crew.supervisor.name())),
@@ -283,7 +334,7 @@ impl Session {
     }
 
     fn computes_here(&self) -> bool {
-        self.engine.crew.members().any(|member| member.model.profile().speed.is_some())
+        self.engine.crew.members().any(|member| member.profile().speed.is_some())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::graph::Task;
 use crate::journal::Run;
 use crate::monitor::{Finding, SignalFolder, file_name};
-use crate::pattern::finding;
+use crate::pattern::{finding, job};
 
 pub(super) struct Signaller {
     folder: SignalFolder,
@@ -29,6 +29,9 @@ impl Signaller {
             let Some(last) = tasks.last() else { return Ok(()) };
             after = Some(last.id);
             for task in &tasks {
+                if job::has_yet_to_fan_out(task) {
+                    self.folder.remove_all_of(&format!("{}[", task.name));
+                }
                 match task.state.is_settled() {
                     false => self.folder.remove(&task.name),
                     true if self.folder.has(&task.name) => {}

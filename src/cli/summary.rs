@@ -23,6 +23,7 @@ const MOST_LACKING_SHOWN: usize = 20;
 pub(super) struct Summary {
     id: String,
     verb: &'static str,
+    is_stored: bool,
     record: RunRecord,
     failures: Vec<FailedTask>,
     roles: BTreeMap<String, Spending>,
@@ -40,11 +41,15 @@ struct FailedTask {
 
 impl Summary {
     pub fn of(run: &Run) -> Result<Self> {
-        let record = run.record()?;
+        let mut record = run.record()?;
         let verb = Pattern::verb_of(&record.pattern);
         let is_finished =
             matches!(record.status, RunStatus::Succeeded | RunStatus::Partial | RunStatus::Failed);
         run.read(|tx| {
+            let mut roles = tx.spending_by_role()?;
+            let nested = tx.nested_spending()?;
+            roles.extend((nested != Spending::default()).then(|| ("nested runs".to_owned(), nested)));
+            record.progress.spending = record.progress.spending.plus(nested);
             let failed = tx.tasks_in(TaskState::Failed, MOST_FAILURES_LISTED)?.into_iter();
             let failures =
                 failed.map(|task| FailedTask { task: task.name, error: task.error.unwrap_or_default() });
@@ -53,9 +58,10 @@ impl Summary {
             Ok(Self {
                 id: run.id.clone(),
                 verb,
+                is_stored: run.is_shared(),
                 record,
                 failures: failures.collect(),
-                roles: tx.spending_by_role()?,
+                roles,
                 artifacts: artifacts(run),
                 tallies,
                 coverage,
@@ -160,6 +166,7 @@ impl Summary {
         let resume = format!("ganger resume {}", self.id);
         let items = self.record.progress.items;
         Some(match (self.record.status, &self.record.pause) {
+            _ if !self.is_stored => return None,
             (RunStatus::Succeeded | RunStatus::Running, _) => return None,
             // Only the merge failed, so stdout is empty although every row is paid for.
             (RunStatus::Partial, _)
@@ -181,6 +188,7 @@ impl Summary {
             }
             (_, None) => format!("continue with `{resume}`, or with the same command"),
             (_, Some(pause)) => match pause.reason {
+                PauseReason::Budget if pause.message.contains("--max-tasks") => return None,
                 PauseReason::Budget if pause.message.contains("--token-budget") => {
                     format!("continue with `{resume} --token-budget N`, giving a higher total")
                 }
@@ -190,7 +198,9 @@ impl Summary {
                 PauseReason::Quota => {
                     format!("once there is quota again, or with another -m, continue with `{resume}`")
                 }
-                PauseReason::Auth => format!("set a key that works, then continue with `{resume}`"),
+                PauseReason::Auth => {
+                    format!("set a key that works, or log in, then continue with `{resume}`")
+                }
                 PauseReason::Provider => {
                     format!("check the server, -m and --base-url, then continue with `{resume}`")
                 }

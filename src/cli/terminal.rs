@@ -32,6 +32,10 @@ pub(super) fn note(text: &str) -> String {
     labelled("note:", Style::new().cyan(), text)
 }
 
+pub(super) fn warning(text: &str) -> String {
+    labelled("warning:", Style::new().yellow(), text)
+}
+
 pub(super) fn hint(text: &str) -> String {
     labelled("hint:", Style::new().cyan(), text)
 }

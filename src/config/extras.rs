@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::pattern::Pattern;
-use crate::pattern::job::Action;
+use crate::pattern::job::{Action, Guest};
 use crate::worker::Functions;
 
 #[derive(Clone, Default)]
@@ -16,24 +16,28 @@ pub(crate) struct Extras {
     /// Each named worker, with the table that holds its settings.
     pub(super) workers: Vec<(String, String)>,
     pub functions: Functions,
-    /// The models that a job's tasks name.
-    pub(super) guests: BTreeSet<String>,
+    pub(super) guests: BTreeSet<Guest>,
+    /// The user's own arguments for the workers' agent CLI.
+    pub(super) agent_args: Vec<String>,
     pub(super) are_workers_idle: bool,
     pub(super) is_supervisor_idle: bool,
 }
 
 impl Extras {
-    pub fn of(pattern: &Pattern) -> Self {
-        let Pattern::Job(job) = pattern else { return Self::default() };
-        let models = job.tasks.iter().filter_map(|task| match &task.action {
-            Action::Prompt { model, .. } => Some(model.clone()),
+    pub fn of(pattern: &Pattern, agent_args: &[String]) -> Self {
+        let extras = Self { agent_args: agent_args.into(), ..Self::default() };
+        let Pattern::Job(job) = pattern else {
+            return Self { is_supervisor_idle: matches!(pattern, Pattern::Spawn(_)), ..extras };
+        };
+        let guests = job.tasks.iter().filter_map(|task| match &task.action {
+            Action::Prompt { guest, .. } => Some(guest.clone()),
             Action::Command(_) => None,
         });
         Self {
-            are_workers_idle: models.clone().all(|model| model.is_some()),
+            are_workers_idle: guests.clone().all(|guest| guest.is_some()),
             is_supervisor_idle: job.merge.is_none(),
-            guests: models.flatten().collect(),
-            ..Self::default()
+            guests: guests.flatten().collect(),
+            ..extras
         }
     }
 

@@ -9,6 +9,7 @@ use toml::{Table, Value};
 
 use super::roles::RoleConfig;
 use super::{Layer, Origin, key};
+use crate::agent::AgentConfig;
 use crate::error::{Error, Result, closest};
 use crate::model::provider::ProviderConfig;
 use crate::text::one_line;
@@ -30,17 +31,19 @@ pub(super) struct ConfigFile {
 pub(super) struct Tables {
     pub providers: BTreeMap<String, ProviderConfig>,
     pub roles: BTreeMap<String, RoleConfig>,
+    pub agents: BTreeMap<String, AgentConfig>,
     pub mcp: BTreeMap<String, McpConfig>,
     pub web: Option<WebConfig>,
 }
 
 impl Tables {
-    const NAMES: [&str; 4] = ["providers", "roles", "mcp", "web"];
+    const NAMES: [&str; 5] = ["providers", "roles", "agents", "mcp", "web"];
 
     /// Lets `stronger` replace any entry of the same name.
     pub fn overlay(&mut self, stronger: Self) {
         self.providers.extend(stronger.providers);
         self.roles.extend(stronger.roles);
+        self.agents.extend(stronger.agents);
         self.mcp.extend(stronger.mcp);
         self.web = stronger.web.or(self.web.take());
     }
@@ -88,7 +91,8 @@ fn parse(text: &str, path: &Path) -> Result<ConfigFile> {
         Error::usage(format!("line {line}: {}", cause.message()))
             .with_hint("the file must be TOML, with text in quotes")
     })?;
-    let mut values = take_settings_of_roles(&mut table);
+    let mut values =
+        BTreeMap::from_iter(["roles", "agents"].into_iter().flat_map(|kind| take_settings(&mut table, kind)));
     let tables: Table = Tables::NAMES.into_iter().filter_map(|name| table.remove_entry(name)).collect();
     let some_table = tables.keys().next().cloned();
     let tables = tables.try_into().map_err(|cause: toml::de::Error| {
@@ -106,17 +110,17 @@ fn parse(text: &str, path: &Path) -> Result<ConfigFile> {
     Ok(ConfigFile { layer, some_table, tables })
 }
 
-/// Takes the models' settings out of each `[roles.NAME]`. One that held nothing else defines no new role.
-fn take_settings_of_roles(table: &mut Table) -> BTreeMap<String, String> {
+/// Takes the models' settings out of each `[KIND.NAME]`. One that held nothing else defines nothing new.
+fn take_settings(table: &mut Table, kind: &str) -> BTreeMap<String, String> {
     let mut values = BTreeMap::new();
-    let Some(Value::Table(roles)) = table.get_mut("roles") else { return values };
-    roles.retain(|name, role| {
-        let Value::Table(role) = role else { return true };
-        role.retain(|key, value| {
+    let Some(Value::Table(entries)) = table.get_mut(kind) else { return values };
+    entries.retain(|name, entry| {
+        let Value::Table(entry) = entry else { return true };
+        entry.retain(|key, value| {
             let text = as_text(value).filter(|_| key::OF_SEAT.contains(&key));
-            text.map(|text| values.insert(format!("roles.{name}.{key}"), text)).is_none()
+            text.map(|text| values.insert(format!("{kind}.{name}.{key}"), text)).is_none()
         });
-        !role.is_empty()
+        !entry.is_empty()
     });
     values
 }

@@ -5,8 +5,9 @@
 pub(super) const SEATS: [&str; 3] = ["worker", "supervisor", "fallback"];
 
 /// Settings that each seat may have its own of.
-pub(super) const OF_SEAT: [&str; 9] = [
+pub(super) const OF_SEAT: [&str; 10] = [
     "model",
+    "agent",
     "base_url",
     "temperature",
     "max_tokens",
@@ -16,7 +17,7 @@ pub(super) const OF_SEAT: [&str; 9] = [
     "rpm",
     "tpm",
 ];
-const OF_RUN: [&str; 10] = [
+const OF_RUN: [&str; 12] = [
     "workers",
     "max_steps",
     "budget",
@@ -25,6 +26,8 @@ const OF_RUN: [&str; 10] = [
     "retries",
     "patience",
     "max_tasks",
+    "max_depth",
+    "idle_timeout",
     "fresh",
     "signals",
 ];

@@ -24,6 +24,8 @@ pub(crate) struct Kit {
     pub pool: Option<String>,
     /// A small model is only distracted by the memory.
     pub has_memory: bool,
+    /// Agent CLIs bring their own tools and sandboxes. Ours then only show which roles are of use.
+    pub is_for_agents: bool,
     pub web: WebConfig,
     pub mcp: BTreeMap<String, McpConfig>,
 }
@@ -48,6 +50,7 @@ impl Settings {
             grants,
             roles: Role::built_in()?,
             has_memory: true,
+            is_for_agents: false,
             pool,
             web: self.tables.web.clone().unwrap_or_default(),
             mcp: self.tables.mcp.clone(),
@@ -127,7 +130,8 @@ impl Kit {
         if self.has_memory {
             toolbox.extend(memory::tools(run.pool()?));
         }
-        let servers = Servers::start(&self.mcp, &workspace.folder).await?;
+        let mcp = if self.is_for_agents { &BTreeMap::new() } else { &self.mcp };
+        let servers = Servers::start(mcp, &workspace.folder).await?;
         toolbox.extend(servers.tools().into_iter().chain(self.tools.iter().cloned()));
 
         let roles: Vec<_> =
@@ -162,6 +166,7 @@ impl Kit {
             paths.push(folder.clone());
         }
         let hidden = run.store_folder().canonicalize().into_iter().chain(shell::credentials()).collect();
-        Ok(Workspace { folder, paths, hidden, artifacts: run.artifacts(), grants: self.grants })
+        let grants = Grants { unsandboxed: self.grants.unsandboxed || self.is_for_agents, ..self.grants };
+        Ok(Workspace { folder, paths, hidden, artifacts: run.artifacts(), grants })
     }
 }

@@ -3,15 +3,18 @@
 //! Every source is read into a [`Layer`] of text values, so that one parser serves them all, an error can
 //! say where a value came from, and a run can store its settings to be continued with.
 
+mod choice;
 mod crew;
 mod extras;
 mod file;
 mod job;
 mod key;
 mod kit;
+mod parent;
 mod parse;
 mod report;
 mod roles;
+mod seat;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,9 +24,10 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub(crate) use extras::Extras;
-pub(crate) use job::{Fault, JOB_SCHEMA, JobFile};
+pub(crate) use job::{Fault, JOB_SCHEMA, JobFile, Known};
 use key::Lasting;
 pub(crate) use kit::{Equipment, Kit};
+pub(crate) use parent::parent;
 pub(crate) use parse::duration as parse_duration;
 
 use crate::error::{Error, Result};

@@ -79,18 +79,17 @@ impl Purse {
     /// Why `call` does not fit beside what is spent and held, if it does not.
     pub fn shortfall(&self, budget: Budget, spent: &Spending, call: Reservation) -> Option<String> {
         let cost = call.cost.unwrap_or_default();
+        // An agent CLI reserves next to nothing, which is no estimate.
+        let is_call = call.tokens > 1;
         if let Some(cap) = budget.cost
             && spent.priced_cost.0.saturating_add(self.cost).saturating_add(cost.0) > cap.0
         {
-            let spent = spent.priced_cost;
-            return Some(format!(
-                "{spent} of the --budget of {cap} is spent, and the next call could cost {cost}"
-            ));
+            let next = if is_call { format!(", and the next call could cost {cost}") } else { String::new() };
+            return Some(format!("{} of the --budget of {cap} is spent{next}", spent.priced_cost));
         }
         let cap = budget.tokens.filter(|cap| spent.charged_tokens() + self.tokens + call.tokens > *cap)?;
         let [spent, cap, call] = [spent.charged_tokens(), cap, call.tokens].map(grouped);
-        Some(format!(
-            "{spent} tokens of the --token-budget of {cap} are spent, and the next call could take {call}"
-        ))
+        let next = if is_call { format!(", and the next call could take {call}") } else { String::new() };
+        Some(format!("{spent} tokens of the --token-budget of {cap} are spent{next}"))
     }
 }

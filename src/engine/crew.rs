@@ -1,18 +1,29 @@
 //! Who does a run's work, and within what limits.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sha2::{Digest, Sha256};
 
 use super::{Budget, Gate, Terms};
+use crate::agent::Spent;
 use crate::error::Result;
+use crate::graph::Money;
 use crate::journal::WorkKey;
-use crate::model::{Model, Price};
-use crate::worker::{Functions, Sampling, Seat, Work};
+use crate::model::{Model, Price, Profile};
+use crate::worker::{Delegate, Functions, Sampling, Seat, Work};
 
-/// A model with the settings that it is used with.
+/// What answers a seat's prompts.
+#[derive(Clone)]
+pub(crate) enum Mind {
+    Model(Arc<dyn Model>),
+    Agent(Arc<Delegate>),
+    /// The run has no work for the seat, which then needs no key and no download.
+    Idle,
+}
+
+/// A model or an agent CLI, with the settings that it is used with.
 pub(crate) struct Member {
-    pub model: Arc<dyn Model>,
+    pub mind: Mind,
     pub sampling: Sampling,
     pub price: Option<Price>,
     /// Shared by all members that use the same model.
@@ -41,22 +52,67 @@ pub(crate) struct Limits {
     pub terms: Terms,
     /// Rounds of tool calls for one task.
     pub max_steps: usize,
+    /// For a split, and for all the runs nested in this one.
+    pub max_tasks: Option<u64>,
+    pub max_depth: u32,
     pub budget: Budget,
 }
 
+impl Mind {
+    pub fn profile(&self) -> &Profile {
+        static NOBODY: LazyLock<Profile> = LazyLock::new(Profile::default);
+        match self {
+            Self::Model(model) => model.profile(),
+            Self::Agent(delegate) => &delegate.profile,
+            Self::Idle => &NOBODY,
+        }
+    }
+}
+
 impl Member {
-    pub fn name(&self) -> &str {
-        &self.model.profile().name
+    pub fn profile(&self) -> &Profile {
+        self.mind.profile()
     }
 
-    /// Whether the seat has no work in this run, and so no model.
+    pub fn name(&self) -> &str {
+        &self.profile().name
+    }
+
+    pub fn model(&self) -> Option<&dyn Model> {
+        if let Mind::Model(model) = &self.mind { Some(&**model) } else { None }
+    }
+
+    pub fn delegate(&self) -> Option<&Delegate> {
+        if let Mind::Agent(delegate) = &self.mind { Some(delegate) } else { None }
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.name().is_empty()
+        matches!(self.mind, Mind::Idle)
+    }
+
+    /// Whether it is plain that its tokens cannot be turned into money.
+    pub fn lacks_price(&self) -> bool {
+        match &self.mind {
+            Mind::Model(_) => self.price.is_none(),
+            Mind::Agent(delegate) => {
+                delegate.agent.needs_price() && self.cost_of(&Spent::default()).is_none()
+            }
+            Mind::Idle => false,
+        }
+    }
+
+    /// What an agent's report costs: as it says, or else at the user's price or its model's.
+    pub fn cost_of(&self, spent: &Spent) -> Option<Money> {
+        let listed = || {
+            let Delegate { agent, model, .. } = self.delegate()?;
+            Price::known(&agent.listed_name(spent.model.as_ref().or(model.as_ref())?))
+        };
+        spent.cost.or_else(|| Some(self.price.clone().or_else(listed)?.cost(&spent.usage)))
     }
 
     /// What makes two pieces of work the same, for reuse and for going on after a crash.
     pub fn key(&self, work: &Work) -> Result<WorkKey> {
-        let profile = self.model.profile();
+        let profile = self.profile();
         let mut hash = Sha256::new();
         match work {
             Work::Ask(ask) => serde_json::to_writer(

@@ -43,7 +43,7 @@ impl Estimate {
         self.output_tokens += times * usage.output as f64;
         self.dollars += member.price.as_ref().map_or(0.0, |price| times * price.cost(&usage).dollars());
         self.is_unpriced |= member.price.is_none();
-        if let Some(speed) = member.model.profile().speed {
+        if let Some(speed) = member.profile().speed {
             let reading = usage.input.saturating_sub(shared) as f64 / speed.input_per_second;
             self.local_seconds += times * (reading + usage.output as f64 / speed.output_per_second);
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Crew;
-use crate::graph::Outcome;
+use super::{Crew, Mind};
+use crate::graph::{Failure, FailureKind, Outcome};
 use crate::worker::{self, Assignment, Host, Site, Work};
 
 /// Runs one attempt. Dropping the future ends it.
@@ -23,10 +23,11 @@ impl Executor for LocalExecutor {
         match &*Arc::clone(&assignment.work) {
             Work::Invoke(invocation) => self.0.functions.invoke(invocation, assignment.timeout).await,
             Work::Run(script) => script.run(&assignment, site, host).await,
-            Work::Ask(_) => {
-                let member = self.0.member(assignment.seat);
-                worker::work(assignment, &*member.model, &site.tools, host).await
-            }
+            Work::Ask(ask) => match &self.0.member(assignment.seat).mind {
+                Mind::Model(model) => worker::work(assignment, &**model, &site.tools, host).await,
+                Mind::Agent(delegate) => delegate.work(ask, &assignment, site, host).await,
+                Mind::Idle => Err(Failure::new(FailureKind::Provider, "no model was named for this work")),
+            },
         }
     }
 }

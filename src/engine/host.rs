@@ -10,10 +10,11 @@ use super::commons::{Commons, Share};
 use super::dispatcher::{Call, Report};
 use super::pacing::Pass;
 use super::{Member, budget};
-use crate::graph::{Failure, FailureKind, Outcome, TaskId};
+use crate::agent::Happening;
+use crate::graph::{Failure, FailureKind, Money, Outcome, TaskId};
 use crate::journal::{Charge, Reservation, StepId};
 use crate::model::{Reply, Request, ToolCall, ToolResult, estimate_tokens};
-use crate::worker::{Host, Ticket};
+use crate::worker::{Activity, Host, Ticket};
 
 /// How the engine stops its workers.
 #[derive(Clone, Default)]
@@ -22,6 +23,8 @@ pub(super) struct Brakes {
     pub halted: CancellationToken,
     /// The user wants the run to stop, so processes are ended. When a run only pauses, they may finish.
     pub stopping: CancellationToken,
+    /// Agent CLIs are ended, since they have spent the budget.
+    pub overspent: CancellationToken,
     /// Calls in flight are dropped.
     pub aborted: CancellationToken,
 }
@@ -69,6 +72,27 @@ impl WorkerHost {
             .map(Some)
     }
 
+    /// Waits for the pace, and then for the dispatcher.
+    async fn pass_gate(
+        &self,
+        request: Option<String>,
+        likely_tokens: u64,
+        reservation: Reservation,
+    ) -> Result<StepId, Failure> {
+        let share = self.share(reservation).await?;
+        loop {
+            let pass = self.brakes.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
+            let pass = pass.ok_or_else(Failure::interrupted)??;
+            let (admit, admission) = oneshot::channel();
+            self.report(Report::Call(Call { slot: self.slot, request: request.clone(), reservation, admit }));
+            // The dispatcher sends a call back to the gate by dropping it.
+            if let Ok(step) = admission.await {
+                self.swap_pass(Some((pass, share.map(|share| share.owing(Charge::Unconfirmed)))));
+                return Ok(step);
+            }
+        }
+    }
+
     fn swap_pass(&self, pass: Option<(Pass, Option<Share>)>) -> Option<(Pass, Option<Share>)> {
         std::mem::replace(&mut self.pass.lock().unwrap_or_else(PoisonError::into_inner), pass)
     }
@@ -81,24 +105,13 @@ impl Host for WorkerHost {
             .map_err(|cause| Failure::new(FailureKind::Refused, cause.to_string()))?;
         let likely_tokens = estimate_tokens(json.len()) + u64::from(request.max_tokens.unwrap_or(0));
         let reservation = budget::worst_case(request, self.member.price.as_ref());
-        let share = self.share(reservation).await?;
-        loop {
-            let pass = self.brakes.halted.run_until_cancelled(self.member.gate.enter(likely_tokens)).await;
-            let pass = pass.ok_or_else(Failure::interrupted)??;
-            let (admit, admission) = oneshot::channel();
-            self.report(Report::Call(Call { slot: self.slot, request: json.clone(), reservation, admit }));
-            // The dispatcher sends a call back to the gate by dropping it.
-            if let Ok(step) = admission.await {
-                self.swap_pass(Some((pass, share.map(|share| share.owing(Charge::Unconfirmed)))));
-                return Ok(Ticket(step.0));
-            }
-        }
+        self.pass_gate(Some(json), likely_tokens, reservation).await.map(|step| Ticket(step.0))
     }
 
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {
         let charge = budget::charge(outcome, self.member.price.as_ref());
         if let Some((pass, share)) = self.swap_pass(None) {
-            pass.leave(self.task, outcome);
+            pass.leave(self.task, outcome.as_ref().map(|reply| reply.usage));
             drop(share.map(|share| share.owing(charge)));
         }
         self.report(Report::Called {
@@ -125,5 +138,27 @@ impl Host for WorkerHost {
 
     async fn stopping(&self) {
         self.brakes.stopping.cancelled().await;
+    }
+
+    async fn admit_agent(&self) -> Result<(), Failure> {
+        // The least that there is: it fits any budget that is not wholly spent.
+        self.pass_gate(None, 0, Reservation { tokens: 1, cost: Some(Money(1)) }).await.map(drop)
+    }
+
+    fn track(&self, mut activity: Activity) {
+        if let Activity::Saw(Happening::Spent(spent)) = &mut activity {
+            spent.cost = self.member.cost_of(spent);
+        }
+        self.report(Report::Activity { slot: self.slot, activity });
+    }
+
+    fn release_agent(&self, failure: Option<&Failure>) {
+        if let Some((pass, _)) = self.swap_pass(None) {
+            pass.leave(self.task, failure.map_or(Ok(None), Err));
+        }
+    }
+
+    async fn overspent(&self) {
+        self.brakes.overspent.cancelled().await;
     }
 }

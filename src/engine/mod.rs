@@ -4,6 +4,7 @@
 //! report, and carries out the dispatcher's effects only once their transaction is on disk.
 
 mod budget;
+mod caps;
 mod commons;
 mod crew;
 mod dispatcher;
@@ -29,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use budget::Budget;
 pub(crate) use commons::Commons;
 use commons::Place;
-pub(crate) use crew::{Crew, Limits, Member};
+pub(crate) use crew::{Crew, Limits, Member, Mind};
 use dispatcher::{Dispatcher, Effect, Report, Turn};
 pub(crate) use estimate::Estimate;
 pub(crate) use event::Event;
@@ -42,7 +43,6 @@ pub(crate) use terms::{CALL_RETRIES, CALL_TIMEOUT, LONG_TIMEOUT, Terms};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
 use crate::journal::{OwnedRun, Run, now};
-use crate::tool::Toolbox;
 use crate::worker::{Assignment, Site, Work};
 
 /// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
@@ -84,14 +84,14 @@ impl Engine {
         &self,
         run: Arc<OwnedRun>,
         expander: Arc<dyn Expander>,
-        tools: Toolbox,
+        site: Site,
         stop: &CancellationToken,
         observe: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Ending> {
         let (reports, inbox) = mpsc::unbounded_channel();
         let mut driver = Driver {
             engine: self,
-            site: Arc::new(Site { tools, scratch: run.scratch() }),
+            site: Arc::new(site),
             reports,
             inbox,
             stop: Some(stop),
@@ -101,7 +101,7 @@ impl Engine {
             next_place: None,
             observe,
         };
-        let Brakes { halted, stopping, aborted } = driver.brakes.clone();
+        let Brakes { halted, stopping, aborted, .. } = driver.brakes.clone();
         let _end_workers = [halted, stopping, aborted].map(CancellationToken::drop_guard);
         if run.is_shared() {
             tokio::spawn(relay_commands(Run::clone(&run), driver.reports.clone()));
@@ -169,12 +169,14 @@ impl Driver<'_> {
                     self.abort_at.get_or_insert(Instant::now() + GRACE);
                 }
             }
+            Effect::StopAgents => self.brakes.overspent.cancel(),
             Effect::Emit(event) => (self.observe)(event),
         }
     }
 
     fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment) {
         let member = Arc::clone(self.engine.crew.member(assignment.seat));
+        let has_processes = matches!(*assignment.work, Work::Run(_)) || member.delegate().is_some();
         let host = WorkerHost::new(
             slot,
             task,
@@ -184,7 +186,6 @@ impl Driver<'_> {
             self.brakes.clone(),
         );
         let (executor, site) = (Arc::clone(&self.engine.executor), Arc::clone(&self.site));
-        let has_processes = matches!(*assignment.work, Work::Run(_));
         let aborted = if has_processes { CancellationToken::new() } else { self.brakes.aborted.clone() };
         tokio::spawn(async move {
             let attempt = AssertUnwindSafe(executor.execute(assignment, &site, &host)).catch_unwind();

@@ -7,6 +7,8 @@ use crate::worker::Work;
 
 /// With one call in five failing, a task runs out of these once in two million.
 pub(crate) const CALL_RETRIES: u32 = 8;
+/// An agent CLI has already tried again by itself.
+const AGENT_RETRIES: u32 = 2;
 /// Room for the longest replies. A connection that falls silent is given up on sooner.
 pub(crate) const CALL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// For processes, and for the embedded model, where the calls of a batch each take as long as all of them.
@@ -25,12 +27,17 @@ impl Terms {
     }
 
     pub(super) fn timeout_for(self, work: &Work, member: &Member) -> Duration {
-        let is_slow = matches!(work, Work::Run(_)) || member.model.profile().speed.is_some();
+        let is_slow =
+            matches!(work, Work::Run(_)) || member.delegate().is_some() || member.profile().speed.is_some();
         self.timeout.unwrap_or(if is_slow { LONG_TIMEOUT } else { CALL_TIMEOUT })
     }
 
     /// A command may have done things that must not be done twice.
-    pub(super) fn retries_for(self, work: &Work) -> u32 {
-        self.retries.unwrap_or(if matches!(work, Work::Run(_)) { 0 } else { CALL_RETRIES })
+    pub(super) fn retries_for(self, work: &Work, member: &Member) -> u32 {
+        self.retries.unwrap_or(match (work, member.delegate()) {
+            (Work::Run(_), _) => 0,
+            (_, Some(_)) => AGENT_RETRIES,
+            (_, None) => CALL_RETRIES,
+        })
     }
 }

@@ -48,7 +48,8 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     // One place at the gate, so that a place lost to the panic would hang the last row.
     let gate = Arc::new(Gate::new(1, Pace::default()));
     let model = Arc::new(Nervous(Profile::default()));
-    let member = Arc::new(Member { model, sampling: Sampling::default(), price: None, gate });
+    let member =
+        Arc::new(Member { mind: Mind::Model(model), sampling: Sampling::default(), price: None, gate });
     let crew = Crew {
         supervisor: Arc::clone(&member),
         worker: member,
@@ -63,12 +64,14 @@ async fn a_panicking_worker_costs_its_own_task_only() {
         workers: 1,
         terms: Terms { retries: Some(1), timeout: Some(GRACE) },
         max_steps: 1,
+        max_tasks: None,
+        max_depth: 1,
         budget: Budget::default(),
     };
     let run = Arc::new(run);
     let engine = Engine::local(crew, limits);
     let ending = engine
-        .run(Arc::clone(&run), input.map, Toolbox::default(), &CancellationToken::new(), &mut drop)
+        .run(Arc::clone(&run), input.map, Site::default(), &CancellationToken::new(), &mut drop)
         .await
         .unwrap();
 

@@ -162,11 +162,14 @@ impl GangBuilder {
     fn open(mut self) -> Result<Gang> {
         let layers = self.layers()?;
         let settings = Settings::of_program(layers, self.reads_user_config)?;
-        settings.count("max_tasks")?;
         let mut engine = settings.engine_with(false, &self.extras)?;
+        if let Some(agent) = engine.crew.members().find(|member| member.delegate().is_some()) {
+            return Err(Error::usage(format!("the agent CLI {} needs the ganger command", agent.name()))
+                .with_hint("name a model, or take `agent` out of the user's settings"));
+        }
         engine.commons = Some(Arc::new(Commons::new(&engine.limits)));
         let mut kit = self.kit(&settings)?;
-        kit.has_memory = engine.crew.worker.model.profile().speed.is_none() || kit.pool.is_some();
+        kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
         let journal = self.store.as_deref().map_or_else(Journal::in_memory, Journal::open)?;
         Ok(Gang(Arc::new(Shared { engine, settings, kit, journal, held: Default::default() })))
     }

@@ -14,6 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{Ending, RunStatus};
 use crate::journal::{OwnedRun, RunTx};
 use crate::pattern::{Pattern, Stage};
+use crate::worker::Site;
 
 /// How far a subscriber may fall behind before it misses events.
 const EVENT_BACKLOG: usize = 1024;
@@ -118,7 +119,9 @@ impl Job {
             for member in engine.crew.members() {
                 // A gang outlives an outage or a spent quota, so each step gives the provider another chance.
                 member.gate.reopen();
-                stop.run_until_cancelled(member.model.prepare(&|_| ())).await.transpose()?;
+                if let Some(model) = member.model() {
+                    stop.run_until_cancelled(model.prepare(&|_| ())).await.transpose()?;
+                }
             }
         }
         let has_tools = asks_models && !matches!(pattern, Pattern::Map(_));
@@ -130,7 +133,9 @@ impl Job {
                 let _ = events.send(event);
             }
         };
-        let ending = engine.run(Arc::clone(run), pattern.up_to(stage), tools, stop, &mut observe).await;
+        let ending = engine
+            .run(Arc::clone(run), pattern.up_to(stage), Site { tools, ..Site::default() }, stop, &mut observe)
+            .await;
         if let Some(equipment) = equipment {
             equipment.servers.stop().await;
         }

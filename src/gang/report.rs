@@ -191,13 +191,13 @@ impl TaskReport {
         };
         let seat = tx.assignee(task.id)?.and_then(|assignee| crew.seat_of(&assignee));
         let assigned = seat.and_then(|seat| crew.name_of(seat)).map(str::to_owned);
-        let (last, model) = tx.last_worker(task.id)?.unzip();
+        let [last, _, model] = tx.last_worker(task.id)?;
         Ok(Self {
             name: task.name,
             role: task.role,
             status,
             worker: if status == TaskStatus::Pending { assigned } else { last.or(assigned) },
-            model: model.flatten(),
+            model,
             attempts: task.attempts,
             output: task.result,
             error: task.error,

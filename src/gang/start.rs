@@ -9,13 +9,12 @@ use serde_json::{Value, json};
 
 use super::{Answer, Gang, Job, Task, TaskFailure, blocking, steer};
 use crate::error::{Error, Result};
-use crate::journal::{Claim, NewRun, OwnedRun};
+use crate::journal::{Claim, DEFAULT_MAX_TASKS, NewRun, OwnedRun};
 use crate::model::Schema;
 use crate::pattern::{Duty, Listing, Map, Pattern, Role, Splitting, Stage, Supervise, Written, WrittenTask};
 use crate::text::one_line;
 use crate::tool::schema_of;
 
-const DEFAULT_MAX_TASKS: usize = 100;
 const TITLE_BYTES: usize = 200;
 /// A store in memory forgets older jobs, so that a server does not grow for ever.
 const JOBS_IN_MEMORY: u32 = 1000;
@@ -24,7 +23,7 @@ impl Gang {
     /// The whole job in one call: the supervisor splits the request as it sees fit, workers do the parts, and
     /// the supervisor merges them.
     pub async fn run(&self, request: &str) -> Result<Answer> {
-        let most = self.0.settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS);
+        let most = self.0.engine.limits.max_tasks.unwrap_or(DEFAULT_MAX_TASKS) as usize;
         self.supervise(request, Splitting::AtMost(most)).await?.aggregate().await
     }
 

@@ -5,6 +5,7 @@ mod failure;
 mod money;
 mod run;
 mod task;
+pub(crate) mod trace;
 
 pub(crate) use failure::Overflow;
 pub use failure::{Failure, FailureKind};

@@ -21,12 +21,12 @@ impl RunTx<'_> {
         task: TaskId,
         work: WorkKey,
         worker: &str,
-        model: Option<&str>,
+        [agent, model]: [Option<&str>; 2],
     ) -> Result<AttemptId> {
         self.execute("UPDATE tasks SET state = 'running', attempts = attempts + 1 WHERE id = ?", [task])?;
-        let sql = "INSERT INTO attempts (task, round, work, worker, model, started_at)
-            VALUES (?1, (SELECT round FROM tasks WHERE id = ?1), ?2, ?3, ?4, ?5)";
-        self.insert(sql, params![task, work.0, worker, model, self.now]).map(AttemptId)
+        let sql = "INSERT INTO attempts (task, round, work, worker, agent, model, started_at)
+            VALUES (?1, (SELECT round FROM tasks WHERE id = ?1), ?2, ?3, ?4, ?5, ?6)";
+        self.insert(sql, params![task, work.0, worker, agent, model, self.now]).map(AttemptId)
     }
 
     pub fn end_attempt(&self, attempt: AttemptId, failure: Option<&Failure>) -> Result<()> {
@@ -66,13 +66,14 @@ impl RunTx<'_> {
         outcome: Result<&impl Serialize, &Failure>,
         charge: Charge,
     ) -> Result<()> {
-        let (status, output, error) = match outcome {
-            Ok(output) => ("completed", Some(Json(output)), None),
-            Err(failure) => ("failed", None, Some(&failure.message)),
-        };
-        let sql = "UPDATE steps SET status = ?, output = ?, error = ?, ended_at = ? WHERE id = ?";
-        self.execute(sql, params![status, output, error, self.now, step])?;
+        self.end_step(step, outcome.map_err(|failure| &*failure.message))?;
         self.charge(step, charge, outcome.is_ok())
+    }
+
+    pub(super) fn end_step(&self, step: StepId, outcome: Result<&impl Serialize, &str>) -> Result<()> {
+        let status = if outcome.is_ok() { "completed" } else { "failed" };
+        let sql = "UPDATE steps SET status = ?, output = ?, error = ?, ended_at = ? WHERE id = ?";
+        self.execute(sql, params![status, outcome.ok().map(Json), outcome.err(), self.now, step]).map(drop)
     }
 
     /// Closes the steps whose end nobody is left to hear.
@@ -130,7 +131,7 @@ impl RunTx<'_> {
     /// What the task's command last wrote to stderr.
     pub fn log(&self, task: TaskId) -> Result<Option<String>> {
         let sql = "SELECT output ->> '$.tool.text' FROM attempts JOIN steps ON steps.attempt = attempts.id
-            WHERE task = ? AND model IS NULL AND output IS NOT NULL ORDER BY steps.id DESC LIMIT 1";
+            WHERE task = ? AND agent IS NULL AND model IS NULL AND output IS NOT NULL ORDER BY steps.id DESC LIMIT 1";
         Ok(self.first(sql, [task], scalar)?.flatten())
     }
 
@@ -141,9 +142,11 @@ impl RunTx<'_> {
         self.all(sql, params![self.run, limit], |row: &Row<'_>| row.try_into())
     }
 
-    /// The worker and the model of a task's latest attempt.
-    pub fn last_worker(&self, task: TaskId) -> Result<Option<(String, Option<String>)>> {
-        let sql = "SELECT worker, model FROM attempts WHERE task = ? ORDER BY id DESC LIMIT 1";
-        self.first(sql, [task], |row: &Row<'_>| Ok((row.get(0)?, row.get(1)?)))
+    /// The worker, the agent CLI and the model of a task's latest attempt.
+    pub fn last_worker(&self, task: TaskId) -> Result<[Option<String>; 3]> {
+        let sql = "SELECT worker, agent, model FROM attempts WHERE task = ? ORDER BY id DESC LIMIT 1";
+        Ok(self
+            .first(sql, [task], |row: &Row<'_>| Ok([row.get(0)?, row.get(1)?, row.get(2)?]))?
+            .unwrap_or_default())
     }
 }

@@ -67,7 +67,7 @@ impl RunTx<'_> {
                 ],
             ),
             Charge::Unconfirmed => self.execute(
-                "UPDATE ledger SET state = 'unconfirmed', answered = ? WHERE step = ?",
+                "UPDATE ledger SET state = 'unconfirmed', answered = ? WHERE step = ? AND state = 'held'",
                 params![is_answered, step],
             ),
             Charge::Void => self.execute("UPDATE ledger SET state = 'void', cost = 0 WHERE step = ?", [step]),
@@ -132,7 +132,7 @@ impl RunTx<'_> {
     }
 }
 
-fn read_spending(row: &Row<'_>) -> rusqlite::Result<Spending> {
+pub(super) fn read_spending(row: &Row<'_>) -> rusqlite::Result<Spending> {
     Ok(Spending {
         calls: row.get(0)?,
         reused: row.get(1)?,

@@ -2,17 +2,20 @@
 //!
 //! [`Journal`] opens the store and finds runs. Everything about one run goes through a [`RunTx`].
 
+mod abandoned;
 mod answers;
 mod attempts;
 mod audit;
 mod commands;
 mod edges;
+mod family;
 mod items;
 mod ledger;
 mod lock;
 mod memory;
 mod monitors;
 mod open;
+mod phases;
 mod prune;
 mod runs;
 mod sql;
@@ -33,6 +36,7 @@ pub(crate) use attempts::{AttemptId, StepId};
 pub(crate) use audit::Compliance;
 pub(crate) use commands::Command;
 pub(crate) use edges::Edge;
+pub(crate) use family::{Cap, DEFAULT_MAX_TASKS, Parent};
 pub(crate) use items::Item;
 pub(crate) use ledger::{Charge, Entry, Reservation};
 pub(crate) use runs::{Claim, NewRun, OwnedRun, Run};

@@ -157,7 +157,10 @@ impl Run {
 
     /// The folder for files that last no longer than an attempt. It may not exist.
     pub fn scratch(&self) -> PathBuf {
-        self.store_folder().join("scratch").join(&self.id)
+        match self.is_shared() {
+            true => self.store_folder().join("scratch").join(&self.id),
+            false => self.store_folder().with_extension(&self.id),
+        }
     }
 
     /// Where the run's messages go while it is in the background.

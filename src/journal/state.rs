@@ -37,12 +37,16 @@ impl RunTx<'_> {
             .map(drop)
     }
 
+    pub fn set_pattern(&self, pattern: &Value) -> Result<()> {
+        self.execute("UPDATE runs SET pattern = ? WHERE key = ?", params![Json(pattern), self.run]).map(drop)
+    }
+
     /// Marks the run as running, and takes back whatever a dead owner left running.
     pub fn begin(&self) -> Result<()> {
         self.execute(
-            "UPDATE runs SET status = 'running', pause = NULL, result = NULL, error = NULL, delivered = 0
-             WHERE key = ?",
-            [self.run],
+            "UPDATE runs SET status = 'running', pause = NULL, result = NULL, error = NULL, delivered = 0,
+                begun_at = ? WHERE key = ?",
+            [self.now, self.run],
         )?;
         self.execute("UPDATE tasks SET state = 'pending' WHERE run = ? AND state = 'cancelled'", [self.run])?;
         self.take_back_running()
@@ -61,7 +65,7 @@ impl RunTx<'_> {
         self.execute(sql, [self.run]).map(drop)
     }
 
-    fn take_back_running(&self) -> Result<()> {
+    pub(super) fn take_back_running(&self) -> Result<()> {
         let running = "SELECT id FROM tasks WHERE run = ? AND state = ?";
         for task in self.all(running, params![self.run, TaskState::Running], scalar)? {
             self.abandon_attempts(task)?;

@@ -1,7 +1,6 @@
 //! The [`Model`] trait, and the models behind it.
 
 pub(crate) mod http;
-mod idle;
 #[cfg(feature = "local")]
 pub(crate) mod local;
 mod message;
@@ -12,7 +11,6 @@ mod tool;
 
 use async_trait::async_trait;
 
-pub(crate) use idle::Idle;
 pub use message::{Finish, Message, Reply, Request};
 pub(crate) use price::Price;
 pub(crate) use schema::{Schema, without_reasoning};

@@ -84,6 +84,13 @@ impl SignalFolder {
         Kind::BOTH.iter().any(|kind| kind.path(&self.path, &name).is_file())
     }
 
+    pub fn remove_all_of(&self, prefix: &str) {
+        let files = self.path().read_dir().into_iter().flatten().flatten();
+        for file in files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix)) {
+            _ = fs::remove_file(file.path());
+        }
+    }
+
     pub fn remove(&self, worker_id: &str) {
         let name = file_name(worker_id);
         for kind in Kind::BOTH {

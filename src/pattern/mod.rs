@@ -8,6 +8,7 @@ mod map;
 mod merge;
 pub(crate) mod placeholder;
 mod role;
+mod spawn;
 mod stage;
 mod supervise;
 mod window;
@@ -21,6 +22,7 @@ pub(crate) use findings::finding;
 use job::JobSpec;
 pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
 pub use role::Role;
+pub(crate) use spawn::Spawn;
 pub(crate) use stage::Stage;
 pub(crate) use supervise::{Duty, Listing, Splitting, Supervise, Written, WrittenTask};
 
@@ -40,6 +42,7 @@ pub(crate) enum Pattern {
     Map(Arc<Map>),
     Written(Arc<Written>),
     Job(Arc<JobSpec>),
+    Spawn(Arc<Spawn>),
 }
 
 impl Pattern {
@@ -58,14 +61,14 @@ impl Pattern {
 
     /// The command that started a run, told without the cost of reading its whole pattern.
     pub fn verb_of(stored: &Value) -> &'static str {
-        if stored["kind"] == "map" { "map" } else { "run" }
+        ["map", "spawn"].into_iter().find(|verb| stored["kind"] == *verb).unwrap_or("run")
     }
 
     /// The role that the user chose for the workers, if they did.
     pub fn chosen_role(&self) -> Option<&str> {
         match self {
             Self::Map(map) => map.role.as_deref(),
-            Self::Written(_) | Self::Job(_) => None,
+            Self::Written(_) | Self::Job(_) | Self::Spawn(_) => None,
             Self::Supervise(run) => {
                 if let Splitting::Never(role) = &run.splitting {
                     Some(role)
@@ -82,6 +85,7 @@ impl Pattern {
             Self::Map(map) => map.clone(),
             Self::Written(written) => written.clone(),
             Self::Job(job) => job.clone(),
+            Self::Spawn(spawn) => spawn.clone(),
         }
     }
 
@@ -99,6 +103,7 @@ impl Pattern {
             Self::Map(map) => map.role.is_some(),
             Self::Job(job) => job.roles().next().is_some(),
             Self::Supervise(_) | Self::Written(_) => true,
+            Self::Spawn(_) => false,
         }
     }
 

@@ -38,7 +38,7 @@ struct Learnt {
 
 /// The most bytes that a request to `member` should hold.
 pub(super) fn request_bytes(tx: &RunTx<'_>, member: &Member) -> Result<usize> {
-    let profile = member.model.profile();
+    let profile = member.profile();
     let most = if profile.speed.is_some() { MOST_LOCAL_TOKENS } else { MOST_TOKENS };
     let tokens = beside_reply(profile.context_tokens.unwrap_or(UNKNOWN_WINDOW), member).min(most);
     let guess = (tokens as f64 * BYTES_PER_TOKEN) as usize;
@@ -92,7 +92,7 @@ fn beside_reply(window: u64, member: &Member) -> u64 {
 
 /// The window that the user states is part of the name, so that stating another starts afresh.
 fn fact_name(member: &Member) -> String {
-    format!("request bytes of {} {:?}", member.name(), member.model.profile().context_tokens)
+    format!("request bytes of {} {:?}", member.name(), member.profile().context_tokens)
 }
 
 /// Cuts `text` into parts of at most `most` bytes, each at the strongest boundary in its second half.

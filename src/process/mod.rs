@@ -28,11 +28,12 @@ pub(crate) const GRACE: Duration = Duration::from_secs(2);
 static CAN_BE_GUARD: AtomicBool = AtomicBool::new(false);
 
 /// Does a guard's whole work, if this process was started as one. Call it before any thread starts.
-pub(crate) fn guard_if_asked() -> Option<ExitCode> {
+/// `if_orphaned` runs last, if ganger has died meanwhile.
+pub(crate) fn guard_if_asked(if_orphaned: fn()) -> Option<ExitCode> {
     CAN_BE_GUARD.store(true, Ordering::Relaxed);
     #[cfg(unix)]
     if std::env::args_os().nth(1).is_some_and(|first| first == guard::ARGUMENT) {
-        return Some(guard::main(std::env::args_os().skip(2)));
+        return Some(guard::main(std::env::args_os().skip(2), if_orphaned));
     }
     None
 }

@@ -33,6 +33,7 @@ pub(crate) use document::{
     EXTRACT_COMMAND, EXTRACT_SECONDS, allow_extraction, extract_for_parent, shallow_markdown,
 };
 pub(crate) use inputs::Inputs;
+pub(crate) use json::exact_json;
 pub(crate) use options::{InputFormat, ReadOptions};
 pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
 pub(crate) use workbook::sheet_names;

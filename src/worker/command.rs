@@ -2,19 +2,19 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::Path;
 use std::process::ExitStatus;
 use std::time::Duration;
 
 use futures_util::future::join;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::site::Desk;
 use super::{Assignment, Host, Site};
 use crate::graph::{Failure, FailureKind, Outcome};
 use crate::model::{Schema, ToolCall};
 use crate::process::{Launch, Output, Tree};
+use crate::record::exact_json;
 use crate::text::one_line;
 
 /// Of the start of stdout, and again of its end.
@@ -47,6 +47,7 @@ impl Script {
         let (mut stdout, mut stderr) = (Output::new(RESULT_BYTES), Output::new(LOG_BYTES));
         let end = self.watch(assignment, site, host, [&mut stdout, &mut stderr]).await;
         let log = stderr.into_text();
+        let has_succeeded = matches!(end, Ok(End::Exited(status)) if status.success());
         let outcome = match end {
             Ok(End::Exited(status)) if status.success() => self.read(stdout),
             Ok(End::Exited(status)) => {
@@ -60,7 +61,7 @@ impl Script {
             Ok(End::Stopped) => Err(Failure::interrupted()),
             Err(cause) => Err(passing(format!("cannot run the command: {cause}"))),
         };
-        host.commit_tool(ticket, &if outcome.is_ok() { call.result(log) } else { call.error(log) });
+        host.commit_tool(ticket, &if has_succeeded { call.result(log) } else { call.error(log) });
         outcome
     }
 
@@ -72,7 +73,7 @@ impl Script {
         [stdout, stderr]: [&mut Output; 2],
     ) -> io::Result<End> {
         let desk = site.desk(&assignment.caller.task)?;
-        let mut tree = Tree::start(&self.launch(assignment, &desk)?)?;
+        let mut tree = Tree::start(&self.launch(assignment, site, &desk)?)?;
         let pipes = join(stdout.drain(tree.stdout.take()), stderr.drain(tree.stderr.take()));
         let mut pipes = std::pin::pin!(futures_util::future::maybe_done(pipes));
         let mut life = std::pin::pin!(async {
@@ -93,7 +94,7 @@ impl Script {
         end
     }
 
-    fn launch(&self, assignment: &Assignment, desk: &Desk) -> io::Result<Launch> {
+    fn launch(&self, assignment: &Assignment, site: &Site, desk: &Desk) -> io::Result<Launch> {
         let results = desk.folder.join("results");
         std::fs::create_dir_all(&results)?;
         self.inputs.iter().try_for_each(|(name, text)| std::fs::write(desk.folder.join(name), text))?;
@@ -107,8 +108,13 @@ impl Script {
         Ok(Launch {
             program: "/bin/sh".into(),
             arguments: ["-c", "--", &self.command].map(OsString::from).into(),
-            folder: Path::new(".").into(),
-            variables: own.into_iter().map(|(name, value)| (name.into(), value)).chain(given).collect(),
+            folder: site.folder.clone(),
+            variables: own
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .chain(site.heritage.variables(assignment))
+                .chain(given)
+                .collect(),
             has_input: false,
             lock: Some(desk.lock()),
         })
@@ -117,12 +123,12 @@ impl Script {
     /// Stdout is the result: a JSON object or list if it is one, and otherwise text.
     fn read(&self, stdout: Output) -> Outcome {
         let text = stdout.into_text();
-        let json = serde_json::from_str::<Value>(&text);
+        let json = exact_json(&text);
         let Some(schema) = &self.schema else {
             let json = json.ok().filter(|json| json.is_object() || json.is_array());
             return Ok(json.unwrap_or_else(|| text.trim_end_matches(['\r', '\n']).into()));
         };
-        let json = json.map_err(|cause| passing(format!("its output is not JSON: {cause}")))?;
+        let json = json.map_err(|cause| passing(format!("its output is unusable: {cause}")))?;
         schema.check(&json).map_err(|fault| passing(format!("its output breaks the schema: {fault}")))?;
         Ok(json)
     }

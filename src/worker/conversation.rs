@@ -13,9 +13,9 @@ use crate::text::{clip, one_line};
 use crate::tool::MEMORY_TOOLS;
 
 /// How often a bad answer is asked for again.
-const MOST_CORRECTIONS: u32 = 3;
+pub(super) const MOST_CORRECTIONS: u32 = 3;
 /// A bad answer is shown back to the model only so far, lest it fill the window.
-const MOST_BYTES_SHOWN_BACK: usize = 16_000;
+pub(super) const MOST_BYTES_SHOWN_BACK: usize = 16_000;
 /// A worker is stopped after this many rounds in a row with no call that it had not made before.
 const MOST_STALE_ROUNDS: u32 = 4;
 /// The bytes of a request for each token of the window, leaving room for the reply.
@@ -89,6 +89,7 @@ impl<'a> Conversation<'a> {
     pub fn accept(&mut self, step: Step) {
         match step {
             Step::Tool(result) => self.transcript.accept(result),
+            Step::Note(_) | Step::Conversation(_) => {}
             Step::Review(faults) => self.outcome = self.correct(&faults),
             Step::Reply(reply) => {
                 // Calls to `read_more` are not journaled, so in a replay they are still open here.

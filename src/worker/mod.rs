@@ -2,7 +2,9 @@
 
 mod command;
 mod conversation;
+mod delegate;
 mod function;
+mod heritage;
 mod output_limit;
 mod site;
 mod transcript;
@@ -16,7 +18,9 @@ use tokio::time::Instant;
 
 pub(crate) use command::Script;
 use conversation::{Conversation, Next};
+pub(crate) use delegate::{Activity, Delegate};
 pub(crate) use function::{Functions, Invocation};
+pub(crate) use heritage::Heritage;
 pub(crate) use site::Site;
 pub(crate) use work::{Ask, Assignment, Sampling, Seat, Step, Work};
 
@@ -54,6 +58,17 @@ pub(crate) trait Host: Send + Sync {
 
     /// Returns when the run is told to stop. A worker with processes then ends them, and itself.
     async fn stopping(&self);
+
+    /// Waits until the agent CLI's pace allows another turn, and the budget is not spent.
+    async fn admit_agent(&self) -> Result<(), Failure>;
+
+    fn track(&self, activity: Activity);
+
+    /// Says how the turn that was admitted has ended.
+    fn release_agent(&self, failure: Option<&Failure>);
+
+    /// Returns once agents have reported more than the budget allows.
+    async fn overspent(&self);
 }
 
 /// Carries an assignment on from its history until it has an answer or fails.

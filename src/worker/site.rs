@@ -5,11 +5,17 @@ use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
-use crate::tool::Toolbox;
+use super::Heritage;
+use crate::tool::{Grants, Toolbox};
 
 #[derive(Clone, Default)]
 pub(crate) struct Site {
     pub tools: Toolbox,
+    /// Where commands and agent CLIs work, what those agents are pointed to, and what they may do.
+    pub folder: PathBuf,
+    pub paths: Vec<PathBuf>,
+    pub grants: Grants,
+    pub heritage: Heritage,
     /// The run's own folder for files that last no longer than an attempt. It may not exist.
     pub scratch: PathBuf,
 }
@@ -24,7 +30,10 @@ impl Site {
         // The same for every attempt, so that one finds the lock of another that is still dying.
         let name = format!("{:x}", Sha256::digest(task));
         let folder = self.scratch.join(&name[..16]);
-        std::fs::create_dir_all(&folder)?;
+        let mut builder = std::fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&folder)?;
         Ok(Desk { folder })
     }
 }

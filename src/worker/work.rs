@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Invocation, Script};
+use crate::agent::Conversation;
 use crate::model::{Message, Reply, Request, Schema, ToolResult};
 use crate::tool::Caller;
 
@@ -70,6 +71,8 @@ pub(crate) struct Assignment {
     /// The most rounds of tool calls, over all attempts.
     pub max_steps: usize,
     pub caller: Caller,
+    /// The id of this attempt among the run's events.
+    pub event: String,
     /// What earlier attempts got done.
     pub history: Vec<Step>,
 }
@@ -82,6 +85,9 @@ pub(crate) enum Step {
     Tool(ToolResult),
     /// The faults that the run's pattern found in the answer before.
     Review(String),
+    /// The summary of one of an agent CLI's phases.
+    Note(String),
+    Conversation(Conversation),
 }
 
 impl Work {

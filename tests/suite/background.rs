@@ -61,12 +61,13 @@ fn cancel_keeps_what_finished_and_resume_does_the_rest() {
 #[test]
 fn wait_notices_a_dead_owner_and_cancel_needs_none() {
     let sandbox = Sandbox::new(diligent).with_job(TWO_STEPS);
-    let ganger = sandbox.job_command(&[]).start();
+    let ganger = sandbox.job_command(&["--signals", "out"]).start();
     sandbox.wait_for("started");
     let waiter = sandbox.command(&["wait"]).start();
     ganger.kill();
     waiter.wait().exits(130).says("interrupted");
     assert_eq!(sandbox.ganger(&["cancel", "--json"]).exits(0).json()["tasks"]["cancelled"], 2);
+    assert!(sandbox.path("out/.signals/c.fail").exists());
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn one_mistake_is_one_fault() {
         ("retries = 1", "retries = -1", "13:11", "a whole number"),
         ("retries = 1", "role = \"coder\"", "13:8", "only for a task with a `prompt`"),
         ("retries = 1", "prompt = \"Hi\"", "13:10", "both"),
-        ("retries = 1", "agent = \"codex\"", "13:1", "has no key `agent`"),
+        ("retries = 1", "agent = \"codex\"", "13:9", "only for a task with a `prompt`"),
         ("retries = 1", "fields = \"a\"", "14:10", "`fields` and `schema`"),
         ("id = \"rows\"", "di = \"rows\"", "17:1", "did you mean `id`?"),
         ("prompt = 'Label", "promt = 'Label", "20:1", "did you mean `prompt`?"),

@@ -123,6 +123,28 @@ fn an_empty_list_is_no_fault_but_a_missing_one_is() {
 }
 
 #[test]
+fn json_lines_fan_out_exactly_and_a_fan_that_fails_is_in_the_summary() {
+    let sandbox = Sandbox::new(diligent).with_job(
+        r#"task = [{id = "a", command = '''echo '{"id": 12345678901234567890123}' '''},
+            {id = "b", needs = ["a"], for_each = "results.a", command = 'echo "$GANGER_ITEM_ID" > id'},
+            {id = "c", needs = ["a"], for_each = "results.a.files", command = "true"}]"#,
+    );
+    assert_eq!(sandbox.job(&[]).exits(3).json()["monitor_status"], "partial");
+    assert_eq!(sandbox.read("id"), "12345678901234567890123\n");
+}
+
+#[test]
+fn resume_can_allow_more_time_and_makes_its_run_the_last() {
+    let sandbox = Sandbox::new(diligent)
+        .with_rows(1)
+        .with_job("task = [{id = 'a', command = 'sleep 0.5', timeout = 0.01}]");
+    let id = sandbox.job(&["--json"]).exits(1).json()["run"].as_str().unwrap().to_owned();
+    sandbox.map(&[]).exits(0);
+    sandbox.ganger(&["resume", &id, "--task-timeout", "1m", "--detach"]).exits(0);
+    assert_eq!(sandbox.ganger(&["wait", "--json"]).exits(0).json()["run"], id);
+}
+
+#[test]
 fn a_command_is_retried_only_if_asked_and_is_held_to_its_schema() {
     let sandbox = Sandbox::new(diligent).with_job(
         r#"task = [

@@ -3,6 +3,8 @@
 // A panic in a helper is a failed test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+#[cfg(unix)]
+mod fake_agent;
 mod jobs;
 mod latch;
 mod lives;
@@ -12,6 +14,8 @@ mod sandbox;
 mod stand_in;
 
 mod agent_loop;
+#[cfg(unix)]
+mod agents;
 mod answers;
 mod audit;
 #[cfg(unix)]
@@ -39,6 +43,8 @@ mod long_records;
 mod map;
 mod mcp_servers;
 mod merging;
+#[cfg(unix)]
+mod nested;
 mod outages;
 mod pacing;
 #[cfg(unix)]

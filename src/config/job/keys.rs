@@ -21,8 +21,8 @@ pub(super) const JOB: Keys = Keys { owner: "a job", names: &["title", "paths", "
 pub(super) const TASK: Keys = Keys {
     owner: "a task",
     names: &[
-        "id", "type", "needs", "command", "prompt", "role", "model", "for_each", "timeout", "retries",
-        "fields", "schema",
+        "id", "type", "needs", "command", "prompt", "role", "model", "agent", "for_each", "timeout",
+        "retries", "fields", "schema",
     ],
 };
 pub(super) const MERGE: Keys = Keys { owner: "the merge", names: &["prompt", "needs", "fields", "schema"] };

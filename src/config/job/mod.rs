@@ -45,26 +45,33 @@ pub(crate) struct JobFile {
     pub job: Result<JobSpec, Vec<Fault>>,
 }
 
+/// The names that a job may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Known<'a> {
+    pub roles: &'a [&'a str],
+    pub agents: &'a [&'a str],
+}
+
 impl JobFile {
     /// `-` is stdin, and each of `vars` is `NAME=VALUE`. An error means that there is no text to check.
-    pub fn read(path: &Path, vars: &[String], roles: &[&str]) -> Result<Self> {
+    pub fn read(path: &Path, vars: &[String], known: Known<'_>) -> Result<Self> {
         if path != Path::new("-") {
-            return Ok(Self::of_text(&path.to_string_lossy(), read_text(path)?, vars, roles));
+            return Ok(Self::of_text(&path.to_string_lossy(), read_text(path)?, vars, known));
         }
         let (name, mut bytes) = (Path::new("stdin"), Vec::new());
         std::io::stdin().read_to_end(&mut bytes).map_err(|cause| Error::unreadable(name, &cause))?;
-        Ok(Self::of_text("stdin", decode(name, &bytes)?, vars, roles))
+        Ok(Self::of_text("stdin", decode(name, &bytes)?, vars, known))
     }
 
     /// `name` is the file's path, from whose folder schema files are found.
-    pub fn of_text(name: &str, text: String, vars: &[String], roles: &[&str]) -> Self {
+    pub fn of_text(name: &str, text: String, vars: &[String], known: Known<'_>) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut faults = Faults::default();
         let sound = syntax::sound_part(&text, &mut faults);
         let mut reader = Reader {
             path: Path::new(name),
             text: &text,
-            roles,
+            known,
             faults,
             vars: BTreeMap::new(),
             graph: Graph::default(),
@@ -81,7 +88,7 @@ impl JobFile {
 struct Reader<'a> {
     path: &'a Path,
     text: &'a str,
-    roles: &'a [&'a str],
+    known: Known<'a>,
     faults: Faults,
     /// A variable with a faulty value is null.
     vars: BTreeMap<String, Value>,

@@ -9,7 +9,7 @@ use super::Reader;
 use super::keys::{self, Node, Section};
 use super::placeholders::Asker;
 use crate::config::parse;
-use crate::pattern::job::{Action, MergeSpec, TaskSpec};
+use crate::pattern::job::{Action, Guest, MergeSpec, TaskSpec};
 use crate::pattern::placeholder::plain;
 
 impl Reader<'_> {
@@ -66,7 +66,9 @@ impl Reader<'_> {
         }
         let command = self.command(task);
         if task.has("command") && !task.has("prompt") {
-            for (key, node) in ["role", "model"].into_iter().filter_map(|key| Some((key, task.get(key)?))) {
+            for (key, node) in
+                ["role", "model", "agent"].into_iter().filter_map(|key| Some((key, task.get(key)?)))
+            {
                 self.faults.add(
                     node.span(),
                     format!("`{key}` is only for a task with a `prompt`"),
@@ -75,11 +77,13 @@ impl Reader<'_> {
             }
             return command;
         }
-        let role = self.role(task);
+        let role = self.one_of(task, "role", self.known.roles);
         let model = task.text("model", &mut self.faults).map(|(model, _)| model.trim().into());
+        let agent = self.one_of(task, "agent", self.known.agents);
+        let guest = (model.is_some() || agent.is_some()).then_some(Guest { agent, model });
         let (prompt, span) = task.text("prompt", &mut self.faults)?;
         let asker = Asker::Task { position, has_items: !task.lacks("for_each", &self.faults) };
-        Some(Action::Prompt { prompt: self.prompt(prompt, &span, asker), role, model })
+        Some(Action::Prompt { prompt: self.prompt(prompt, &span, asker), role, guest })
     }
 
     fn command(&mut self, task: &Section<'_>) -> Option<Action> {
@@ -92,13 +96,13 @@ impl Reader<'_> {
         Some(Action::Command(command.into()))
     }
 
-    fn role(&mut self, task: &Section<'_>) -> Option<String> {
-        let (role, span) = task.text("role", &mut self.faults)?;
-        if !self.roles.contains(&role) {
-            let hint = self.faults.choices(role, "roles", self.roles.iter().copied());
-            self.faults.add(span, format!("there is no role `{role}`"), hint);
+    fn one_of(&mut self, task: &Section<'_>, key: &str, known: &[&str]) -> Option<String> {
+        let (name, span) = task.text(key, &mut self.faults)?;
+        if !known.contains(&name) {
+            let hint = self.faults.choices(name, &format!("{key}s"), known.iter().copied());
+            self.faults.add(span, format!("there is no {key} `{name}`"), hint);
         }
-        Some(role.into())
+        Some(name.into())
     }
 
     /// A value that is read as the setting of the same kind is.

@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 use super::JobFile;
 
 fn stored(text: &str, vars: &[String]) -> Value {
-    json!(JobFile::of_text("jobs/audit.toml", text.into(), vars, &[]).job.unwrap())
+    json!(
+        JobFile::of_text("jobs/audit.toml", text.into(), vars, super::Known { roles: &[], agents: &[] })
+            .job
+            .unwrap()
+    )
 }
 
 #[test]

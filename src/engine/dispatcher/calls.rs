@@ -5,19 +5,21 @@ use tokio::sync::oneshot;
 use super::{Dispatcher, Effect, Slots};
 use crate::engine::Event;
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Pause, PauseReason, Spending};
+use crate::graph::{Failure, FailureKind, Pause, PauseReason};
 use crate::journal::{Charge, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::Step;
 
 impl Dispatcher {
     pub(super) fn admit_calls(&mut self, tx: &RunTx<'_>) -> Result<()> {
-        let budget = self.limits.budget;
-        let spent = if budget.is_set() { tx.spending()? } else { Spending::default() };
+        if self.waiting_calls.is_empty() {
+            return Ok(());
+        }
+        let balances = self.caps.read(tx)?;
         while self.halt.is_none()
             && let Some(call) = self.waiting_calls.pop_front()
         {
-            if let Some(message) = self.purse.shortfall(budget, &spent, call.reservation) {
+            if let Some(message) = balances.shortfall(&self.purse, call.reservation) {
                 // Calls in flight will hand back what they do not use, which may be enough.
                 if !self.purse.is_empty() {
                     self.waiting_calls.push_front(call);
@@ -25,7 +27,11 @@ impl Dispatcher {
                 }
                 self.halt(Some(Pause { reason: PauseReason::Budget, message }));
             } else if let Some(worker) = self.slots.get(call.slot) {
-                let step = tx.start_call(worker.attempt, &call.request, call.reservation)?;
+                let Some(request) = &call.request else {
+                    self.effects.push(Effect::Admit(call.admit, StepId(0)));
+                    continue;
+                };
+                let step = tx.start_call(worker.attempt, request, call.reservation)?;
                 worker.call_in_flight = Some(step);
                 self.purse.hold(step, call.reservation);
                 self.effects.push(Effect::Admit(call.admit, step));
@@ -33,6 +39,20 @@ impl Dispatcher {
         }
         // Any that are left belong to a halted run, which their workers find out at the gate.
         self.waiting_calls.clear();
+        Ok(())
+    }
+
+    /// Pauses a nested run that has grown past what the runs above it allow.
+    pub(super) fn admit_tasks(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        if !self.caps.is_nested {
+            return Ok(());
+        }
+        let tasks = tx.progress()?.tasks.total;
+        if std::mem::replace(&mut self.allowed_tasks, tasks) < tasks
+            && let Some(message) = tx.excess_of_tasks()?
+        {
+            self.halt(Some(Pause { reason: PauseReason::Budget, message }));
+        }
         Ok(())
     }
 

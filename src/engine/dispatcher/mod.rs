@@ -1,6 +1,7 @@
 //! The one owner of a run's state. A turn applies workers' reports to the journal and returns the effects
 //! that follow. It awaits nothing and reads no clock, and it remembers only the tasks that are running.
 
+mod activity;
 mod calls;
 mod finish;
 mod start;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::budget::Purse;
+use super::caps::Caps;
 use super::commons::{Commons, Place};
 use super::{Crew, Engine, Event, Expander, Limits};
 use crate::error::{Error, Result};
@@ -19,7 +21,7 @@ use crate::graph::{
 };
 use crate::journal::{AttemptId, Charge, Command, Reservation, RunTx, StepId, WorkKey};
 use crate::model::{Reply, ToolCall, ToolResult};
-use crate::worker::{Assignment, Seat, Step, Work};
+use crate::worker::{Activity, Assignment, Seat, Step, Work};
 
 pub(super) enum Report {
     /// This process has taken the run over.
@@ -47,6 +49,10 @@ pub(super) enum Report {
         step: StepId,
         result: ToolResult,
     },
+    Activity {
+        slot: usize,
+        activity: Activity,
+    },
     Finished {
         slot: usize,
         outcome: Outcome,
@@ -56,8 +62,8 @@ pub(super) enum Report {
 /// A call that a worker wants to make.
 pub(super) struct Call {
     pub slot: usize,
-    /// As JSON, for the record.
-    pub request: String,
+    /// As JSON, for the record. An agent CLI's turn has none, and records its own steps.
+    pub request: Option<String>,
     pub reservation: Reservation,
     pub admit: oneshot::Sender<StepId>,
 }
@@ -71,6 +77,7 @@ pub(super) enum Effect {
     Admit(oneshot::Sender<StepId>, StepId),
     /// The run is pausing for this reason, or else was told to stop.
     Halt(Option<PauseReason>),
+    StopAgents,
     Emit(Event),
 }
 
@@ -97,6 +104,9 @@ pub(super) struct Dispatcher {
     place: Option<Place>,
     /// Why a ready task was not started in this turn.
     stall: Option<Stall>,
+    caps: Caps,
+    /// How many tasks the run had when those above it were last asked to allow them.
+    allowed_tasks: u64,
     purse: Purse,
     /// Calls that wait for room in the budget, oldest first.
     waiting_calls: VecDeque<Call>,
@@ -128,6 +138,7 @@ struct Active {
     call_in_flight: Option<StepId>,
     /// An answer that rests on what tools found may not hold another time, so it is never reused.
     has_used_tools: bool,
+    open: activity::Open,
 }
 
 impl Dispatcher {
@@ -142,6 +153,8 @@ impl Dispatcher {
             commons: engine.commons.clone(),
             place: None,
             stall: None,
+            caps: Caps::default(),
+            allowed_tasks: 0,
             purse: Purse::default(),
             waiting_calls: VecDeque::new(),
             replaced: Vec::new(),
@@ -155,7 +168,11 @@ impl Dispatcher {
         self.stall = None;
         for report in reports {
             match report {
-                Report::Begin => tx.begin()?,
+                Report::Begin => {
+                    tx.begin()?;
+                    self.caps = Caps::begin(tx, &self.limits)?;
+                }
+                Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
                 Report::Stop => self.halt(None),
                 Report::Commands => tx.take_commands()?.into_iter().for_each(|command| self.obey(command)),
                 Report::Place(place) => self.place = Some(place),
@@ -173,6 +190,7 @@ impl Dispatcher {
             }
         }
         self.admit_calls(tx)?;
+        self.admit_tasks(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
         let progress = tx.progress()?;
         self.place = None;

@@ -58,21 +58,25 @@ impl Dispatcher {
         }
 
         let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
-        let has_used_tools = history.iter().any(|step| matches!(step, Step::Tool(_)));
+        let delegate = member.delegate().filter(|_| matches!(work, Work::Ask(_)));
+        let has_used_tools = delegate.is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
         let slot = self.slots.next_free();
         let worker = self.crew.name_of(seat).map_or_else(|| Slots::name(slot), str::to_owned);
         let model = (!matches!(work, Work::Run(_))).then(|| member.name());
-        let attempt = tx.start_attempt(task.id, key, &worker, model)?;
+        let doer = delegate
+            .map_or([None, model], |delegate| [Some(&*delegate.agent.name), delegate.model.as_deref()]);
+        let attempt = tx.start_attempt(task.id, key, &worker, doer)?;
         let terms = self.expander.terms(&task).or(self.limits.terms);
         let work = Arc::new(work);
         let assignment = Assignment {
             work: Arc::clone(&work),
             seat,
             sampling: member.sampling.clone(),
-            is_budgeted: self.limits.budget.is_set(),
+            is_budgeted: self.caps.has_budget(),
             timeout: terms.timeout_for(&work, &member),
             max_steps: self.limits.max_steps,
             caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: worker.clone() },
+            event: format!("attempt-{}", attempt.0),
             history,
         };
         self.emit(Event::WorkerStarted {
@@ -87,7 +91,7 @@ impl Dispatcher {
             name: worker,
             _place: self.place.take(),
             task,
-            retries: terms.retries_for(&work),
+            retries: terms.retries_for(&work, &member),
             work,
             key,
             seat,
@@ -95,6 +99,7 @@ impl Dispatcher {
             started_at: tx.now,
             call_in_flight: None,
             has_used_tools,
+            open: Default::default(),
         });
         Ok(())
     }

@@ -19,8 +19,7 @@ use tokio::time::Instant;
 use health::Health;
 use limiter::Limiter;
 
-use crate::graph::{Failure, FailureKind, TaskId};
-use crate::model::Reply;
+use crate::graph::{Failure, FailureKind, TaskId, Usage};
 use crate::text::span;
 
 /// What the user has told us about a provider's limits.
@@ -142,13 +141,13 @@ impl State {
 
 impl Pass {
     /// Tells the gate how the call went.
-    pub fn leave(self, task: TaskId, outcome: &Result<Reply, Failure>) {
+    pub fn leave(self, task: TaskId, outcome: Result<Option<Usage>, &Failure>) {
         let now = Instant::now();
         let mut state = self.gate.state();
         let others = state.in_flight - 1;
         match outcome {
-            Ok(reply) => {
-                let used = reply.usage.map_or(self.likely_tokens, |usage| usage.input + usage.output);
+            Ok(usage) => {
+                let used = usage.map_or(self.likely_tokens, |usage| usage.input + usage.output);
                 state.limiter.served(now, now - self.entered_at, self.likely_tokens, used);
             }
             Err(failure) if failure.kind == FailureKind::Pressure => {
@@ -156,7 +155,7 @@ impl Pass {
             }
             Err(_) => {}
         }
-        if let Some(failure) = state.health.record(now, task, others, outcome.as_ref().err()) {
+        if let Some(failure) = state.health.record(now, task, others, outcome.err()) {
             state.closed.get_or_insert(failure);
         }
     }

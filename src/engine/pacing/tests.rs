@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use tokio::time::sleep;
 
 use super::*;
-use crate::graph::Usage;
 
 /// A provider with a bucket of requests and a limit on calls at once.
 #[derive(Clone, Copy)]
@@ -55,7 +54,7 @@ impl Provider {
                 loop {
                     let pass = gate.enter(100).await.unwrap();
                     let outcome = self.call(&books, start).await;
-                    pass.leave(TaskId(0), &outcome);
+                    pass.leave(TaskId(0), outcome.as_ref().copied().map(Some));
                     if outcome.is_ok() {
                         break;
                     }
@@ -66,7 +65,7 @@ impl Provider {
         (start.elapsed().as_secs_f64(), books.into_inner().unwrap().refusals)
     }
 
-    async fn call(&self, books: &Mutex<Books>, start: Instant) -> Result<Reply, Failure> {
+    async fn call(&self, books: &Mutex<Books>, start: Instant) -> Result<Usage, Failure> {
         sleep(self.round_trip).await;
         {
             let (mut books, now) = (books.lock().unwrap(), start.elapsed().as_secs_f64());
@@ -84,7 +83,7 @@ impl Provider {
         }
         sleep(self.latency).await;
         books.lock().unwrap().in_flight -= 1;
-        Ok(Reply::new("", Usage::new(100, 400)))
+        Ok(Usage::new(100, 400))
     }
 }
 

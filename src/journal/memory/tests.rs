@@ -37,7 +37,10 @@ fn add(run: &OwnedRun, task: NewTask<'_>) -> TaskId {
 
 fn settle(run: &OwnedRun, task: TaskId, worker: &str, settlement: Settlement) {
     run.write(|tx| {
-        tx.end_attempt(tx.start_attempt(task, WorkKey(Default::default()), worker, Some("model"))?, None)?;
+        tx.end_attempt(
+            tx.start_attempt(task, WorkKey(Default::default()), worker, [None, Some("model")])?,
+            None,
+        )?;
         tx.settle(&tx.task(task)?, settlement).map(drop)
     })
     .unwrap();

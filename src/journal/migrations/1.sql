@@ -29,7 +29,9 @@ CREATE TABLE runs (
     -- JSON: the error that stopped an owner in the background.
     error        TEXT,
     delivered    INTEGER NOT NULL DEFAULT 0,
-    created_at   INTEGER NOT NULL
+    created_at   INTEGER NOT NULL,
+    -- When an owner last took it up.
+    begun_at     INTEGER
 ) STRICT;
 CREATE INDEX runs_by_fingerprint ON runs (fingerprint);
 CREATE INDEX runs_by_lineage ON runs (lineage);

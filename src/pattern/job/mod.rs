@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(crate) use import::JobInput;
-pub(crate) use spec::{Action, Each, JobSpec, MergeSpec, TaskSpec};
+pub(crate) use spec::{Action, Each, Guest, JobSpec, MergeSpec, TaskSpec};
 use values::Values;
 
 use super::answer::{self, Answering};
@@ -74,7 +74,19 @@ impl Graph {
     }
 }
 
+pub(crate) fn has_yet_to_fan_out(task: &Task) -> bool {
+    task.kind == FAN && task.read_spec().is_ok_and(|part: Part| !part.is_spread)
+}
+
 impl JobSpec {
+    /// Lets the run's time-out or retries stand in place of its tasks' own.
+    pub fn drop_terms(&mut self, timeout: bool, retries: bool) {
+        for task in &mut self.tasks {
+            task.timeout.take_if(|_| timeout);
+            task.retries.take_if(|_| retries);
+        }
+    }
+
     /// The roles that its tasks name.
     pub fn roles(&self) -> impl Iterator<Item = &str> {
         self.tasks.iter().filter_map(|task| match &task.action {

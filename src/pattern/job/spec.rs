@@ -38,7 +38,21 @@ pub(crate) struct TaskSpec {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Action {
     Command(String),
-    Prompt { prompt: Template, role: Option<String>, model: Option<String> },
+    Prompt { prompt: Template, role: Option<String>, guest: Option<Guest> },
+}
+
+/// Who a task names to do it, in place of the run's workers. With an agent, the model is one of its own.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Guest {
+    pub agent: Option<String>,
+    pub model: Option<String>,
+}
+
+impl Guest {
+    /// What the crew knows it by.
+    pub fn name(&self) -> String {
+        [&self.agent, &self.model].map(|name| name.as_deref().unwrap_or_default()).join(" ")
+    }
 }
 
 /// What a task fans out over.

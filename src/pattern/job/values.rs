@@ -6,7 +6,7 @@ use super::{Action, FAN, Graph, Item, JobSpec, TaskSpec, fan};
 use crate::error::{Error, Result, closest};
 use crate::journal::RunTx;
 use crate::pattern::placeholder::{Piece, Template, plain};
-use crate::record::column_key;
+use crate::record::{column_key, exact_json};
 use crate::text::one_line;
 
 const ITEM: &str = "item";
@@ -74,9 +74,9 @@ impl<'a> Values<'a> {
         let result = self.result(position)?.unwrap_or_default();
         Ok(match look_up(&result, keys) {
             Some(Value::Array(items)) => Ok(items),
-            Some(Value::String(text)) => Ok(serde_json::from_str(&text).unwrap_or_else(|_| {
-                text.lines().filter(|line| !line.trim().is_empty()).map(Value::from).collect()
-            })),
+            Some(Value::String(text)) => Ok(lines(&text)),
+            // JSON Lines, of which there is only one.
+            Some(record @ Value::Object(_)) if keys.is_empty() => Ok(vec![record]),
             Some(other) => Err(format!("`{name}` is not a list, but {}", one_line(&other.to_string(), 200))),
             None => Err(format!("there is no `{name}` in {}", one_line(&plain(&result), 200))),
         })
@@ -95,6 +95,15 @@ impl<'a> Values<'a> {
             [] => None,
         })
     }
+}
+
+/// The members of a list in JSON, or else the lines, each of which may be a JSON object.
+fn lines(text: &str) -> Vec<Value> {
+    if let Ok(Value::Array(items)) = exact_json(text) {
+        return items;
+    }
+    let item = |line: &str| exact_json(line).ok().filter(Value::is_object).unwrap_or_else(|| line.into());
+    text.lines().filter(|line| !line.trim().is_empty()).map(item).collect()
 }
 
 /// Keys match in any letter case. In a list, one that is no index is looked up in each member.

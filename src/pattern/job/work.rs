@@ -1,5 +1,7 @@
 //! What one of a job's workers is given: a prompt with its values filled in, or a command with its inputs.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::values::{self, Found, Values};
@@ -24,8 +26,8 @@ pub(super) fn prepare(job: &JobSpec, tx: &RunTx<'_>, crew: &Crew, task: &Task) -
     let work = match (item.and_then(|item| item.problem.clone()), &spec.action) {
         (Some(problem), _) => Err(problem),
         (None, Action::Command(command)) => brief.script(command)?.map(Work::Run),
-        (None, Action::Prompt { prompt, role, model }) => {
-            let seat = model.as_deref().and_then(|model| crew.seat_of(model)).unwrap_or(Seat::Worker);
+        (None, Action::Prompt { prompt, role, guest }) => {
+            let seat = guest.as_ref().and_then(|guest| crew.seat_of(&guest.name())).unwrap_or(Seat::Worker);
             match (brief.ask(prompt, seat)?, role) {
                 (Ok(ask), Some(role)) => Ok(Work::Ask(Role::assign(tx, role, ask)?)),
                 (ask, _) => ask.map(Work::Ask),
@@ -75,8 +77,12 @@ impl Brief<'_> {
         let mut inputs = Vec::new();
         if let Some(Item { index, value, .. }) = self.item {
             variables.push(("GANGER_INDEX".into(), index.to_string()));
-            let fields = value.as_object().into_iter().flatten();
-            variables.extend(fields.map(|(name, value)| (variable("ITEM", name), text(value))));
+            // Keys that come to the same name get no variable, rather than one another's values.
+            let mut fields = BTreeMap::new();
+            for (name, value) in value.as_object().into_iter().flatten() {
+                fields.entry(variable("ITEM", name)).and_modify(|field| *field = None).or_insert(Some(value));
+            }
+            variables.extend(fields.into_iter().filter_map(|(name, value)| Some((name, text(value?)))));
             variables.push(("GANGER_ITEM".into(), text(value)));
             inputs.push(("item".to_owned(), text(value)));
         }

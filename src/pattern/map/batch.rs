@@ -86,7 +86,7 @@ pub(super) fn review(
         Err(_) => return Ok(Verdict::Stands),
     };
 
-    let model = tx.last_worker(task.id)?.and_then(|(_, model)| model);
+    let [_, _, model] = tx.last_worker(task.id)?;
     let is_workers_own = model.is_some_and(|model| model == crew.worker.name());
     let (mut answered, mut missing, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (position, row) in rows.into_iter().enumerate() {

@@ -35,7 +35,7 @@ use crate::worker::Work;
 
 const ROW: &str = "row";
 const BATCH: &str = "batch";
-const PART: &str = "part";
+pub(super) const PART: &str = "part";
 const TALLIES: &str = "tallies";
 
 #[derive(Debug, Serialize, Deserialize)]

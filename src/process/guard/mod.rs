@@ -37,7 +37,7 @@ enum Event {
     End,
 }
 
-pub(super) fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
+pub(super) fn main(mut arguments: impl Iterator<Item = OsString>, if_orphaned: fn()) -> ExitCode {
     let line = arguments.next().and_then(|number| inherit(&number)).map(Arc::new);
     let (Some(line), Some(lock), Some(program), Some(name)) =
         (line, arguments.next(), arguments.next(), arguments.next())
@@ -46,8 +46,9 @@ pub(super) fn main(mut arguments: impl Iterator<Item = OsString>) -> ExitCode {
     };
     let mut command = Command::new(program);
     command.arg0(name).args(arguments);
-    // It fails if ganger is gone, and then nobody is left to tell.
-    _ = report::finished(&line, &guard(command, lock, &line));
+    if report::finished(&line, &guard(command, lock, &line)).is_err() {
+        if_orphaned();
+    }
     ExitCode::SUCCESS
 }
 

@@ -10,6 +10,11 @@ use super::decode::{TextFile, is_blank, without_ending};
 use super::sink::Sink;
 use crate::error::Result;
 
+/// One JSON value, in which a number that is too long to hold has become a string.
+pub(crate) fn exact_json(text: &str) -> Result<Value> {
+    parse::exactly(text, "").map(|parsed| parsed.value).map_err(|fault| fault.error)
+}
+
 /// Whether `start`, the beginning of an input, is JSON rather than prose or a log.
 pub(super) fn starts_like_json(start: &str) -> bool {
     let first_value = serde_json::Deserializer::from_str(start).into_iter::<IgnoredAny>().next();

@@ -1,0 +1,92 @@
+//! From a checked command to its run: a new one, or the unfinished run of the same command.
+
+use serde::Serialize;
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::session::Session;
+use super::{Exit, terminal};
+use crate::error::{Error, Result};
+use crate::journal::{Claim, Journal, NewRun, OwnedRun};
+use crate::text::one_line;
+use crate::tool::Grants;
+
+const TITLE_BYTES: usize = 200;
+
+/// What tells one command's input from another's.
+pub(super) fn identity(input: &impl Serialize) -> Result<Option<Value>> {
+    Ok(Some(serde_json::to_value(input)?))
+}
+
+/// Continues the unfinished run of the same command, or else makes one with `import`, which returns its notes.
+/// A command with no `identity` is never the same as another.
+pub(super) async fn start(
+    mut session: Session,
+    journal: &Journal,
+    title: &str,
+    identity: Option<Value>,
+    import: impl FnOnce(&OwnedRun) -> Result<Vec<String>>,
+) -> Result<Exit> {
+    let folder = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
+    let pattern = session.pattern.to_stored()?;
+    let identity = identity.filter(|_| !session.is_dry_run);
+    let fingerprint =
+        identity.map(|input| fingerprint(&session, journal, &(&folder, &pattern, input))).transpose()?;
+    let new = NewRun {
+        title: &one_line(title, TITLE_BYTES),
+        folder: &folder,
+        fingerprint: fingerprint.as_deref(),
+        pattern,
+        settings: serde_json::to_value(&session.setup)?,
+    };
+    let run = match journal.claim(&new)? {
+        Claim::New(run) => run,
+        Claim::Continued(run) => {
+            session.equip(&run).await?;
+            session.check(&run, false)?;
+            return session.work(run, "continuing unfinished run").await;
+        }
+    };
+
+    let equipped = session.equip(&run).await;
+    let imported = equipped.and_then(|()| import(&run)).and_then(|notes| {
+        // Even under --quiet: a guess about the input that nobody hears of is a silent misread.
+        notes.iter().for_each(|note| terminal::say(&terminal::note(note)));
+        if session.is_dry_run {
+            return session.rehearse(&run, false).map(Some);
+        }
+        session.check(&run, false)?;
+        publish(&session, &run).map(|()| None)
+    });
+    if let Some(exit) = imported.transpose() {
+        run.delete()?;
+        return exit;
+    }
+    session.work(run, "run").await
+}
+
+/// Checks the limits of the runs above in the transaction that makes this one count against them.
+fn publish(session: &Session, run: &OwnedRun) -> Result<()> {
+    run.write(|tx| {
+        tx.adopt(&session.parent)?;
+        let heritage = session.heritage(run, tx)?;
+        if heritage.depth >= heritage.max_depth {
+            let message = format!("this ganger is nested {} deep, which is the --max-depth", heritage.depth);
+            return Err(Error::usage(message).with_hint("do this work yourself, without delegating it"));
+        }
+        if let Some(excess) = tx.excess_of_tasks()? {
+            return Err(Error::usage(excess).with_hint("do this work yourself, without delegating it"));
+        }
+        tx.publish()
+    })
+}
+
+fn fingerprint(session: &Session, journal: &Journal, command: &impl Serialize) -> Result<Vec<u8>> {
+    let crew = &session.engine.crew;
+    let models = [&crew.worker, &crew.supervisor].map(|member| (member.name(), &member.profile().endpoint));
+    let Grants { write, shell, web, .. } = session.kit.grants;
+    // Two workers that type the same command each mean their own.
+    let parent = journal.task_of(&session.parent)?.map(|task| (&session.parent.session, task));
+    let tools = (&session.setup.paths, [write, shell, web], &session.kit.pool);
+    Ok(Sha256::digest(serde_json::to_vec(&(command, models, crew.reuses_answers, tools, parent))?).to_vec())
+}

@@ -1,0 +1,68 @@
+//! Who the settings name for a seat: a model, or an agent CLI with perhaps a model of its own.
+
+use super::Layer;
+
+/// Never a provider: a key that happens to be in the environment must not start spending by itself.
+pub(super) const DEFAULT_MODEL: &str = "local";
+/// Turns off an agent that a weaker layer names.
+const NO_AGENT: &str = "none";
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Choice<'a> {
+    Model(&'a str),
+    Agent(&'a str, Option<&'a str>),
+}
+
+impl<'a> Choice<'a> {
+    pub fn for_workers(layers: &'a [Layer]) -> Self {
+        Self::for_seat("worker", layers, Self::Model(DEFAULT_MODEL)).unwrap_or(Self::Model(DEFAULT_MODEL))
+    }
+
+    /// Nothing if the layers name nobody for this seat.
+    pub fn for_seat(seat: &str, layers: &'a [Layer], workers: Self) -> Option<Self> {
+        let agent = strongest(seat, "agent", layers).filter(|(_, agent)| *agent != NO_AGENT);
+        let model = strongest(seat, "model", layers);
+        let Some((agent_depth, agent)) = agent else { return Some(workers.with_model(model?.1)) };
+        Some(match model {
+            Some((depth, model)) if depth < agent_depth => Self::Agent(agent, None).with_model(model),
+            Some((depth, model)) if depth == agent_depth => Self::Agent(agent, Some(model)),
+            // One that was set for a provider, or for another agent, would mean nothing to this one.
+            Some((depth, model)) => {
+                let is_for_another =
+                    strongest(seat, "agent", &layers[depth..]).is_some_and(|(_, other)| other != agent);
+                Self::Agent(agent, Some(model).filter(|model| !is_for_another && !names_provider(model)))
+            }
+            None => Self::Agent(agent, None),
+        })
+    }
+
+    /// A name with no provider is one of the agent's own.
+    pub fn with_model(self, model: &'a str) -> Self {
+        match self {
+            Self::Agent(agent, _) if !names_provider(model) => Self::Agent(agent, Some(model)),
+            _ => Self::Model(model),
+        }
+    }
+}
+
+/// The model that these layers name for a seat.
+pub(super) fn model_of<'a>(seat: &str, layers: &'a [Layer]) -> Option<&'a str> {
+    strongest(seat, "model", layers).map(|(_, model)| model)
+}
+
+pub(super) fn provider(model: &str) -> &str {
+    model.split_once(':').map_or(model, |(provider, _)| provider)
+}
+
+/// Agents have names such as `ollama/qwen3:8b`, whose colon follows no provider of ours.
+pub(super) fn names_provider(model: &str) -> bool {
+    model == DEFAULT_MODEL || (model.contains(':') && !provider(model).contains(['/', '.']))
+}
+
+/// The seat's value, and the depth of its layer. The basic value is the workers'.
+fn strongest<'a>(seat: &str, key: &str, layers: &'a [Layer]) -> Option<(usize, &'a str)> {
+    layers.iter().enumerate().find_map(|(depth, layer)| {
+        let setting = layer.get(&format!("{seat}.{key}")).or(layer.get(key).filter(|_| seat == "worker"))?;
+        Some((depth, setting.text.trim()))
+    })
+}

@@ -1,0 +1,158 @@
+//! Filling one seat: its model or agent CLI, with the settings that are meant for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::choice::{Choice, DEFAULT_MODEL, model_of, names_provider, provider};
+use super::{Extras, Origin, Setting, Settings, parse, variable};
+use crate::agent::Agent;
+use crate::engine::{Gate, Member, Mind, Pace};
+use crate::error::{Error, Result};
+use crate::model::provider::{ProviderModel, ProviderSetup};
+use crate::model::{Model, Price, Profile};
+use crate::worker::{Delegate, Sampling};
+
+/// The seat of whoever a job's task names. It has no settings of its own.
+pub(super) const GUEST: &str = "guest";
+/// An agent may say nothing for as long as one of its tools runs, such as a build.
+const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// No CLI's usual models have less.
+const AGENT_WINDOW: u64 = 128_000;
+
+/// Says whether a setting that was made for one model suits another.
+type Suits = fn(&str, &str) -> bool;
+const ANY_MODEL: Suits = |_, _| true;
+const SAME_PROVIDER: Suits = |a, b| provider(a) == provider(b);
+const SAME_MODEL: Suits = |a, b| a == b;
+
+/// The settings as one seat sees them.
+pub(super) struct Seat<'a> {
+    pub settings: &'a Settings,
+    pub extras: &'a Extras,
+    pub name: &'a str,
+    pub choice: Choice<'a>,
+    pub workers: Choice<'a>,
+}
+
+impl Seat<'_> {
+    pub fn member(&self, workers: usize, hired: &[Arc<Member>]) -> Result<Member> {
+        let mind = self.mind()?;
+        let profile = mind.profile();
+        let twin = hired.iter().find(|member| {
+            let other = member.profile();
+            (&other.name, &other.endpoint) == (&profile.name, &profile.endpoint)
+        });
+        let pace = Pace {
+            requests_per_minute: self.get("rpm", SAME_PROVIDER, parse::positive)?,
+            tokens_per_minute: self.get("tpm", SAME_PROVIDER, parse::positive)?,
+            patience: self.settings.get("patience", parse::duration)?,
+        };
+        let most = profile.parallel_calls.unwrap_or(workers);
+        let gate = twin.map_or_else(|| Arc::new(Gate::new(most, pace)), |twin| Arc::clone(&twin.gate));
+        // Two seats must not load the same weights twice.
+        let twin = twin.filter(|_| profile.speed.is_some());
+        let sampling = Sampling {
+            temperature: self.get("temperature", ANY_MODEL, parse::temperature)?,
+            max_tokens: self.get("max_tokens", ANY_MODEL, parse::positive)?,
+            reasoning_effort: self.get("reasoning_effort", ANY_MODEL, parse::effort)?,
+        };
+        let price = self.price(&mind)?;
+        Ok(Member { mind: twin.map_or(mind, |twin| twin.mind.clone()), sampling, price, gate })
+    }
+
+    fn mind(&self) -> Result<Mind> {
+        let is_idle = match self.name {
+            "supervisor" => self.extras.is_supervisor_idle,
+            "fallback" | GUEST => false,
+            _ => self.extras.are_workers_idle,
+        };
+        match self.choice {
+            _ if is_idle => Ok(Mind::Idle),
+            Choice::Model(model) => self.open_model(model).map(Mind::Model),
+            Choice::Agent(agent, model) => Ok(Mind::Agent(Arc::new(self.delegate(agent, model)?))),
+        }
+    }
+
+    fn delegate(&self, name: &str, model: Option<&str>) -> Result<Delegate> {
+        let own_model = self.settings.text(&format!("agents.{name}.model"))?;
+        let model = model.map(str::to_owned).or(own_model);
+        let label = model.as_ref().map_or_else(|| name.to_owned(), |model| format!("{name}:{model}"));
+        let window = self.get("context_tokens", SAME_MODEL, parse::positive)?.unwrap_or(AGENT_WINDOW);
+        Ok(Delegate {
+            agent: Agent::named(name, &self.settings.tables.agents)?,
+            profile: Profile { endpoint: "agent".into(), ..Profile::new(label).with_context_tokens(window) },
+            model,
+            args: if self.name == "worker" { self.extras.agent_args.clone() } else { Vec::new() },
+            idle_timeout: self.settings.get("idle_timeout", parse::duration)?.unwrap_or(DEFAULT_IDLE_TIMEOUT),
+        })
+    }
+
+    fn open_model(&self, model: &str) -> Result<Arc<dyn Model>> {
+        if let Some(own) = self.extras.models.get(model) {
+            return Ok(Arc::clone(own));
+        }
+        let base_url = self.get("base_url", SAME_PROVIDER, parse::text)?;
+        let context_tokens = self.get("context_tokens", SAME_MODEL, parse::positive)?;
+        if provider(model) != DEFAULT_MODEL {
+            let providers = &self.settings.tables.providers;
+            let setup =
+                ProviderSetup { base_url: base_url.as_deref(), providers, env: &variable, context_tokens };
+            return Ok(Arc::new(ProviderModel::new(model, &setup)?));
+        }
+        if base_url.is_some() {
+            return Err(Error::usage("--base-url is where a provider is, but the model is the embedded one")
+                .with_hint("name the server's model too, as in -m openai:NAME"));
+        }
+        embedded(model.split_once(':').map(|(_, source)| source))
+    }
+
+    fn price(&self, mind: &Mind) -> Result<Option<Price>> {
+        let stated = self.get("price", SAME_MODEL, parse::price)?;
+        let name = if let Choice::Model(model) = self.choice { model } else { &mind.profile().name };
+        let stated = stated.or(self.settings.get(&format!("prices.{name}"), parse::price)?);
+        // An agent says later which model it used, and often what that cost.
+        let Mind::Model(_) = mind else { return Ok(stated) };
+        let for_the_unknown = self.settings.get("price", parse::price)?;
+        Ok(stated.or_else(|| Price::known(name)).or(for_the_unknown))
+    }
+
+    /// The strongest value for this seat. One that was set beside another model is passed over unless it
+    /// suits this one: an address in the config must not receive the key of a provider named by a flag.
+    fn get<T>(&self, key: &str, suits: Suits, parse: parse::Parser<T>) -> Result<Option<T>> {
+        let layers = &self.settings.layers;
+        let in_layer = |depth: usize| -> Option<Setting<'_>> {
+            let (layer, beneath) = (&layers[depth], &layers[depth..]);
+            let (own, basic) = (layer.get(&format!("{}.{key}", self.name)), layer.get(key));
+            match (self.choice, self.workers) {
+                (Choice::Agent(agent, _), _) => {
+                    let is_a_providers = layer.origin != Origin::Flags
+                        && model_of("worker", beneath).is_some_and(names_provider);
+                    own.or(layer.get(&format!("agents.{agent}.{key}"))).or(basic.filter(|_| !is_a_providers))
+                }
+                (Choice::Model(model), workers) => {
+                    let made_for = match (model_of("worker", beneath), workers) {
+                        (named, Choice::Model(workers)) => named.unwrap_or(workers),
+                        (named, Choice::Agent(..)) => {
+                            named.filter(|named| names_provider(named)).unwrap_or(model)
+                        }
+                    };
+                    let own = own.filter(|_| suits(model_of(self.name, beneath).unwrap_or(model), model));
+                    own.or(basic.filter(|_| suits(made_for, model)))
+                }
+            }
+        };
+        (0..layers.len()).find_map(in_layer).map(|setting| setting.parse(parse)).transpose()
+    }
+}
+
+#[cfg(feature = "local")]
+fn embedded(source: Option<&str>) -> Result<Arc<dyn Model>> {
+    use crate::model::local::{LocalModel, LocalSettings};
+    Ok(Arc::new(LocalModel::new(source, LocalSettings::from_env(crate::model::http::client()?))?))
+}
+
+#[cfg(not(feature = "local"))]
+fn embedded(_source: Option<&str>) -> Result<Arc<dyn Model>> {
+    Err(Error::usage("this ganger was built without the embedded model")
+        .with_hint("name a provider's model, as in -m openai:gpt-5-mini, or build with the feature `local`"))
+}

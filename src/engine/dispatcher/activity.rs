@@ -1,0 +1,90 @@
+//! Recording what an agent CLI does, as it does it.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use super::{Dispatcher, Effect};
+use crate::agent::{Happening, Spent};
+use crate::engine::Event;
+use crate::error::Result;
+use crate::graph::{Failure, FailureKind, Money, Pause, PauseReason};
+use crate::journal::{Reservation, RunTx, StepId};
+use crate::model::ToolCall;
+use crate::worker::{Activity, Step};
+
+/// The steps that an agent has open.
+#[derive(Default)]
+pub(super) struct Open {
+    phase: Option<StepId>,
+    has_worked: bool,
+    tools: HashMap<String, (StepId, ToolCall)>,
+}
+
+impl Dispatcher {
+    pub(super) fn track(&mut self, tx: &RunTx<'_>, slot: usize, activity: Activity) -> Result<()> {
+        let Some(worker) = self.slots.get(slot) else { return Ok(()) };
+        let (attempt, open) = (worker.attempt, &mut worker.open);
+        match activity {
+            Activity::Began(phase, prompt) => {
+                let mut input = json!({"name": <&str>::from(phase)});
+                // Nothing can be set aside, since only the agent knows what it will spend.
+                let reserved = prompt.is_some().then_some(Reservation { tokens: 0, cost: None });
+                if let Some(prompt) = prompt {
+                    input["messages"] = json!([{"user": prompt}]);
+                }
+                open.phase = Some(tx.start_phase(attempt, &input, reserved)?);
+            }
+            Activity::Ended(outcome) => {
+                let Open { phase, has_worked, .. } = std::mem::take(open);
+                if let Some(phase) = phase {
+                    if !has_worked && outcome.as_ref().is_err_and(was_turned_away) {
+                        tx.accounted(phase)?;
+                    }
+                    tx.end_phase(attempt, phase, outcome.as_ref().map_err(|failure| &*failure.message))?;
+                }
+            }
+            Activity::Saw(Happening::Conversation(conversation)) => {
+                tx.add_checkpoint(attempt, &Step::Conversation(conversation))?;
+            }
+            Activity::Saw(Happening::ToolStarted { id, name, input }) => {
+                open.has_worked = true;
+                let call = ToolCall::new(&id, name, input);
+                open.tools.insert(id, (tx.add_step(attempt, open.phase, "tool_call", &call)?, call.clone()));
+                let event =
+                    Event::ToolCalled { worker: worker.name.clone(), task: worker.task.name.clone(), call };
+                self.emit(event);
+            }
+            Activity::Saw(Happening::ToolEnded { id, output, is_error }) => {
+                if let Some((step, call)) = open.tools.remove(&id) {
+                    let result = if is_error { call.error(output) } else { call.result(output) };
+                    tx.end_tool(step, is_error, &Step::Tool(result))?;
+                }
+            }
+            Activity::Saw(Happening::Retrying(error)) => tx.add_retry(attempt, open.phase, &error)?,
+            Activity::Saw(Happening::Spent(Spent { usage, cost, model })) => {
+                open.phase.map_or(Ok(()), |phase| tx.accounted(phase))?;
+                tx.add_usage(attempt, open.phase, model.as_deref(), (usage, cost))?;
+                self.check_spending(tx, cost)?;
+            }
+            Activity::Saw(Happening::Entered { .. }) => {}
+        }
+        Ok(())
+    }
+
+    /// An agent cannot be held to a cap before it spends, so all of them are stopped once it is passed.
+    fn check_spending(&mut self, tx: &RunTx<'_>, cost: Option<Money>) -> Result<()> {
+        let nothing_more = Reservation { tokens: 0, cost: cost.map(|_| Money(0)) };
+        if let Some(message) = self.caps.read(tx)?.shortfall(&Default::default(), nothing_more) {
+            self.halt(Some(Pause { reason: PauseReason::Budget, message }));
+            self.effects.push(Effect::StopAgents);
+        }
+        Ok(())
+    }
+}
+
+/// Such a turn cost nothing.
+fn was_turned_away(failure: &Failure) -> bool {
+    use FailureKind::*;
+    matches!(failure.kind, Pressure | Unreachable | Auth | Quota | Provider)
+}

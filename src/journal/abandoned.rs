@@ -1,0 +1,29 @@
+//! Closing the record of runs whose owner died, so that nothing shows as running for ever.
+
+use rusqlite::TransactionBehavior;
+
+use super::{Journal, RunTx};
+use crate::error::Result;
+use crate::graph::Ending;
+
+impl Journal {
+    /// It takes no ownership, so it never gets in the way of a `resume`: a new owner has its lock before it writes.
+    pub fn close_abandoned(&self) -> Result<()> {
+        let running = "SELECT key, id FROM runs WHERE status = 'running' AND phase = 'ready'";
+        for run in self.select(running, [])? {
+            if self.is_owned(&run.id)? {
+                continue;
+            }
+            self.transaction(TransactionBehavior::Immediate, |connection| {
+                let sql = "SELECT updated_at FROM runs JOIN changes ON run = key WHERE key = ? AND status = 'running'";
+                let last_seen = RunTx { connection, run: run.key, now: 0 }.first(sql, [run.key], super::sql::scalar)?;
+                let (Some(now), false) = (last_seen, self.is_owned(&run.id)?) else { return Ok(()) };
+                let tx = RunTx { connection, run: run.key, now };
+                tx.execute("UPDATE changes SET sequence = sequence + 1 WHERE run = ?", [tx.run])?;
+                tx.take_back_running()?;
+                tx.end(&Ending::Interrupted)
+            })?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! `ganger spawn`: one prompt for one agent CLI, sent as it is.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::Role;
+use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::error::Result;
+use crate::graph::{NewTask, Outcome, Task, TaskState};
+use crate::journal::RunTx;
+use crate::model::Schema;
+use crate::worker::{Ask, Seat, Work};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Spawn {
+    pub prompt: String,
+    pub schema: Option<Schema>,
+}
+
+impl Spawn {
+    pub fn import(tx: &RunTx<'_>, agent: &str) -> Result<()> {
+        let task =
+            NewTask { name: agent.into(), role: Role::GENERAL, kind: "spawn", spec: json!({}), priority: 1 };
+        tx.add_task(&task).map(drop)
+    }
+}
+
+impl Expander for Spawn {
+    fn prepare(&self, _: &RunTx<'_>, _: &Crew, _: &Task) -> Result<Prepared> {
+        let ask = Ask { schema: self.schema.clone(), ..Ask::new(Seat::Worker, self.prompt.clone()) };
+        Ok(Prepared::Work(Work::Ask(ask)))
+    }
+
+    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
+        Ok(Verdict::Stands)
+    }
+
+    fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
+        let result = tx.tasks_in(TaskState::Succeeded, 1)?.pop().and_then(|task| task.result);
+        Ok(Conclusion { is_useful: result.is_some(), result })
+    }
+}

@@ -1,0 +1,209 @@
+//! Work that is handed to a coding-agent CLI.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::conversation::{MOST_BYTES_SHOWN_BACK, MOST_CORRECTIONS};
+use super::{Ask, Assignment, Host, Seat, Site, Step};
+use crate::agent::{Agent, Conversation, Happening, Phase, Turn, Witness};
+use crate::graph::{Failure, FailureKind, Outcome};
+use crate::model::{Finish, Profile, Reply};
+use crate::prompts;
+use crate::text::{clip, counted};
+use crate::tool::Grants;
+
+/// A CLI has already tried again by itself, and starting it is not free.
+const LEAST_WAIT_UNDER_PRESSURE: Duration = Duration::from_secs(2);
+
+/// An agent CLI with the settings that it is used with.
+pub(crate) struct Delegate {
+    pub agent: Agent,
+    pub profile: Profile,
+    pub model: Option<String>,
+    /// The user's own arguments for it.
+    pub args: Vec<String>,
+    pub idle_timeout: Duration,
+}
+
+/// What a delegation tells the engine as it goes.
+pub(crate) enum Activity {
+    /// `Execute` comes with its prompt.
+    Began(Phase, Option<String>),
+    Ended(Result<Step, Failure>),
+    Saw(Happening),
+}
+
+/// Where the work stands, as earlier attempts left it.
+#[derive(Default)]
+struct Standing {
+    conversation: Option<Conversation>,
+    answer: Option<String>,
+    /// What is wrong with that answer, once it has been judged.
+    fault: Option<String>,
+    corrections: u32,
+}
+
+impl Delegate {
+    pub async fn work(&self, ask: &Ask, assignment: &Assignment, site: &Site, host: &dyn Host) -> Outcome {
+        let mut standing = Standing::after(&assignment.history);
+        loop {
+            if let (Some(answer), None) = (&standing.answer, &standing.fault) {
+                match process(ask, answer, host) {
+                    Ok(result) => return Ok(result),
+                    Err(fault) => standing.reject(fault),
+                }
+            }
+            if let Some(fault) = standing.fault.as_ref().filter(|_| standing.corrections > MOST_CORRECTIONS) {
+                let message = format!("no usable answer in {} replies: {fault}", standing.corrections);
+                return Err(Failure::new(FailureKind::BadAnswer, message));
+            }
+            host.admit_agent().await?;
+            let mut answer = self.take_turn(ask, assignment, site, host, &mut standing).await;
+            if let Err(failure @ Failure { kind: FailureKind::Pressure, .. }) = &mut answer {
+                failure.retry_after = failure.retry_after.max(Some(LEAST_WAIT_UNDER_PRESSURE));
+            }
+            host.release_agent(answer.as_ref().err());
+            match answer {
+                Ok(answer) => (standing.answer, standing.fault) = (Some(answer), None),
+                // As for a provider: `admit_agent` paces the next try, and gives up in the end.
+                Err(Failure { kind: FailureKind::Pressure | FailureKind::Unreachable, .. }) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+    }
+
+    async fn take_turn(
+        &self,
+        ask: &Ask,
+        assignment: &Assignment,
+        site: &Site,
+        host: &dyn Host,
+        standing: &mut Standing,
+    ) -> Result<String, Failure> {
+        host.track(Activity::Began(Phase::Initialise, None));
+        let answer = async {
+            let unprepared = |cause: String| Failure::new(FailureKind::Refused, cause);
+            let prompt = standing.prompt(ask).map_err(|error| unprepared(error.to_string()))?;
+            let desk = site.desk(&assignment.caller.task);
+            let desk = desk.map_err(|cause| unprepared(format!("cannot make a scratch folder: {cause}")))?;
+            let recorder = Recorder { host, prompt: &prompt, conversation: Mutex::default() };
+            let turn = Turn {
+                prompt: &prompt,
+                model: self.model.as_deref(),
+                reasoning_effort: assignment.sampling.reasoning_effort.as_deref(),
+                folder: &site.folder,
+                paths: &site.paths,
+                // Splitting and merging change nothing.
+                grants: if ask.seat == Seat::Supervisor { Grants::default() } else { site.grants },
+                schema: ask.schema.as_ref().map(|schema| &**schema.json()),
+                args: &self.args,
+                conversation: standing.conversation.as_ref(),
+                desk: &desk.folder,
+                lock: desk.lock(),
+                variables: site.heritage.variables(assignment),
+                timeout: assignment.timeout,
+                idle_timeout: self.idle_timeout,
+            };
+            let answer = self.agent.take_turn(&turn, &recorder).await;
+            standing.conversation = recorder.conversation().take().or(standing.conversation.take());
+            answer
+        };
+        let answer = answer.await;
+        let reply = |text| Step::Reply(Reply::ended(text, Finish::Complete, None));
+        host.track(Activity::Ended(answer.clone().map(reply)));
+        answer
+    }
+}
+
+/// The result that an answer holds, or what is wrong with it.
+fn process(ask: &Ask, answer: &str, host: &dyn Host) -> Result<Value, String> {
+    host.track(Activity::Began(Phase::ProcessResult, None));
+    let result = match &ask.schema {
+        Some(schema) if ask.is_checked_in_parts => schema.find(answer),
+        Some(schema) => schema.read(answer),
+        None => Ok(answer.trim().into()),
+    };
+    let kind = if ask.schema.is_some() { "JSON that fits the schema" } else { "text" };
+    host.track(Activity::Ended(match &result {
+        Ok(_) => Ok(Step::Note(format!("{} of {kind}", counted(answer.len() as u64, "byte")))),
+        Err(fault) => Err(Failure::new(FailureKind::BadAnswer, fault)),
+    }));
+    result
+}
+
+impl Standing {
+    fn after(history: &[Step]) -> Self {
+        let mut standing = Self::default();
+        for step in history {
+            match step {
+                Step::Conversation(conversation) => standing.conversation = Some(conversation.clone()),
+                Step::Reply(reply) => (standing.answer, standing.fault) = (Some(reply.text.clone()), None),
+                Step::Review(fault) => standing.reject(fault.clone()),
+                Step::Tool(_) | Step::Note(_) => {}
+            }
+        }
+        standing
+    }
+
+    fn reject(&mut self, fault: String) {
+        self.fault = Some(fault);
+        self.corrections += 1;
+    }
+
+    /// It always holds the whole task, since the CLI may have lost the conversation.
+    fn prompt(&self, ask: &Ask) -> crate::Result<String> {
+        if ask.system.is_none() && ask.schema.is_none() && self.conversation.is_none() && self.fault.is_none()
+        {
+            return Ok(ask.prompt.clone());
+        }
+        let values = json!({
+            "instructions": ask.system,
+            "was_interrupted": self.conversation.is_some() && self.fault.is_none(),
+            "prompt": ask.prompt,
+            "schema": ask.schema,
+            "answer": clip(self.answer.as_deref().unwrap_or_default(), MOST_BYTES_SHOWN_BACK),
+            "fault": self.fault,
+        });
+        prompts::render("delegation", &values)
+    }
+}
+
+/// Passes what an agent does on to the engine.
+struct Recorder<'a> {
+    host: &'a dyn Host,
+    prompt: &'a str,
+    conversation: Mutex<Option<Conversation>>,
+}
+
+impl Recorder<'_> {
+    fn conversation(&self) -> MutexGuard<'_, Option<Conversation>> {
+        self.conversation.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Witness for Recorder<'_> {
+    fn see(&self, happening: Happening) {
+        if let Happening::Conversation(conversation) = &happening {
+            *self.conversation() = Some(conversation.clone());
+        }
+        match happening {
+            Happening::Entered { phase, summary_of_last } => {
+                self.host.track(Activity::Ended(Ok(Step::Note(summary_of_last))));
+                self.host
+                    .track(Activity::Began(phase, (phase == Phase::Execute).then(|| self.prompt.into())));
+            }
+            other => self.host.track(Activity::Saw(other)),
+        }
+    }
+
+    async fn stopping(&self) {
+        tokio::select! {
+            () = self.host.stopping() => {}
+            () = self.host.overspent() => {}
+        }
+    }
+}
