@@ -116,6 +116,16 @@ impl Child {
         Ok((!line.is_empty()).then(|| String::from_utf8_lossy(&line).into_owned()))
     }
 
+    /// Waits for it to exit, which may be long after it has closed stdout.
+    pub async fn exited(&mut self, witness: &dyn Witness) -> Result<(), Failure> {
+        tokio::select! {
+            biased;
+            _ = self.tree.wait() => Ok(()),
+            () = witness.stopping() => Err(Failure::interrupted()),
+            () = sleep_until(self.deadline) => Err(Failure::timed_out(self.limit)),
+        }
+    }
+
     /// Gives it `grace` to exit by itself, and then ends its tree.
     pub async fn end(mut self, grace: Duration) -> Exit {
         self.end_input();

@@ -1,10 +1,20 @@
 //! Coding-agent CLIs: how each is started, and what its output means. Nothing here knows of runs or the journal.
 
 mod child;
+mod cli;
+mod complaint;
 mod happening;
+mod secrets;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod turn;
+mod verdict;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -12,9 +22,16 @@ use serde_json::Value;
 
 pub(crate) use happening::{Conversation, Happening, Phase, Spent, Witness};
 
-use crate::error::Result;
-use crate::graph::Failure;
+use self::cli::Cli;
+use self::secrets::{Discreet, Secrets};
+use crate::error::{Error, Result, closest};
+use crate::graph::{Failure, FailureKind};
+use crate::process::find_program;
+use crate::text::one_line;
 use crate::tool::Grants;
+
+/// Some CLIs unpack themselves when first started.
+const VERSION_WAIT: Duration = Duration::from_secs(20);
 
 /// An `[agents.NAME]` table. For a built-in name, `command` says where that CLI is.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -76,36 +93,114 @@ pub(crate) struct Turn<'a> {
 
 impl Agent {
     /// The built-in or configured agent of this name.
-    pub fn named(name: &str, configured: &std::collections::BTreeMap<String, AgentConfig>) -> Result<Self> {
-        unimplemented!()
+    pub fn named(name: &str, configured: &BTreeMap<String, AgentConfig>) -> Result<Self> {
+        let built_in = cli::ALL.iter().find(|cli| cli.name == name);
+        if built_in.is_none() && !configured.contains_key(name) {
+            let names = Self::built_in_names().map(String::from).chain(configured.keys().cloned());
+            let names: BTreeSet<_> = names.collect();
+            let hint = match closest(name, names.iter().map(String::as_str)) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None => format!(
+                    "use one of {}, or add [agents.{name}] to the config",
+                    Vec::from_iter(names).join(", ")
+                ),
+            };
+            return Err(Error::usage(format!("there is no agent `{name}`")).with_hint(hint));
+        }
+        let AgentConfig { mut command, format, args } = configured.get(name).cloned().unwrap_or_default();
+        let format = format.or(built_in.map(|cli| cli.format)).unwrap_or(Format::Text);
+        if built_in.is_some() && command.is_empty() {
+            command.push(name.into());
+        }
+        if command.first().is_none_or(String::is_empty) {
+            return Err(Error::usage(format!("the agent `{name}` has no command"))
+                .with_hint(format!("set command = [\"PROGRAM\", \"ARGUMENT\"] in [agents.{name}]")));
+        }
+        let is_built_in = built_in.is_some_and(|cli| cli.format == format);
+        Ok(Self { name: name.into(), command, args, format, is_built_in })
     }
 
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {
-        ["codex", "gemini", "copilot", "claude", "opencode"].into_iter()
+        cli::ALL.iter().map(|cli| cli.name)
     }
 
     /// Where its program is, or an error that says how to install it.
     pub fn locate(&self) -> Result<PathBuf> {
-        unimplemented!()
+        let program = self.command.first().map_or("", String::as_str);
+        find_program(program.as_ref(), Path::new(".")).ok_or_else(|| {
+            let name = &self.name;
+            let hint = match cli::ALL.iter().find(|cli| cli.name == program) {
+                Some(cli) => format!("install it with `npm install -g {}`", cli.package),
+                None => format!("install it, or correct `command` in [agents.{name}]"),
+            };
+            Error::usage(format!("the agent {name} is not installed: cannot find the program {program}"))
+                .with_hint(hint)
+        })
     }
 
     /// What it says to `--version`. Only built-in ones are asked.
     pub async fn version(&self) -> Option<String> {
-        unimplemented!()
+        self.built_in()?;
+        let mut command = tokio::process::Command::new(self.locate().ok()?);
+        command.args(self.command.iter().skip(1)).arg("--version").stdin(Stdio::null()).kill_on_drop(true);
+        let output = tokio::time::timeout(VERSION_WAIT, command.output()).await.ok()?.ok()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let line = text.lines().find(|line| !line.trim().is_empty())?;
+        output.status.success().then(|| one_line(line, 100))
     }
 
     /// Whether it reports tokens, but neither their cost nor its model.
     pub fn needs_price(&self) -> bool {
-        unimplemented!()
+        Cli::writing(self.format).is_some_and(|cli| cli.needs_price)
     }
 
     /// The name that the price table has for one of its models, such as `openai:gpt-5`.
     pub fn listed_name(&self, model: &str) -> String {
-        unimplemented!()
+        match Cli::writing(self.format).and_then(|cli| cli.provider) {
+            Some(provider) => format!("{provider}:{model}"),
+            None if model.contains('/') => model.replacen('/', ":", 1),
+            None if model.starts_with("claude") => format!("anthropic:{model}"),
+            None if model.starts_with("gemini") => format!("gemini:{model}"),
+            None => format!("openai:{model}"),
+        }
     }
 
     /// Returns its answer, once its whole process tree is gone.
     pub async fn take_turn(&self, turn: &Turn<'_>, witness: &dyn Witness) -> Result<String, Failure> {
-        unimplemented!()
+        let secrets = Secrets::among(std::env::vars_os().chain(turn.variables.iter().cloned()));
+        let witness = &Discreet { witness, secrets: &secrets };
+        let outcome = match self.command_line() {
+            Err(failure) => Err(failure),
+            Ok(command) => match (self.format, Cli::writing(self.format)) {
+                (Format::Acp, _) => Err(Failure::new(FailureKind::Provider, "ACP is not supported")),
+                (_, Some(cli)) => turn::streamed(self, cli, command, turn, witness).await,
+                (_, None) => turn::plain(self.as_it_is(command, turn), turn, witness).await,
+            },
+        };
+        outcome.map(|answer| secrets.hide(&answer)).map_err(|mut failure| {
+            failure.message = secrets.presentable(&failure.message);
+            if let Some(cli) = self.built_in().filter(|_| failure.kind == FailureKind::Auth) {
+                failure.message += &format!(" (to log in, {})", cli.login);
+            }
+            failure
+        })
+    }
+
+    fn built_in(&self) -> Option<&'static Cli> {
+        Cli::writing(self.format).filter(|_| self.is_built_in)
+    }
+
+    /// Its program, and the arguments that come first.
+    fn command_line(&self) -> Result<Vec<OsString>, Failure> {
+        let program = self.locate().map_err(|error| {
+            Failure::new(FailureKind::Provider, format!("{error}; {}", error.hint().unwrap_or_default()))
+        })?;
+        Ok([program.into()].into_iter().chain(self.command.iter().skip(1).map(Into::into)).collect())
+    }
+
+    /// The command with the user's own arguments, and none of ours.
+    fn as_it_is(&self, mut command: Vec<OsString>, turn: &Turn<'_>) -> Vec<OsString> {
+        command.extend(self.args.iter().chain(turn.args).map(Into::into));
+        command
     }
 }

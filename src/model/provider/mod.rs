@@ -23,6 +23,8 @@ use serde_json::Value;
 pub(super) use catalog::price_list;
 pub(crate) use catalog::{Api, ProviderConfig, key_variables};
 pub(crate) use endpoint::{ProviderSetup, parse_base_url};
+pub(crate) use failure::failure_in_words;
+pub(crate) use schema::as_strict;
 
 use self::body::{Draft, ollama};
 use self::endpoint::Endpoint;

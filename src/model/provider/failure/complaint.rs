@@ -219,6 +219,13 @@ impl Complaint {
     }
 }
 
+/// What a server's error means when another program passes it on as text.
+pub(crate) fn failure_in_words(status: u16, words: &str) -> Failure {
+    let complaint =
+        Complaint { status, words: String::new(), evidence: words.to_lowercase(), error: Value::Null };
+    Failure { message: words.into(), ..complaint.failure("") }
+}
+
 fn words(error: &Value) -> String {
     match error {
         Value::String(text) => text.clone(),

@@ -12,6 +12,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use self::complaint::Complaint;
+pub(crate) use self::complaint::failure_in_words;
 use super::endpoint::Endpoint;
 use super::schema::Rejection;
 use crate::graph::{Failure, FailureKind, Overflow};

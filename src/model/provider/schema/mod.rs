@@ -62,6 +62,12 @@ pub(super) struct SchemaPlans {
     plans: Mutex<VecDeque<Arc<Plan>>>,
 }
 
+/// The schema for OpenAI's strict mode, if an answer to that needs no restoring.
+pub(crate) fn as_strict(schema: &Value) -> Option<Value> {
+    let adapted = adapt::adapt(schema, Dialect::OpenAi)?;
+    (!adapted.is_wrapped && !adapted.has_null_fillers).then_some(adapted.schema)
+}
+
 impl Asking {
     /// Makes a reply to this way of asking into a reply to the user's own schema.
     pub fn restore(&self, text: String) -> String {

@@ -1,0 +1,136 @@
+//! Copilot CLI.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde_json::Value;
+
+use super::invocation::inherited;
+use super::{Cli, Invocation, count, first_prose, prose, text};
+use crate::agent::complaint::classify;
+use crate::agent::stream::{Ending, Stream, Trouble, sum};
+use crate::agent::{Format, Phase, Turn};
+use crate::graph::{Failure, FailureKind, Usage};
+
+pub(super) const CLI: Cli = Cli {
+    name: "copilot",
+    format: Format::Copilot,
+    package: "@github/copilot",
+    login: "run `copilot login` or set COPILOT_GITHUB_TOKEN",
+    provider: None,
+    needs_price: false,
+    opening: Some((Phase::Authenticate, name_credential)),
+    invoke,
+    read,
+    collect,
+    status_of_exit: |_| None,
+};
+
+/// Its tokens are here, and not among its events.
+const USAGE_FILE: &str = "usage.json";
+const PROVIDER_KEYS: &[&str] =
+    &["COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY_COMMAND", "COPILOT_PROVIDER_API_KEY"];
+const GITHUB_TOKENS: &[&str] = &["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+
+fn name_credential(turn: &Turn<'_>) -> Result<String, Failure> {
+    let (names, otherwise) = match inherited(turn, "COPILOT_PROVIDER_BASE_URL") {
+        Some(_) => (PROVIDER_KEYS, "a provider of your own, with no key"),
+        None => (GITHUB_TOKENS, "no token variable, so its stored login"),
+    };
+    let name = names.iter().find(|name| inherited(turn, name).is_some());
+    Ok(name.map_or_else(|| otherwise.into(), |name| format!("the credential in {name}")))
+}
+
+fn invoke(call: &mut Invocation<'_>) -> io::Result<()> {
+    let (turn, grants) = (call.turn, call.turn.grants);
+    call.add(&["--output-format", "json", "--no-ask-user", "--no-auto-update"]);
+    // Emptied, so that an earlier turn's figures are never read again.
+    let file = call.write(USAGE_FILE, "")?;
+    call.set("--usage-output-file", file);
+    // A denial outranks whatever else allows. Commands that redirect their output need every tool allowed.
+    call.add(&[if call.may_run_commands() { "--allow-all-tools" } else { "--deny-tool=shell" }]);
+    call.add(&[if grants.write { "--allow-tool=write" } else { "--deny-tool=write" }]);
+    call.add(&[if grants.web { "--allow-all-urls" } else { "--deny-tool=url" }]);
+    if grants.unsandboxed {
+        call.add(&["--allow-all-paths"]);
+    }
+    call.set_if_given("--model", turn.model);
+    call.set_if_given("--reasoning-effort", turn.reasoning_effort);
+    for folder in call.outside_folders() {
+        call.set("--add-dir", folder);
+    }
+    if let Some(id) = call.resumed {
+        call.set("--resume", id);
+    } else {
+        // It would tell its own id only in its last event, which is too late for a crash.
+        call.chosen_id = random_uuid();
+        call.set("--session-id", call.chosen_id.clone());
+    }
+    Ok(())
+}
+
+fn random_uuid() -> String {
+    let hex = |digits| (0..digits).map(|_| fastrand::digit(16)).collect::<String>();
+    format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))
+}
+
+fn read(stream: &mut Stream<'_>, event: &Value) {
+    let data = &event["data"];
+    let id = text(&data["toolCallId"]);
+    match text(&event["type"]) {
+        "model.call_start" => stream.name_model(&data["model"]),
+        "model.call_finished" if data["outcome"] == "success" => stream.enter(Phase::Execute),
+        "assistant.message_start" | "assistant.tool_call_delta" | "assistant.reasoning_delta" => {
+            stream.enter(Phase::Execute);
+        }
+        "assistant.message" if data["parentToolCallId"].is_null() => stream.answer(text(&data["content"])),
+        "tool.execution_start" => stream.start_tool(id, text(&data["toolName"]), data["arguments"].clone()),
+        "tool.execution_complete" => {
+            let is_error = data["success"] == false || count(&data["shellExecution"]["exitCode"]) != 0;
+            stream.end_tool(id, first_prose([&data["error"], &data["result"]]), is_error);
+        }
+        "model.call_failure" => {
+            let trouble = notice(stream, &data["errorMessage"], &data["statusCode"]);
+            stream.retry(trouble);
+        }
+        "session.error" => {
+            stream.progress.trouble = Some(notice(stream, &data["message"], &data["statusCode"]))
+        }
+        "result" => {
+            stream.identify(text(&event["sessionId"]));
+            if event["exitCode"] == 0 && stream.progress.trouble.is_none() {
+                stream.end(Ending::Finished);
+            } else {
+                stream.fail();
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Any other trouble than with the login shows that authentication is over.
+fn notice(stream: &mut Stream<'_>, message: &Value, status: &Value) -> Trouble {
+    let trouble = Trouble::new(prose(message), status);
+    if classify(&trouble.message, trouble.status).kind != FailureKind::Auth {
+        stream.enter(Phase::Execute);
+    }
+    trouble
+}
+
+fn collect(stream: &mut Stream<'_>, desk: &Path) {
+    let report: Value =
+        serde_json::from_slice(&fs::read(desk.join(USAGE_FILE)).unwrap_or_default()).unwrap_or_default();
+    let models = report["modelMetrics"].as_object().into_iter().flat_map(|models| models.values());
+    let each = models.map(|metrics| &metrics["usage"]).map(|usage| Usage {
+        input: count(&usage["inputTokens"]),
+        cache_read: count(&usage["cacheReadTokens"]),
+        cache_write: count(&usage["cacheWriteTokens"]),
+        output: count(&usage["outputTokens"]),
+        reasoning: count(&usage["reasoningTokens"]),
+    });
+    let total = each.fold(Usage::default(), sum);
+    if stream.progress.model.is_none() {
+        stream.name_model(&report["currentModel"]);
+    }
+    stream.spend(stream.new_usage(total), None);
+}

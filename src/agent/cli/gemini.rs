@@ -1,0 +1,116 @@
+//! Gemini CLI.
+
+use std::io;
+
+use serde_json::{Value, json};
+
+use super::{Cli, Invocation, count, first_prose, prose, text};
+use crate::agent::Format;
+use crate::agent::stream::{Ending, Stream, Trouble};
+use crate::graph::Usage;
+
+pub(super) const CLI: Cli = Cli {
+    name: "gemini",
+    format: Format::Gemini,
+    package: "@google/gemini-cli",
+    login: "run `gemini` and choose how to sign in",
+    provider: Some("gemini"),
+    needs_price: false,
+    opening: None,
+    invoke,
+    read,
+    collect: |_, _| {},
+    status_of_exit,
+};
+
+/// It exits with the status modulo 256, or with 41 if it has no login.
+fn status_of_exit(code: i32) -> Option<u16> {
+    match code {
+        41 => Some(401),
+        144..=173 | 244..=248 => u16::try_from(code + 256).ok(),
+        _ => None,
+    }
+}
+
+fn invoke(call: &mut Invocation<'_>) -> io::Result<()> {
+    let grants = call.turn.grants;
+    // Not "plan", which is a mode that the model has a tool to leave.
+    let mode = match (call.may_run_commands(), grants.write) {
+        (true, _) => "yolo",
+        (false, true) => "auto_edit",
+        (false, false) => "default",
+    };
+    call.add(&["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode]);
+    let rule = |tools: Value, decision: &str| {
+        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = 900\n")
+    };
+    let mut policy =
+        rule(json!(["google_web_search", "web_fetch"]), if grants.web { "allow" } else { "deny" });
+    policy += &rule(json!(["enter_plan_mode", "exit_plan_mode"]), "deny");
+    if !grants.write {
+        policy += &rule(json!(["write_file", "replace"]), "deny");
+    }
+    if !call.may_run_commands() {
+        policy += &rule(json!("run_shell_command"), "deny");
+    }
+    if call.is_read_only() {
+        policy += &(rule(json!("*"), "deny") + "mcpName = \"*\"\n");
+    }
+    // This tier outranks whatever the user's own settings allow.
+    let file = call.write("policy.toml", &policy)?;
+    call.set("--admin-policy", file);
+    call.set_if_given("--model", call.turn.model);
+    call.set_if_given("--resume", call.resumed);
+    for folder in call.outside_folders() {
+        call.set("--include-directories", folder);
+    }
+    Ok(())
+}
+
+fn read(stream: &mut Stream<'_>, event: &Value) {
+    let id = text(&event["tool_id"]);
+    match text(&event["type"]) {
+        "init" => {
+            stream.identify(text(&event["session_id"]));
+            stream.name_model(&event["model"]);
+        }
+        "message" if event["role"] == "assistant" => stream.say(text(&event["content"])),
+        "tool_use" => stream.start_tool(id, text(&event["tool_name"]), event["parameters"].clone()),
+        "tool_result" => {
+            stream.end_tool(id, first_prose([&event["output"], &event["error"]]), event["status"] == "error");
+        }
+        "error" if event["severity"] != "warning" => {
+            stream.progress.trouble = Some(Trouble::new(prose(&event["message"]), &Value::Null));
+        }
+        "result" => {
+            match event["stats"]["models"].as_object().filter(|models| !models.is_empty()) {
+                Some(models) => {
+                    for (model, stats) in models {
+                        stream.progress.model = Some(model.clone());
+                        stream.spend(usage(stats), None);
+                    }
+                }
+                None => stream.spend(usage(&event["stats"]), None),
+            }
+            match &event["error"] {
+                _ if event["status"] == "success" => stream.end(Ending::Finished),
+                Value::Null => stream.fail(),
+                error => stream.end(Ending::Failed(Trouble::new(prose(error), &Value::Null))),
+            }
+        }
+        _ => {}
+    }
+}
+
+fn usage(stats: &Value) -> Usage {
+    let (input, visible) = (count(&stats["input_tokens"]), count(&stats["output_tokens"]));
+    // Reasoning shows only in the total.
+    let reasoning = count(&stats["total_tokens"]).saturating_sub(input + visible);
+    Usage {
+        input,
+        cache_read: count(&stats["cached"]),
+        cache_write: 0,
+        output: visible + reasoning,
+        reasoning,
+    }
+}

@@ -1,0 +1,85 @@
+//! The built-in CLIs. Each has one file, with its row of the table, its flags and its parser.
+
+mod claude;
+mod codex;
+mod copilot;
+mod gemini;
+mod invocation;
+mod opencode;
+
+use std::io;
+use std::path::Path;
+
+use serde_json::Value;
+
+pub(super) use self::invocation::Invocation;
+use super::stream::Stream;
+use super::{Format, Phase, Turn};
+use crate::graph::Failure;
+
+pub(super) const ALL: &[&Cli] = &[&codex::CLI, &gemini::CLI, &copilot::CLI, &claude::CLI, &opencode::CLI];
+
+/// Does our share of a phase, and returns its summary.
+type Open = fn(&Turn<'_>) -> Result<String, Failure>;
+
+pub(super) struct Cli {
+    /// Also the name of its program.
+    pub name: &'static str,
+    pub format: Format,
+    /// Its npm package.
+    pub package: &'static str,
+    /// Follows "to log in, ".
+    pub login: &'static str,
+    /// Whose models it uses, if they are all one provider's.
+    pub provider: Option<&'static str>,
+    /// It reports neither cost nor model.
+    pub needs_price: bool,
+    /// A phase before `Execute`, which its parser ends.
+    pub opening: Option<(Phase, Open)>,
+    pub invoke: fn(&mut Invocation<'_>) -> io::Result<()>,
+    /// Reads one event.
+    pub read: fn(&mut Stream<'_>, &Value),
+    /// Reads what it has left in the turn's private folder.
+    pub collect: fn(&mut Stream<'_>, &Path),
+    /// The HTTP status that an exit code stands for.
+    pub status_of_exit: fn(i32) -> Option<u16>,
+}
+
+impl Cli {
+    pub fn writing(format: Format) -> Option<&'static Self> {
+        ALL.iter().copied().find(|cli| cli.format == format)
+    }
+}
+
+// A field that is missing, or of another type, reads as empty.
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn count(value: &Value) -> u64 {
+    // The bound keeps sums of nonsensical counts from overflowing.
+    value.as_u64().unwrap_or_default().min(1 << 40)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Text, blocks of text, or anything else as JSON.
+fn prose(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks.iter().map(prose).collect::<Vec<_>>().join("\n"),
+        _ => ["text", "message", "content"]
+            .iter()
+            .find_map(|name| value.get(name))
+            .map_or_else(|| value.to_string(), prose),
+    }
+}
+
+/// The first of these that says anything.
+fn first_prose<const N: usize>(values: [&Value; N]) -> String {
+    values.into_iter().map(prose).find(|text| !text.is_empty()).unwrap_or_default()
+}

@@ -1,0 +1,147 @@
+//! opencode.
+
+use std::io;
+
+use serde_json::{Map, Value, json};
+
+use super::invocation::inherited;
+use super::{Cli, Invocation, count, first_prose, text};
+use crate::agent::Format;
+use crate::agent::stream::{Ending, Stream, Trouble};
+use crate::graph::{Money, Usage};
+
+pub(super) const CLI: Cli = Cli {
+    name: "opencode",
+    format: Format::Opencode,
+    package: "opencode-ai",
+    login: "run `opencode auth login`",
+    provider: None,
+    needs_price: false,
+    opening: None,
+    invoke,
+    read,
+    collect: |_, _| {},
+    status_of_exit: |_| None,
+};
+
+const SETTINGS: &str = "OPENCODE_CONFIG_CONTENT";
+const AGENT: &str = "ganger";
+/// After a cut stream it calls again at once, without end.
+const CUT_STREAMS: u32 = 3;
+
+fn invoke(call: &mut Invocation<'_>) -> io::Result<()> {
+    let turn = call.turn;
+    // Without `--auto` a question ends the turn, and without a title it asks a model for one.
+    call.add(&["run", "--format", "json", "--auto", "--title", AGENT]);
+    call.set("--dir", std::path::absolute(turn.folder)?);
+    call.set_if_given("--model", turn.model);
+    call.set_if_given("--variant", turn.reasoning_effort);
+    call.set_if_given("--session", call.resumed);
+    let permissions = permissions(call);
+    call.variables.push(("OPENCODE_PERMISSION".into(), permissions.to_string().into()));
+    if call.own_args.iter().any(|argument| argument.split('=').next() == Some("--agent")) {
+        return Ok(());
+    }
+    // An agent's own permissions outrank that variable, so the user's default agent will not do.
+    let mut settings: Map<String, Value> = match inherited(turn, SETTINGS) {
+        Some(given) => serde_json::from_slice(given.as_encoded_bytes())
+            .map_err(|cause| io::Error::other(format!("{SETTINGS} is not a plain JSON object: {cause}")))?,
+        None => Map::new(),
+    };
+    let mut agents = settings.get("agent").and_then(Value::as_object).cloned().unwrap_or_default();
+    agents.insert(AGENT.into(), json!({ "mode": "primary", "permission": permissions }));
+    settings.insert("agent".into(), agents.into());
+    call.variables.push((SETTINGS.into(), Value::from(settings).to_string().into()));
+    call.set("--agent", AGENT);
+    Ok(())
+}
+
+/// The last rule that matches decides.
+fn permissions(call: &Invocation<'_>) -> Value {
+    let (grants, shell) = (call.turn.grants, call.may_run_commands());
+    let granted = [
+        // The tools of MCP servers.
+        ("*_*", !call.is_read_only()),
+        ("edit", grants.write),
+        ("bash", shell),
+        // A subagent has permissions of its own.
+        ("task", grants.write && shell),
+        ("webfetch", grants.web),
+        ("websearch", grants.web),
+    ];
+    let denied = granted.into_iter().filter(|(_, is_granted)| !is_granted);
+    let mut rules: Map<_, _> = denied.map(|(tool, _)| (tool.to_owned(), json!("deny"))).collect();
+    if !grants.unsandboxed {
+        let allowed = call
+            .outside_folders()
+            .into_iter()
+            .map(|folder| (folder.join("*").display().to_string(), "allow"));
+        rules.insert(
+            "external_directory".into(),
+            [("*".to_owned(), "deny")].into_iter().chain(allowed).collect(),
+        );
+    }
+    rules.into()
+}
+
+fn read(stream: &mut Stream<'_>, event: &Value) {
+    stream.identify(text(&event["sessionID"]));
+    let part = &event["part"];
+    match text(&event["type"]) {
+        "step_start" => {
+            stream.progress.ending = None;
+            stream.answer("");
+        }
+        "text" => stream.say(text(&part["text"])),
+        "tool_use" => {
+            let (id, state) = (text(&part["callID"]), &part["state"]);
+            // A call to a tool that is not offered shows as a completed call to "invalid".
+            let is_invalid = part["tool"] == "invalid";
+            let name = state["input"]["tool"].as_str().filter(|_| is_invalid).unwrap_or(text(&part["tool"]));
+            let is_error = is_invalid || state["status"] == "error" || count(&state["metadata"]["exit"]) != 0;
+            stream.start_tool(id, name, state["input"].clone());
+            stream.end_tool(id, first_prose([&state["error"], &state["output"]]), is_error);
+        }
+        "step_finish" => read_finish(stream, part),
+        "error" => {
+            let (error, data) = (&event["error"], &event["error"]["data"]);
+            let words =
+                [text(&error["name"]), &first_prose([&data["message"], error]), text(&data["responseBody"])];
+            let message = words.into_iter().filter(|words| !words.is_empty()).collect::<Vec<_>>().join(": ");
+            stream.end(Ending::Failed(Trouble::new(message, &data["statusCode"])));
+        }
+        _ => {}
+    }
+}
+
+fn read_finish(stream: &mut Stream<'_>, step: &Value) {
+    let tokens = &step["tokens"];
+    let (cache_read, cache_write) = (count(&tokens["cache"]["read"]), count(&tokens["cache"]["write"]));
+    let reasoning = count(&tokens["reasoning"]);
+    let input = count(&tokens["input"]) + cache_read + cache_write;
+    let usage =
+        Usage { input, cache_read, cache_write, output: count(&tokens["output"]) + reasoning, reasoning };
+    // It says 0 for a model whose price it does not know.
+    stream.spend(usage, step["cost"].as_f64().filter(|dollars| *dollars > 0.0).map(Money::from_dollars));
+    let trouble = |message: &str| Trouble::new(message, &Value::Null);
+    match text(&step["reason"]) {
+        _ if matches!(stream.progress.ending, Some(Ending::Failed(_))) => {}
+        "stop" => stream.end(Ending::Finished),
+        "length" => {
+            stream.progress.trouble = Some(trouble("its answer was cut off at the model's output limit"))
+        }
+        "content-filter" => {
+            stream.progress.trouble = Some(trouble("its answer was stopped by a content filter"))
+        }
+        "unknown" => {
+            let cut = trouble("its model's stream ended before the reply was whole");
+            stream.progress.vain_calls += 1;
+            if stream.progress.vain_calls >= CUT_STREAMS {
+                stream.end(Ending::Hopeless(cut))
+            } else {
+                stream.retry(cut)
+            }
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,198 @@
+//! Decides what kind of failure an agent's words describe. These lists add the CLIs' own phrases to a provider's.
+
+use std::time::Duration;
+
+use regex::Regex;
+
+use crate::graph::{Failure, FailureKind};
+use crate::model::provider::failure_in_words;
+
+const SPENT: &[&str] = &[
+    "usage limit",
+    "usage_limit",
+    "hit your limit",
+    "session limit",
+    "weekly limit",
+    "monthly limit",
+    "daily limit",
+    "hour limit",
+    "out of extra usage",
+    "out of credits",
+    "quota exceeded",
+    "quota_exceeded",
+    "quota exhausted",
+    "current quota",
+    "daily quota",
+    "no quota",
+    "exhausted your",
+    "premium request allowance",
+];
+const NO_LOGIN: &[&str] = &[
+    "not logged in",
+    "/login",
+    "log in again",
+    "sign in again",
+    "unauthorized",
+    "authentication failed",
+    "authentication_failed",
+    "authentication required",
+    "failed to authenticate",
+    "no authentication information",
+    "invalid auth method",
+    "set an auth method",
+    "providerautherror",
+    "api key is missing",
+    "missing environment variable",
+];
+const MISUSED: &[&str] = &[
+    "unknown option",
+    "unknown argument",
+    "unexpected argument",
+    "cannot be used multiple times",
+    "invalid value",
+    "allowed choices",
+    "modelnotfound",
+    "issue with the selected model",
+    "from --model flag is not available",
+    "model is not supported",
+    "error loading config",
+    "offline mode requires",
+];
+const UNREACHABLE: &[&str] = &[
+    "connection refused",
+    "connectionrefused",
+    "econnrefused",
+    "enotfound",
+    "eai_again",
+    "unable to connect",
+    "cannot connect",
+    "could not connect",
+    "connection failed",
+    "error sending request",
+    "fetch failed",
+];
+const BROKEN: &[&str] = &[
+    "stream disconnected",
+    "stream ended",
+    "finish_reason",
+    "connection reset",
+    "connection error",
+    "econnreset",
+    "socket hang up",
+    "timed out",
+    "server_error",
+    "internal server error",
+    "operation cancelled",
+];
+/// Codex's words for any 500, which also speak of high demand.
+const SERVER_ERROR: &[&str] = &["may cause temporary errors"];
+const EMPTY: &[&str] = &["empty response", "no response was returned"];
+const FORGOTTEN: &[&str] = &[
+    "no rollout found",
+    "thread not found",
+    "error resuming session",
+    "no conversation found",
+    "session not found",
+    "no session",
+];
+
+/// How a notice of a limit begins.
+const NOTICE_STARTS: &[&str] = &[
+    "api error:",
+    "you've hit your ",
+    "you have hit your ",
+    "you've reached your ",
+    "you have reached your ",
+    "you exceeded your ",
+    "you have exceeded your ",
+    "you have exhausted your ",
+    "you have no quota",
+    "you're out of ",
+    "your credit balance is too low",
+    "quota exceeded for ",
+    "rate limit reached for ",
+];
+/// These begin a notice only as a whole clause, since a real answer may have one as its subject.
+const NOTICE_CLAUSES: &[&str] = &[
+    "claude ai usage limit reached",
+    "claude usage limit reached",
+    "usage limit reached",
+    "usage limit exceeded",
+    "session limit reached",
+    "weekly limit reached",
+    "5-hour limit reached",
+    "credit balance is too low",
+    "quota exceeded",
+    "quota exhausted",
+    "rate limit exceeded",
+    "rate limit reached",
+];
+const LONGEST_NOTICE_BYTES: usize = 500;
+/// A "quota" that is back within this time is a rate limit.
+const SHORT_WAIT: Duration = Duration::from_secs(300);
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+/// A status with no meaning of its own, so that the words alone decide.
+const NO_STATUS: u16 = 499;
+
+/// The failure that `message` describes. `status` is that of the model's server, if the agent gave it.
+pub(super) fn classify(message: &str, status: Option<u16>) -> Failure {
+    let words = message.to_lowercase();
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    let status = status.or_else(|| status_in(&words));
+    let wait = wait_in(&words);
+    let mut failure = failure_in_words(status.unwrap_or(NO_STATUS), message);
+    failure.kind = match failure.kind {
+        kind @ (FailureKind::Auth | FailureKind::Quota | FailureKind::TooLong) => kind,
+        _ if says(SPENT) && wait.is_some_and(|wait| wait <= SHORT_WAIT) => FailureKind::Pressure,
+        _ if says(SPENT) => FailureKind::Quota,
+        _ if says(SERVER_ERROR) => FailureKind::Passing,
+        _ if says(MISUSED) => FailureKind::Provider,
+        kind if kind != FailureKind::Refused || status.is_some() => kind,
+        _ if says(NO_LOGIN) => FailureKind::Auth,
+        _ if says(&["too many requests"]) => FailureKind::Pressure,
+        _ if says(UNREACHABLE) => FailureKind::Unreachable,
+        _ if says(EMPTY) => FailureKind::BadAnswer,
+        _ if says(BROKEN) => FailureKind::Passing,
+        kind => kind,
+    };
+    failure.retry_after = wait.filter(|_| failure.kind == FailureKind::Pressure);
+    failure
+}
+
+/// The failure, if this "answer" is nothing but a notice that a limit was reached.
+pub(super) fn in_answer(answer: &str) -> Option<Failure> {
+    let answer = Some(answer.trim()).filter(|answer| answer.len() <= LONGEST_NOTICE_BYTES)?;
+    let words = answer.to_lowercase().replace('’', "'");
+    let words = words.trim_start_matches('[').trim_start_matches("error:").trim_start();
+    let is_clause = |rest: &str| !rest.trim_start_matches(' ').starts_with(char::is_alphanumeric);
+    let is_notice = NOTICE_STARTS.iter().any(|start| words.starts_with(start))
+        || NOTICE_CLAUSES.iter().any(|clause| words.strip_prefix(clause).is_some_and(is_clause));
+    is_notice
+        .then(|| classify(answer, None))
+        .filter(|failure| matches!(failure.kind, FailureKind::Quota | FailureKind::Pressure))
+}
+
+/// Whether a CLI says that it does not know the conversation which it was to go on with.
+pub(super) fn is_forgotten(message: &str) -> bool {
+    let words = message.to_lowercase();
+    FORGOTTEN.iter().any(|phrase| words.contains(phrase))
+}
+
+fn status_in(words: &str) -> Option<u16> {
+    let pattern = Regex::new(r#"(?:status|http|error|code|rejected)[ :("]{1,4}([45]\d\d)\b"#).ok()?;
+    pattern.captures(words)?.get(1)?.as_str().parse().ok()
+}
+
+fn wait_in(words: &str) -> Option<Duration> {
+    let pattern =
+        Regex::new(r"(?:again|retry|resets?)[ -](?:in|after):? (\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)").ok()?;
+    let (_, [number, unit]) = pattern.captures(words)?.extract();
+    let seconds_each = match unit {
+        "s" => 1.0,
+        "m" => 60.0,
+        "h" => 3600.0,
+        "d" => 86_400.0,
+        _ => 0.001,
+    };
+    Some(Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds_each).ok()?.min(LONGEST_WAIT))
+}

@@ -1,0 +1,150 @@
+//! Runs an agent's program for one turn.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::child::{Child, EXIT_GRACE, Exit};
+use super::cli::{Cli, Invocation};
+use super::stream::{Ending, Stream};
+use super::verdict::{self, Status, unstartable};
+use super::{Agent, Happening, Phase, Turn, Witness, complaint};
+use crate::graph::{Failure, FailureKind};
+use crate::process::Output;
+
+/// Kept of the start of a plain agent's output, and again of its end.
+const TEXT_BYTES: usize = 4 << 20;
+
+/// A turn of an agent whose stdout is its answer.
+pub(super) async fn plain(
+    command: Vec<OsString>,
+    turn: &Turn<'_>,
+    witness: &dyn Witness,
+) -> Result<String, Failure> {
+    let summary_of_last = found(&command);
+    let mut child = start(command, Vec::new(), turn, false)?;
+    witness.see(Happening::Entered { phase: Phase::Execute, summary_of_last });
+    let mut stdout = Output::new(TEXT_BYTES);
+    let reading = async {
+        while let Some(line) = child.next_line(witness).await? {
+            stdout.push(line.as_bytes());
+        }
+        child.exited(witness).await
+    };
+    let read = reading.await;
+    let exit = child.end(if read.is_ok() { EXIT_GRACE } else { Duration::ZERO }).await;
+    read?;
+    verdict::of_text(&stdout.into_text(), Status::of(&exit)?, &exit.stderr)
+}
+
+/// A turn of an agent that writes the events of `cli`.
+pub(super) async fn streamed(
+    agent: &Agent,
+    cli: &'static Cli,
+    command: Vec<OsString>,
+    turn: &Turn<'_>,
+    witness: &dyn Witness,
+) -> Result<String, Failure> {
+    let mut stream = Stream::new(cli, witness, found(&command));
+    if !agent.is_built_in {
+        let child = start(agent.as_it_is(command, turn), Vec::new(), turn, true)?;
+        stream.enter(Phase::Execute);
+        let exit = follow(child, &mut stream, witness).await?;
+        return verdict::of_stream(&stream, Status::of(&exit)?, &exit.stderr);
+    }
+    let own_args = [agent.args.as_slice(), turn.args].concat();
+    let mut resumed = turn.conversation.filter(|conversation| !conversation.id.is_empty());
+    loop {
+        let mut invocation = Invocation::new(turn, resumed.map(|known| known.id.as_str()), &own_args);
+        (cli.invoke)(&mut invocation).map_err(|cause| {
+            let message = format!("cannot prepare the agent's files in {}: {cause}", turn.desk.display());
+            Failure::new(FailureKind::Passing, message)
+        })?;
+        stream.begin(resumed.cloned().unwrap_or_default());
+        if let Some((phase, open)) = cli.opening {
+            stream.enter(phase);
+            stream.summary = open(turn)?;
+        }
+        let child =
+            start([command.clone(), invocation.arguments()].concat(), invocation.variables, turn, true)?;
+        if cli.opening.is_none() {
+            stream.enter(Phase::Execute);
+        }
+        stream.identify(&invocation.chosen_id);
+        let exit = follow(child, &mut stream, witness).await;
+        (cli.collect)(&mut stream, turn.desk);
+        let exit = exit?;
+        let outcome = verdict::of_stream(&stream, Status::of(&exit)?, &exit.stderr);
+        let is_forgotten = outcome.as_ref().is_err_and(|failure| {
+            !stream.progress.has_worked && complaint::is_forgotten(&format!("{failure} {}", exit.stderr))
+        });
+        if resumed.take().is_none() || !is_forgotten {
+            let is_about_login = outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Auth);
+            if outcome.is_ok() || !is_about_login && matches!(cli.opening, Some((Phase::Authenticate, _))) {
+                stream.enter(Phase::Execute);
+            }
+            return outcome;
+        }
+    }
+}
+
+fn found(command: &[OsString]) -> String {
+    command.first().map(|program| format!("found {}", program.display())).unwrap_or_default()
+}
+
+fn start(
+    command: Vec<OsString>,
+    mut variables: Vec<(OsString, OsString)>,
+    turn: &Turn<'_>,
+    streams: bool,
+) -> Result<Child, Failure> {
+    // Some programs trust an inherited `PWD` over their real folder.
+    variables.extend(std::path::absolute(turn.folder).map(|folder| ("PWD".into(), folder.into())));
+    let mut child = Child::start(command, variables, turn, streams).map_err(|cause| unstartable(&cause))?;
+    child.write(turn.prompt.into());
+    child.end_input();
+    Ok(child)
+}
+
+/// Reads events until the agent is gone. It fails only if the agent was cut short before its final event.
+async fn follow(mut child: Child, stream: &mut Stream<'_>, witness: &dyn Witness) -> Result<Exit, Failure> {
+    let mut leave_by: Option<Instant> = None;
+    let read = loop {
+        let line = match leave_by {
+            Some(time) if time <= Instant::now() => Ok(None),
+            Some(time) => timeout_at(time, child.next_line(witness))
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .map_or(Ok(None), Ok),
+            None => child.next_line(witness).await,
+        };
+        match line {
+            Ok(Some(line)) => stream.read(&line),
+            Ok(None) => break Ok(()),
+            Err(failure) => break Err(failure),
+        }
+        // Reading goes on, since what looked like the last step may be followed by another.
+        leave_by = match stream.progress.ending {
+            None => None,
+            Some(Ending::Hopeless(_)) => Some(Instant::now()),
+            Some(_) => leave_by.or_else(|| Some(Instant::now() + EXIT_GRACE)),
+        };
+    };
+    let grace = match leave_by {
+        Some(time) => time.saturating_duration_since(Instant::now()),
+        None if read.is_ok() => EXIT_GRACE,
+        None => Duration::ZERO,
+    };
+    let exit = child.end(grace).await;
+    stream.settle();
+    read.map(|()| exit).map_err(|mut failure| {
+        if let Some(trouble) =
+            stream.progress.trouble.as_ref().filter(|_| failure.kind == FailureKind::Passing)
+        {
+            failure.message += &format!("; its last error was: {}", trouble.message);
+        }
+        failure
+    })
+}
