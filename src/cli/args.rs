@@ -43,7 +43,11 @@ pub(super) enum Command {
     Wait(WaitArgs),
     /// Stop a run and its workers, keeping what has finished
     Cancel(RunArg),
-    /// Check that a recorded run's workers were launched and monitored as they should be
+    /// Show what each worker of a run did, as a tree with times, tokens and cost
+    Trace(super::trace::TraceArgs),
+    /// Break down time, tokens, cost and errors by agent, model, phase and tool
+    Stats(super::stats::StatsArgs),
+    /// Check that a recorded run's workers were launched, monitored and tracked as they should be
     Audit(RunArg),
     /// Print or export what a run has produced so far
     Result(ResultArgs),

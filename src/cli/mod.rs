@@ -18,8 +18,10 @@ mod progress;
 mod session;
 mod signals;
 mod start;
+mod stats;
 mod summary;
 mod terminal;
+mod trace;
 
 use std::process::ExitCode;
 
@@ -85,6 +87,8 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Status(args) => inspect::status(&args.run),
         Command::Wait(args) => follow::wait(&args),
         Command::Cancel(args) => follow::cancel(&args),
+        Command::Trace(args) => trace::trace(&args),
+        Command::Stats(args) => stats::stats(&args),
         Command::Audit(args) => audit::audit(&args),
         Command::Work { run } => with_workers(background::work(&run)),
         Command::Result(args) => inspect::result(&args),

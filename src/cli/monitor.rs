@@ -137,7 +137,7 @@ fn metric(text: &str) -> Result<(String, Value), &'static str> {
     Ok((key.trim().into(), metric_value(value)))
 }
 
-fn moment(text: &str) -> Result<SystemTime, &'static str> {
+pub(super) fn moment(text: &str) -> Result<SystemTime, &'static str> {
     let text = text.trim();
     let moment = match text.trim_start_matches('@').parse::<f64>() {
         // A small number was meant as a duration, and a huge one is milliseconds.

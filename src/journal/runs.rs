@@ -128,7 +128,7 @@ impl Journal {
     pub(super) fn select(&self, sql: &str, params: impl rusqlite::Params) -> Result<Vec<Run>> {
         Ok(self
             .connection()
-            .prepare(sql)?
+            .prepare_cached(sql)?
             .query_map(params, |row| self.run(row))?
             .collect::<Result<_, _>>()?)
     }

@@ -5,7 +5,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{AttemptId, StepId};
+use super::{AttemptId, EventKind, EventStatus, StepId};
 use crate::error::{Error, Result};
 use crate::graph::{Money, Need, RunStatus, TaskId, TaskState, Timestamp};
 
@@ -104,7 +104,7 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(Need, RunStatus, TaskState);
+stored_as_text!(EventKind, EventStatus, Need, RunStatus, TaskState);
 
 macro_rules! stored_as_integer {
     ($($name:ident),*) => {$(

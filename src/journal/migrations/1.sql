@@ -253,52 +253,158 @@ WHEN old.state = 'held' AND new.state IN ('confirmed', 'unconfirmed') BEGIN
     WHERE run = new.run AND role = new.role;
 END;
 
--- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each step in it.
+CREATE INDEX runs_by_parent ON runs (parent_event) WHERE parent_event IS NOT NULL;
+
+-- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each phase and step in it.
+-- It must work in SQLite 3.38. A GROUP BY or a window in it would keep a query on one run from using indexes.
 CREATE VIEW agent_events AS
 SELECT
-    'attempt-' || attempts.id AS event_id,
-    runs.parent_event AS parent_event_id,
-    runs.id AS session_id,
-    attempts.worker AS agent_id,
-    'coordinator' AS parent_agent_id,
-    'delegation' AS event_type,
-    tasks.role AS subagent_type,
-    NULL AS tool_name,
-    tasks.name AS input_summary,
-    substr(coalesce(attempts.error, tasks.result ->> '$'), 1, 200) AS output_summary,
-    attempts.model AS model,
-    iif(attempts.status = 'interrupted', 'failed', attempts.status) AS status,
-    (SELECT coalesce(sum(input_tokens + output_tokens), 0)
-       FROM steps JOIN ledger ON ledger.step = steps.id WHERE steps.attempt = attempts.id) AS cost_tokens,
-    (attempts.ended_at - attempts.started_at) / 1000.0 AS execution_duration_seconds,
-    strftime('%Y-%m-%dT%H:%M:%fZ', attempts.started_at / 1000.0, 'unixepoch') AS created_at,
-    strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(attempts.ended_at, attempts.started_at) / 1000.0, 'unixepoch')
-        AS updated_at
-FROM attempts JOIN tasks ON tasks.id = attempts.task JOIN runs ON runs.key = tasks.run
-UNION ALL
-SELECT
-    'step-' || steps.id,
-    coalesce('step-' || steps.parent, 'attempt-' || steps.attempt),
-    runs.id,
-    attempts.worker,
-    'coordinator',
-    'tool_use',
-    tasks.role,
-    coalesce(steps.input ->> 'name', steps.kind),
-    substr(coalesce(steps.input ->> '$.messages[#-1].user', steps.input -> 'arguments'), 1, 200),
-    substr(coalesce(steps.error, steps.output ->> '$.reply.text', steps.output ->> '$.tool.text',
-        steps.output ->> '$.review'), 1, 200),
-    attempts.model,
-    iif(steps.status = 'interrupted', 'failed', steps.status),
-    coalesce(ledger.input_tokens + ledger.output_tokens, 0),
-    (steps.ended_at - steps.started_at) / 1000.0,
-    strftime('%Y-%m-%dT%H:%M:%fZ', steps.started_at / 1000.0, 'unixepoch'),
-    strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(steps.ended_at, steps.started_at) / 1000.0, 'unixepoch')
-FROM steps
-JOIN attempts ON attempts.id = steps.attempt
-JOIN tasks ON tasks.id = attempts.task
-JOIN runs ON runs.key = tasks.run
-LEFT JOIN ledger ON ledger.step = steps.id;
+    event_id,
+    parent_event_id,
+    session_id,
+    worker AS agent_id,
+    coalesce(parent_agent, 'coordinator') AS parent_agent_id,
+    iif(kind = 'delegation', 'delegation', 'tool_use') AS event_type,
+    coalesce(agent, role) AS subagent_type,
+    tool_name,
+    substr(input, 1, 200) AS input_summary,
+    substr(output, 1, 200) AS output_summary,
+    model,
+    iif(status = 'interrupted', 'failed', status) AS status,
+    input_tokens + output_tokens AS cost_tokens,
+    (ended_at - started_at) / 1000.0 AS execution_duration_seconds,
+    strftime('%Y-%m-%dT%H:%M:%fZ', started_at / 1000.0, 'unixepoch') AS created_at,
+    strftime('%Y-%m-%dT%H:%M:%fZ', coalesce(ended_at, started_at) / 1000.0, 'unixepoch') AS updated_at,
+    task,
+    attempt,
+    kind,
+    coalesce(agent, iif(model IS NULL, 'command', 'model')) AS agent,
+    input_tokens,
+    output_tokens,
+    cost / 1e9 AS cost_usd,
+    parent_is_external,
+    started_at AS started_ms,
+    ended_at AS ended_ms
+FROM (
+    SELECT
+        runs.id AS session_id, runs.parent_agent, tasks.name AS task, tasks.role,
+        attempts.id AS attempt, attempts.worker, attempts.agent,
+        'attempt-' || attempts.id AS event_id,
+        runs.parent_event AS parent_event_id,
+        runs.parent_is_external,
+        'delegation' AS kind,
+        NULL AS tool_name,
+        tasks.name || coalesce(': ' || (
+            SELECT coalesce(input ->> '$.messages[0].user', input ->> '$.arguments.command') FROM steps
+            WHERE attempt = attempts.id AND CASE steps.kind
+                WHEN 'model_call' THEN 1
+                WHEN 'phase' THEN input ->> 'name' = 'execute'
+                WHEN 'tool_call' THEN input ->> 'name' = 'command' END
+            ORDER BY id LIMIT 1), '') AS input,
+        -- The task's result is that of its latest attempt alone.
+        iif(attempts.status <> 'completed', attempts.error, coalesce(
+            iif(attempts.id = (SELECT max(id) FROM attempts AS latest WHERE latest.task = tasks.id),
+                tasks.result ->> '$', NULL),
+            (SELECT output ->> '$.reply.text' FROM steps
+             WHERE attempt = attempts.id AND steps.kind IN ('model_call', 'phase')
+                AND output ->> '$.reply.text' IS NOT NULL
+             ORDER BY id DESC LIMIT 1))) AS output,
+        attempts.model,
+        attempts.status,
+        (SELECT coalesce(sum(input_tokens), 0) FROM steps JOIN ledger ON step = steps.id
+         WHERE attempt = attempts.id) AS input_tokens,
+        (SELECT coalesce(sum(output_tokens), 0) FROM steps JOIN ledger ON step = steps.id
+         WHERE attempt = attempts.id) AS output_tokens,
+        (SELECT iif(max(cost IS NULL OR ledger.state = 'held'), NULL, total(cost))
+         FROM steps JOIN ledger ON step = steps.id WHERE attempt = attempts.id) AS cost,
+        attempts.started_at,
+        attempts.ended_at
+    FROM runs JOIN tasks ON tasks.run = runs.key JOIN attempts ON attempts.task = tasks.id
+
+    UNION ALL
+
+    -- Only agent CLIs write their phases. Those of other workers follow from the times of their steps.
+    SELECT
+        session_id, parent_agent, task, role, attempt, worker, agent,
+        'attempt-' || attempt || '-' || phase,
+        'attempt-' || attempt,
+        0,
+        'phase',
+        phase,
+        NULL,
+        iif(phase = reached, error, NULL),
+        model,
+        iif(phase = reached, status, 'completed'),
+        0,
+        0,
+        0,
+        CASE phase WHEN 'initialise' THEN started_at WHEN 'execute' THEN first_start
+            ELSE coalesce(last_end, ended_at) END,
+        CASE phase WHEN reached THEN ended_at WHEN 'execute' THEN last_end
+            ELSE coalesce(first_start, ended_at) END
+    FROM (
+        SELECT
+            runs.id AS session_id, runs.parent_agent, tasks.name AS task, tasks.role,
+            attempts.id AS attempt, attempts.worker, attempts.agent, attempts.model, attempts.status,
+            attempts.error, attempts.started_at, attempts.ended_at,
+            opening.started_at AS first_start,
+            closing.ended_at AS last_end,
+            phases.column1 AS phase,
+            CASE
+                WHEN review.id IS NOT NULL THEN 'process_result'
+                WHEN opening.id IS NULL THEN 'initialise'
+                WHEN attempts.status = 'running' THEN 'execute'
+                WHEN attempts.status <> 'completed' AND closing.status <> 'completed' THEN 'execute'
+                ELSE 'process_result'
+            END AS reached
+        FROM runs JOIN tasks ON tasks.run = runs.key JOIN attempts ON attempts.task = tasks.id
+        LEFT JOIN steps AS opening ON opening.id = (
+            SELECT id FROM steps WHERE attempt = attempts.id AND kind IN ('model_call', 'tool_call')
+            ORDER BY id LIMIT 1)
+        LEFT JOIN steps AS closing ON closing.id = (
+            SELECT id FROM steps WHERE attempt = attempts.id AND kind IN ('model_call', 'tool_call')
+            ORDER BY ended_at DESC, id DESC LIMIT 1)
+        LEFT JOIN steps AS review ON review.id = (
+            SELECT id FROM steps WHERE attempt = attempts.id AND kind = 'review')
+        CROSS JOIN (VALUES ('initialise'), ('execute'), ('process_result')) AS phases
+        WHERE attempts.agent IS NULL
+    )
+    WHERE phase IN ('initialise', reached) OR phase = 'execute' AND first_start IS NOT NULL
+
+    UNION ALL
+
+    SELECT
+        runs.id, runs.parent_agent, tasks.name, tasks.role, attempts.id, attempts.worker, attempts.agent,
+        'step-' || steps.id,
+        coalesce('step-' || steps.parent, 'attempt-' || attempts.id || CASE
+            WHEN attempts.agent IS NOT NULL THEN ''
+            WHEN steps.kind = 'review' THEN '-process_result'
+            ELSE '-execute' END),
+        0,
+        steps.kind,
+        coalesce(steps.input ->> 'name', steps.kind),
+        coalesce(steps.input ->> '$.messages[#-1].user', steps.input -> 'arguments', steps.input ->> 'model'),
+        -- A running tool's output is only what would stand if it never ended.
+        iif(steps.status = 'running', NULL, coalesce(
+            steps.error,
+            nullif(steps.output ->> '$.reply.text', ''),
+            (SELECT 'calls ' || group_concat(value ->> 'name', ', ')
+             FROM json_each(steps.output, '$.reply.tool_calls')),
+            steps.output ->> '$.tool.text',
+            steps.output ->> 'review',
+            steps.output ->> 'note')),
+        coalesce(iif(attempts.agent IS NULL, NULL, steps.input ->> 'model'), attempts.model),
+        steps.status,
+        coalesce(ledger.input_tokens, 0),
+        coalesce(ledger.output_tokens, 0),
+        CASE WHEN ledger.step IS NULL THEN 0 WHEN ledger.state <> 'held' THEN ledger.cost END,
+        steps.started_at,
+        steps.ended_at
+    FROM runs JOIN tasks ON tasks.run = runs.key JOIN attempts ON attempts.task = tasks.id
+    JOIN steps ON steps.attempt = attempts.id
+    LEFT JOIN ledger ON ledger.step = steps.id
+    WHERE steps.kind <> 'checkpoint'
+);
 
 -- Shared memory. Only notes are stored: the entries for tasks, results and failures are read from `tasks`.
 

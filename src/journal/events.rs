@@ -1,0 +1,171 @@
+//! The rows of the view `agent_events`, typed, and the tree that those of one delegation form.
+
+use std::collections::HashMap;
+
+use rusqlite::Row;
+use serde::Serialize;
+
+use super::sql::scalar;
+use super::{AttemptId, Journal, RunTx};
+use crate::error::Result;
+use crate::graph::Timestamp;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum EventKind {
+    Delegation,
+    Phase,
+    ModelCall,
+    ToolCall,
+    Review,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum EventStatus {
+    Running,
+    Completed,
+    Failed,
+}
+
+/// Declares the row and its query from one list, so that its JSON has exactly the view's column names.
+macro_rules! columns {
+    ($($name:ident: $type:ty,)*) => {
+        /// A row of `agent_events`. docs/tracking.md describes each column.
+        #[derive(Debug, Clone, Serialize)]
+        pub(crate) struct AgentEvent {
+            $(pub $name: $type,)*
+        }
+
+        const COLUMNS: &[&str] = &[$(stringify!($name)),*];
+
+        fn read_event(row: &Row<'_>) -> rusqlite::Result<AgentEvent> {
+            let mut places = 0..;
+            Ok(AgentEvent { $($name: row.get::<usize, _>(places.next().unwrap_or_default())?,)* })
+        }
+    };
+}
+
+columns! {
+    event_id: String,
+    parent_event_id: Option<String>,
+    session_id: String,
+    agent_id: String,
+    parent_agent_id: String,
+    event_type: String,
+    subagent_type: String,
+    tool_name: Option<String>,
+    input_summary: Option<String>,
+    output_summary: Option<String>,
+    model: Option<String>,
+    status: EventStatus,
+    cost_tokens: u64,
+    execution_duration_seconds: Option<f64>,
+    created_at: String,
+    updated_at: String,
+    task: String,
+    attempt: i64,
+    kind: EventKind,
+    agent: String,
+    input_tokens: u64,
+    output_tokens: u64,
+    cost_usd: Option<f64>,
+    parent_is_external: bool,
+    started_ms: Timestamp,
+    ended_ms: Option<Timestamp>,
+}
+
+impl AgentEvent {
+    /// A delegation's task, or else the phase's or the call's own name.
+    pub fn name(&self) -> &str {
+        self.tool_name.as_deref().unwrap_or(&self.task)
+    }
+}
+
+/// An event with all that is beneath it in its own run, in the order that it began.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct EventTree {
+    #[serde(flatten)]
+    pub event: AgentEvent,
+    pub children: Vec<EventTree>,
+}
+
+impl EventTree {
+    /// Leaves out events that do not lead up to the delegation, which only a damaged store has.
+    fn of(events: Vec<AgentEvent>) -> Option<Self> {
+        let (mut root, mut by_parent) = (None, HashMap::<_, Vec<_>>::new());
+        for event in events {
+            match event.kind {
+                EventKind::Delegation => root = Some(event),
+                _ => by_parent.entry(event.parent_event_id.clone()).or_default().push(event),
+            }
+        }
+        root.map(|root| Self::grow(root, &mut by_parent))
+    }
+
+    fn grow(event: AgentEvent, by_parent: &mut HashMap<Option<String>, Vec<AgentEvent>>) -> Self {
+        let mut children = by_parent.remove(&Some(event.event_id.clone())).unwrap_or_default();
+        // Times tie within a millisecond. Steps are numbered in order, and derived phases come first to last.
+        children.sort_by_key(|child| (step_number(&child.event_id), derived_place(child)));
+        Self { event, children: children.into_iter().map(|child| Self::grow(child, by_parent)).collect() }
+    }
+
+    /// Calls `visit` with this event and every one beneath it, parents first.
+    pub fn for_each<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        visit(self);
+        self.children.iter().for_each(|child| child.for_each(visit));
+    }
+}
+
+fn step_number(event_id: &str) -> Option<i64> {
+    event_id.strip_prefix("step-")?.parse().ok()
+}
+
+fn derived_place(event: &AgentEvent) -> Option<usize> {
+    ["initialise", "execute", "process_result"].iter().position(|phase| *phase == event.name())
+}
+
+impl RunTx<'_> {
+    /// The tree of an attempt in any run, unless it has been deleted.
+    pub fn delegation(&self, attempt: AttemptId) -> Result<Option<EventTree>> {
+        self.tree(attempt, &COLUMNS.join(", "))
+    }
+
+    /// The same without its summaries, which cost the most to read.
+    pub(super) fn bare_delegation(&self, attempt: AttemptId) -> Result<Option<EventTree>> {
+        let columns = COLUMNS.iter().map(|name| if name.ends_with("_summary") { "NULL" } else { name });
+        self.tree(attempt, &Vec::from_iter(columns).join(", "))
+    }
+
+    fn tree(&self, attempt: AttemptId, columns: &str) -> Result<Option<EventTree>> {
+        let sql = format!("SELECT {columns} FROM agent_events WHERE attempt = ?");
+        Ok(EventTree::of(self.all(&sql, [attempt], read_event)?))
+    }
+}
+
+impl Journal {
+    /// The event with this `event_id`, in any run.
+    pub fn event(&self, event_id: &str) -> Result<Option<EventTree>> {
+        self.read_all(|tx| {
+            let attempt = match step_number(event_id) {
+                Some(step) => tx.first("SELECT attempt FROM steps WHERE id = ?", [step], scalar)?,
+                None => event_id.split('-').nth(1).and_then(|number| number.parse().ok()).map(AttemptId),
+            };
+            let Some(attempt) = attempt else { return Ok(None) };
+            let Some(delegation) = tx.delegation(attempt)? else { return Ok(None) };
+            let mut found = None;
+            delegation
+                .for_each(&mut |tree| found = found.or((tree.event.event_id == event_id).then_some(tree)));
+            Ok(found.cloned())
+        })
+    }
+
+    /// Runs `body` on one consistent view of the store, for queries that are about no one run.
+    pub(super) fn read_all<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
+        self.transaction(rusqlite::TransactionBehavior::Deferred, |connection| {
+            body(&RunTx { connection, run: 0, now: super::now() })
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! The starts and ends of a run's events, and of those in its nested runs, as they happen.
+
+use std::collections::{HashMap, HashSet};
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+
+use super::sql::{PAGE, scalar};
+use super::trace::IN_FAMILY;
+use super::{AgentEvent, AttemptId, EventStatus, EventTree, Run, RunTx};
+use crate::error::Result;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(tag = "change", rename_all = "snake_case")]
+pub(crate) enum Change {
+    Started(AgentEvent),
+    Ended(AgentEvent),
+}
+
+/// Tells of each event twice, however late it looks. It remembers only the delegations that are running.
+pub(crate) struct Feed {
+    run: Run,
+    task: Option<String>,
+    /// With a task, the delegations that are followed, since a nested run is followed if its parent is.
+    chosen: HashSet<String>,
+    newest: Option<AttemptId>,
+    running: Vec<(AttemptId, Told)>,
+    is_behind: bool,
+}
+
+/// The events whose start has been told, and whether their end has.
+type Told = HashMap<String, bool>;
+
+impl Feed {
+    pub fn new(run: Run, task: Option<String>) -> Self {
+        Self { run, task, chosen: HashSet::new(), newest: None, running: Vec::new(), is_behind: false }
+    }
+
+    /// What has happened since the last call, for at most a page of new delegations.
+    pub fn poll(&mut self) -> Result<Vec<Change>> {
+        self.run.clone().read(|tx| {
+            self.take_up_new(tx)?;
+            let mut changes = Vec::new();
+            for (attempt, mut told) in std::mem::take(&mut self.running) {
+                let Some(tree) = tx.delegation(attempt)? else { continue };
+                let is_running = tree.event.status == EventStatus::Running;
+                tell(tree, &mut told, &mut changes);
+                self.running.extend(is_running.then_some((attempt, told)));
+            }
+            Ok(changes)
+        })
+    }
+
+    /// Whether the last poll left more to read.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind
+    }
+
+    fn take_up_new(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        if self.newest.is_none() {
+            let sql = "SELECT min(attempts.id) - 1 FROM tasks JOIN attempts ON task = tasks.id WHERE run = ?";
+            self.newest = tx.one(sql, [tx.run], scalar)?;
+        }
+        let sql = format!(
+            "SELECT attempts.id, ?3 IS NULL OR (key = ?1 AND name = ?3), parent_event
+             FROM attempts CROSS JOIN tasks ON tasks.id = task CROSS JOIN runs ON key = run
+             WHERE attempts.id > ?2 AND {IN_FAMILY} ORDER BY attempts.id LIMIT {PAGE}"
+        );
+        let page: Vec<(AttemptId, bool, Option<String>)> =
+            tx.all(&sql, params![tx.run, self.newest, self.task], |row: &Row<'_>| row.try_into())?;
+        self.is_behind = page.len() == PAGE;
+        for (attempt, is_wanted, parent) in page {
+            self.newest = Some(attempt);
+            if is_wanted || parent.is_some_and(|parent| self.chosen.contains(&parent)) {
+                self.chosen.extend(self.task.is_some().then(|| format!("attempt-{}", attempt.0)));
+                self.running.push((attempt, Told::new()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn tell(EventTree { event, children }: EventTree, told: &mut Told, changes: &mut Vec<Change>) {
+    if !told.contains_key(&event.event_id) {
+        changes.push(Change::Started(at_its_start(event.clone())));
+    }
+    children.into_iter().for_each(|child| tell(child, told, changes));
+    let has_ended = event.status != EventStatus::Running;
+    if told.insert(event.event_id.clone(), has_ended) != Some(true) && has_ended {
+        changes.push(Change::Ended(event));
+    }
+}
+
+fn at_its_start(event: AgentEvent) -> AgentEvent {
+    AgentEvent {
+        status: EventStatus::Running,
+        output_summary: None,
+        cost_tokens: 0,
+        input_tokens: 0,
+        output_tokens: 0,
+        cost_usd: None,
+        execution_duration_seconds: None,
+        updated_at: event.created_at.clone(),
+        ended_ms: None,
+        ..event
+    }
+}
