@@ -114,6 +114,7 @@ fn a_command_has_the_same_tree() {
     assert_eq!(shape(event), "a(initialise execute(command) process_result)");
     assert_eq!([&event["agent"], &event["input_summary"]], ["command", "a: echo out; echo aside >&2"]);
     assert_eq!(event["children"][1]["children"][0]["output_summary"], "aside\n");
+    assert_eq!(event["children"][1]["children"][0]["input_summary"], "echo out; echo aside >&2");
 }
 
 #[test]

@@ -383,7 +383,8 @@ FROM (
         0,
         steps.kind,
         coalesce(steps.input ->> 'name', steps.kind),
-        coalesce(steps.input ->> '$.messages[#-1].user', steps.input -> 'arguments', steps.input ->> 'model'),
+        coalesce(steps.input ->> '$.messages[#-1].user', steps.input ->> '$.arguments.command',
+            steps.input -> 'arguments', steps.input ->> 'model'),
         -- A running tool's output is only what would stand if it never ended.
         iif(steps.status = 'running', NULL, coalesce(
             steps.error,
