@@ -55,7 +55,7 @@ fn until(text: &str) -> Result<SystemTime, &'static str> {
 
 pub(super) fn stats(args: &StatsArgs) -> Result<Exit> {
     let journal = journal()?;
-    let run = args.run.as_deref().map(|name| journal.find(name)).transpose()?;
+    let run = args.run.as_deref().map(super::find_run).transpose()?;
     let stats = journal.stats(&StatsFilter {
         run: run.as_ref(),
         agent: args.agent.as_deref(),

@@ -171,7 +171,7 @@ impl GangBuilder {
         let mut kit = self.kit(&settings)?;
         kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
         let journal = self.store.as_deref().map_or_else(Journal::in_memory, Journal::open)?;
-        Ok(Gang(Arc::new(Shared { engine, settings, kit, journal, held: Default::default() })))
+        Ok(Gang(Arc::new(Shared { engine, kit, journal, held: Default::default() })))
     }
 
     fn kit(&self, settings: &Settings) -> Result<Kit> {

@@ -27,7 +27,7 @@ pub use report::{Agent, Answer, JobSummary, Progress, Spent, Status, TaskFailure
 pub use steer::Reassignment;
 pub use task::Task;
 
-use crate::config::{Kit, Settings};
+use crate::config::Kit;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::journal::{Journal, now};
@@ -41,7 +41,6 @@ pub struct Gang(Arc<Shared>);
 
 struct Shared {
     engine: Engine,
-    settings: Settings,
     kit: Kit,
     journal: Journal,
     /// The jobs that someone holds, since a run can have only one owner.

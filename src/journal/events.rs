@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use rusqlite::Row;
 use serde::Serialize;
 
-use super::sql::scalar;
 use super::{AttemptId, Journal, RunTx};
 use crate::error::Result;
 use crate::graph::Timestamp;
@@ -146,22 +145,6 @@ impl RunTx<'_> {
 }
 
 impl Journal {
-    /// The event with this `event_id`, in any run.
-    pub fn event(&self, event_id: &str) -> Result<Option<EventTree>> {
-        self.read_all(|tx| {
-            let attempt = match step_number(event_id) {
-                Some(step) => tx.first("SELECT attempt FROM steps WHERE id = ?", [step], scalar)?,
-                None => event_id.split('-').nth(1).and_then(|number| number.parse().ok()).map(AttemptId),
-            };
-            let Some(attempt) = attempt else { return Ok(None) };
-            let Some(delegation) = tx.delegation(attempt)? else { return Ok(None) };
-            let mut found = None;
-            delegation
-                .for_each(&mut |tree| found = found.or((tree.event.event_id == event_id).then_some(tree)));
-            Ok(found.cloned())
-        })
-    }
-
     /// Runs `body` on one consistent view of the store, for queries that are about no one run.
     pub(super) fn read_all<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
         self.transaction(rusqlite::TransactionBehavior::Deferred, |connection| {

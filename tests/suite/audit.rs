@@ -62,6 +62,7 @@ fn a_nested_run_needs_its_parent_unless_that_is_another_tools() {
     ] {
         let (sandbox, _) = nested_runs();
         sandbox.database().execute_batch(&format!("UPDATE runs SET {change} WHERE key = 2")).unwrap();
-        sandbox.ganger(&["audit", "last"]).exits(exit).prints(words);
+        let inner = &sandbox.query("SELECT id FROM runs WHERE key = 2")[0];
+        sandbox.ganger(&["audit", inner]).exits(exit).prints(words);
     }
 }

@@ -65,7 +65,10 @@ fn filters_choose_delegations() {
 fn a_run_counts_with_those_nested_in_it() {
     let (sandbox, outer) = nested_runs();
     assert_eq!(stats(&sandbox, &[&outer])["total"]["count"], 3);
-    assert_eq!(stats(&sandbox, &["last"])["total"]["count"], 1);
+    assert_eq!(
+        stats(&sandbox, &[&sandbox.query("SELECT id FROM runs WHERE key = 2")[0]])["total"]["count"],
+        1
+    );
 }
 
 #[test]

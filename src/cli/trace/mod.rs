@@ -12,7 +12,7 @@ use lines::Layout;
 pub(super) use lines::seconds;
 
 use super::args::RunArg;
-use super::{Exit, journal, terminal};
+use super::{Exit, find_run, terminal};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
 use crate::journal::{Feed, Run};
@@ -53,7 +53,7 @@ impl From<io::Error> for Stop {
 type Written = Result<(), Stop>;
 
 pub(super) fn trace(args: &TraceArgs) -> Result<Exit> {
-    let run = journal()?.find(&args.run.run)?;
+    let run = find_run(&args.run.run)?;
     let task = args.task.as_deref();
     // A run that is still going may yet add the task.
     let may_appear = args.follow && run.record()?.status == RunStatus::Running;
