@@ -8,9 +8,13 @@ mod latch;
 mod lives;
 mod pdf;
 mod process;
+#[cfg(unix)]
+mod real_clis;
 mod sandbox;
 mod stand_in;
 
+#[cfg(unix)]
+mod acp;
 mod agent_loop;
 mod answers;
 mod audit;
@@ -43,6 +47,8 @@ mod outages;
 mod pacing;
 #[cfg(unix)]
 mod processes;
+#[cfg(unix)]
+mod real_agents;
 #[cfg(feature = "local")]
 mod real_model;
 mod retries;

@@ -83,7 +83,11 @@ impl Connection {
 fn response(status: u16, headers: &[(String, String)], body: &str) -> String {
     let mut head = format!("HTTP/1.1 {status} \r\ncontent-length: {}\r\n", body.len());
     if !headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("content-type")) {
-        let content_type = if body.starts_with('<') { "text/html" } else { "application/json" };
+        let content_type = match body {
+            _ if body.starts_with('<') => "text/html",
+            _ if body.starts_with("event:") || body.starts_with("data:") => "text/event-stream",
+            _ => "application/json",
+        };
         head += &format!("content-type: {content_type}\r\n");
     }
     for (name, value) in headers {

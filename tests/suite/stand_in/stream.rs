@@ -56,14 +56,23 @@ fn chat(reply: &Value) -> Vec<Value> {
         let second = json!({ "index": index, "function": { "arguments": tail } });
         deltas.extend([first, second].map(|piece| json!({ "tool_calls": [piece] })));
     }
-    let end = json!({ "choices": [{ "delta": {}, "finish_reason": choice["finish_reason"] }] });
-    let usage = json!({ "choices": [], "usage": reply["usage"] });
-    deltas.iter().map(|delta| json!({ "choices": [{ "delta": delta }] })).chain([end, usage]).collect()
+    if let Some(first) = deltas.first_mut() {
+        first["role"] = "assistant".into();
+    }
+    let chunk = |choices: Value| {
+        json!({ "id": reply["id"], "object": "chat.completion.chunk", "model": reply["model"], "choices": choices })
+    };
+    let end = chunk(json!([{ "index": 0, "delta": {}, "finish_reason": choice["finish_reason"] }]));
+    let mut usage = chunk(json!([]));
+    usage["usage"] = reply["usage"].clone();
+    deltas.iter().map(|delta| chunk(json!([{ "index": 0, "delta": delta }]))).chain([end, usage]).collect()
 }
 
 fn anthropic(reply: &Value) -> Vec<Value> {
     let usage = json!({ "input_tokens": reply["usage"]["input_tokens"], "output_tokens": 1 });
-    let mut events = vec![json!({ "type": "message_start", "message": { "usage": usage } })];
+    let mut message = reply.clone();
+    (message["content"], message["stop_reason"], message["usage"]) = (json!([]), Value::Null, usage);
+    let mut events = vec![json!({ "type": "message_start", "message": message })];
     for (index, block) in list(&reply["content"]).enumerate() {
         let (field, in_delta, kind, empty) = match block["type"].as_str() {
             Some("tool_use") => ("input", "partial_json", "input_json_delta", json!({})),

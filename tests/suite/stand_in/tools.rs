@@ -31,6 +31,9 @@ pub fn reply(format: Format, call: &Call, calls: &[(String, Value)]) -> Value {
                 "id": id, "type": "function", "function": { "name": name, "arguments": text },
                 "extra_content": { "google": { "thought_signature": signature } },
             }),
+            Format::Responses if takes_free_text(call, name) => {
+                json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": text })
+            }
             Format::Responses => {
                 json!({ "type": "function_call", "call_id": id, "name": name, "arguments": text })
             }
@@ -65,4 +68,8 @@ pub fn reply(format: Format, call: &Call, calls: &[(String, Value)]) -> Value {
         }
     }
     reply
+}
+
+fn takes_free_text(call: &Call, name: &str) -> bool {
+    call.body["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == name && tool["type"] == "custom")
 }

@@ -1,0 +1,137 @@
+//! One turn with an agent that speaks version 1 of the Agent Client Protocol.
+
+mod connection;
+mod permission;
+mod progress;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use self::connection::{Connection, Fault};
+use super::child::{Child, EXIT_GRACE};
+use super::{Conversation, Happening, Phase, Turn, Witness};
+use crate::graph::{Failure, FailureKind};
+
+const VERSION: u64 = 1;
+/// How long an agent gets to act on a cancellation.
+const CANCEL_GRACE: Duration = Duration::from_secs(1);
+
+/// Returns the agent's answer, once its whole process tree is gone.
+pub(super) async fn take_turn(
+    command: Vec<OsString>,
+    turn: &Turn<'_>,
+    witness: &dyn Witness,
+) -> Result<String, Failure> {
+    let child = Child::start(command, Vec::new(), turn, true)
+        .map_err(|error| Failure::new(FailureKind::Provider, format!("it could not be started: {error}")))?;
+    let mut connection = Connection::new(child, turn.grants, witness);
+    let outcome = converse(&mut connection, turn, witness).await;
+    let grace = if matches!(outcome, Err(Fault::Ours(_))) { CANCEL_GRACE } else { EXIT_GRACE };
+    let exit = connection.end(grace).await;
+    outcome.map_err(|fault| fault.into_failure(&exit))
+}
+
+async fn converse(
+    connection: &mut Connection<'_>,
+    turn: &Turn<'_>,
+    witness: &dyn Witness,
+) -> Result<String, Fault> {
+    let can_load = initialise(connection).await?;
+    let (conversation, session) = open_session(connection, turn, can_load).await?;
+    let id = conversation.id.clone();
+    let model = choose_model(connection, &id, &session, turn.model).await?;
+    witness.see(Happening::Entered { phase: Phase::Execute, summary_of_last: format!("ACP session {id}") });
+    connection.progress.begin(conversation, can_load, model);
+
+    let prompt = json!({ "sessionId": id, "prompt": [{ "type": "text", "text": turn.prompt }] });
+    let reply = connection.ask("session/prompt", prompt).await;
+    if matches!(reply, Err(Fault::Ours(_))) {
+        connection.tell("session/cancel", json!({ "sessionId": id }));
+    }
+    let answer = connection.progress.finish(reply.as_ref().map_or(&Value::Null, |reply| &reply["usage"]));
+    judge(&reply?["stopReason"])?;
+    witness.see(Happening::Entered { phase: Phase::ProcessResult, summary_of_last: "it ended its turn".into() });
+    Ok(answer)
+}
+
+/// Returns whether the agent can load an earlier session.
+async fn initialise(connection: &mut Connection<'_>) -> Result<bool, Fault> {
+    let offer = json!({
+        "protocolVersion": VERSION,
+        "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false },
+        "clientInfo": { "name": "ganger", "version": env!("CARGO_PKG_VERSION") },
+    });
+    let agent = connection.ask("initialize", offer).await?;
+    let version = &agent["protocolVersion"];
+    if *version != VERSION {
+        let message = format!("it speaks version {version} of ACP, and ganger speaks version {VERSION}");
+        return Err(Failure::new(FailureKind::Provider, message).into());
+    }
+    Ok(agent["agentCapabilities"]["loadSession"] == true)
+}
+
+/// Returns the conversation, and the agent's description of its session.
+async fn open_session(
+    connection: &mut Connection<'_>,
+    turn: &Turn<'_>,
+    can_load: bool,
+) -> Result<(Conversation, Value), Fault> {
+    let folder = std::path::absolute(turn.folder).unwrap_or_else(|_| turn.folder.into());
+    let place = json!({ "cwd": folder.to_string_lossy(), "mcpServers": [] });
+    if let Some(earlier) = turn.conversation.filter(|_| can_load) {
+        let mut request = place.clone();
+        request["sessionId"] = earlier.id.as_str().into();
+        match connection.ask("session/load", request).await {
+            // It may have been killed before it saved anything.
+            Err(Fault::Rejected(_)) => {}
+            loaded => return Ok((earlier.clone(), loaded?)),
+        }
+    }
+    let session = connection.ask("session/new", place).await?;
+    let id = session["sessionId"]
+        .as_str()
+        .ok_or_else(|| Failure::new(FailureKind::Provider, "its new ACP session has no id"))?;
+    Ok((Conversation { id: id.into(), ..Conversation::default() }, session))
+}
+
+/// Returns the model in use, if the agent tells.
+async fn choose_model(
+    connection: &mut Connection<'_>,
+    id: &str,
+    session: &Value,
+    wanted: Option<&str>,
+) -> Result<Option<String>, Fault> {
+    let option = list(&session["configOptions"]).find(|option| option["category"] == "model");
+    let current = option.map_or(&session["models"]["currentModelId"], |option| &option["currentValue"]);
+    let Some(wanted) = wanted.filter(|wanted| current != wanted) else {
+        return Ok(current.as_str().map(str::to_owned));
+    };
+    if let Some(option) = option {
+        let choice = json!({ "sessionId": id, "configId": option["id"], "value": wanted });
+        connection.ask("session/set_config_option", choice).await?;
+    } else if session["models"].is_object() {
+        connection.ask("session/set_model", json!({ "sessionId": id, "modelId": wanted })).await?;
+    } else {
+        let message = format!("it offers no choice of model over ACP; name {wanted} in its command instead");
+        return Err(Failure::new(FailureKind::Provider, message).into());
+    }
+    Ok(Some(wanted.into()))
+}
+
+fn judge(stop_reason: &Value) -> Result<(), Failure> {
+    let (kind, message) = match stop_reason.as_str() {
+        Some("end_turn") => return Ok(()),
+        Some("refusal") => (FailureKind::Refused, "it refused to go on".into()),
+        Some("max_tokens") => (FailureKind::BadAnswer, "it reached its limit on tokens".into()),
+        Some("max_turn_requests") => (FailureKind::Refused, "it reached its limit on model calls".into()),
+        Some("cancelled") => (FailureKind::Passing, "it cancelled its own turn".into()),
+        _ => (FailureKind::Passing, format!("it stopped for an unknown reason: {stop_reason}")),
+    };
+    Err(Failure::new(kind, message))
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}

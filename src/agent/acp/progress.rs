@@ -1,0 +1,183 @@
+//! Turns a session's updates into happenings, and gathers the answer.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::list;
+use crate::agent::{Conversation, Happening, Spent, Witness};
+use crate::graph::{Money, Usage};
+
+pub(super) struct Progress<'a> {
+    witness: &'a dyn Witness,
+    /// Unset until the prompt is sent. Updates before that replay an earlier turn.
+    conversation: Option<Conversation>,
+    can_load: bool,
+    model: Option<String>,
+    reports_cost: bool,
+    tools: HashMap<String, ToolCall>,
+    /// What it has said since its last tool call.
+    answer: String,
+}
+
+/// Each update gives only the fields that have changed.
+#[derive(Default)]
+struct ToolCall {
+    kind: String,
+    title: String,
+    input: Option<Value>,
+    output: String,
+    has_started: bool,
+    has_ended: bool,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(witness: &'a dyn Witness) -> Self {
+        Self {
+            witness,
+            conversation: None,
+            can_load: false,
+            model: None,
+            reports_cost: false,
+            tools: HashMap::new(),
+            answer: String::new(),
+        }
+    }
+
+    pub fn begin(&mut self, conversation: Conversation, can_load: bool, model: Option<String>) {
+        (self.conversation, self.can_load, self.model) = (Some(conversation), can_load, model);
+        self.report_conversation();
+    }
+
+    pub fn update(&mut self, update: &Value) {
+        if self.conversation.is_none() {
+            return;
+        }
+        match update["sessionUpdate"].as_str() {
+            Some("agent_message_chunk") => self.answer += update["content"]["text"].as_str().unwrap_or_default(),
+            Some("tool_call" | "tool_call_update") => _ = self.note_tool(update),
+            Some("usage_update") => self.note_cost(&update["cost"]),
+            _ => {}
+        }
+    }
+
+    /// Returns the tool's kind, as far as it is known.
+    pub fn note_tool(&mut self, update: &Value) -> &str {
+        let id = update["toolCallId"].as_str().unwrap_or_default();
+        let call = self.tools.entry(id.into()).or_insert_with(|| {
+            self.answer.clear();
+            ToolCall::default()
+        });
+        call.absorb(update);
+        let status = update["status"].as_str().unwrap_or("pending");
+        // A pending call may still be receiving its input.
+        if !call.has_started && (status != "pending" || call.input.is_some()) {
+            call.has_started = true;
+            let name = if matches!(&*call.kind, "" | "other") { &call.title } else { &call.kind };
+            let input = call.input.clone().unwrap_or_else(|| json!({ "title": call.title }));
+            self.witness.see(Happening::ToolStarted { id: id.into(), name: name.clone(), input });
+        }
+        if !call.has_ended && matches!(status, "completed" | "failed") {
+            call.has_ended = true;
+            let output = std::mem::take(&mut call.output);
+            self.witness.see(Happening::ToolEnded { id: id.into(), output, is_error: status == "failed" });
+        }
+        &call.kind
+    }
+
+    /// An agent need not say any more of a call that it was refused.
+    pub fn refuse_tool(&mut self, call: &Value) {
+        let reason = "refused: the task has no grant for this (see --allow)";
+        self.note_tool(&json!({ "toolCallId": call["toolCallId"], "status": "failed", "rawOutput": reason }));
+    }
+
+    /// Reports the turn's tokens, and returns the answer.
+    pub fn finish(&mut self, usage: &Value) -> String {
+        if usage.is_object() {
+            // A cost that has been reported is not to be worked out again from the tokens.
+            self.spend(normalised(usage), self.reports_cost.then_some(Money::default()));
+        }
+        std::mem::take(&mut self.answer)
+    }
+
+    /// The cost is a running total for the session.
+    fn note_cost(&mut self, cost: &Value) {
+        let dollars = cost["amount"].as_f64().filter(|_| cost["currency"] == "USD");
+        if let Some(total) = dollars.map(Money::from_dollars)
+            && let Some(conversation) = self.conversation.as_mut().filter(|known| total > known.cost)
+        {
+            let added = Money(total.0 - conversation.cost.0);
+            (conversation.cost, self.reports_cost) = (total, true);
+            self.spend(Usage::default(), Some(added));
+            self.report_conversation();
+        }
+    }
+
+    fn spend(&self, usage: Usage, cost: Option<Money>) {
+        self.witness.see(Happening::Spent(Spent { usage, cost, model: self.model.clone() }));
+    }
+
+    fn report_conversation(&self) {
+        if let Some(conversation) = self.conversation.clone().filter(|_| self.can_load) {
+            self.witness.see(Happening::Conversation(conversation));
+        }
+    }
+}
+
+impl ToolCall {
+    fn absorb(&mut self, update: &Value) {
+        for (field, name) in [(&mut self.kind, "kind"), (&mut self.title, "title")] {
+            if let Some(text) = update[name].as_str() {
+                *field = text.into();
+            }
+        }
+        let input = &update["rawInput"];
+        if !input.is_null() && *input != json!({}) {
+            self.input = Some(input.clone());
+        }
+        // A diff is known by its path.
+        let texts = list(&update["content"])
+            .filter_map(|part| part["content"]["text"].as_str().or(part["path"].as_str()))
+            .collect::<Vec<_>>();
+        match &update["rawOutput"] {
+            _ if !texts.is_empty() => self.output = texts.join("\n"),
+            Value::Null => {}
+            Value::String(text) => self.output.clone_from(text),
+            output => self.output = output.to_string(),
+        }
+    }
+}
+
+/// Agents differ on whether input includes the cache, and output the reasoning. The total shows which is meant.
+fn normalised(usage: &Value) -> Usage {
+    let [input, output, cache_read, cache_write, reasoning, total] =
+        ["input", "output", "cachedRead", "cachedWrite", "thought", "total"]
+            .map(|name| usage[format!("{name}Tokens")].as_u64().unwrap_or_default());
+    let mut uncounted = total.saturating_sub(input).saturating_sub(output);
+    let mut including = |whole: u64, part: u64| {
+        if part > uncounted && part <= whole {
+            return whole;
+        }
+        uncounted = uncounted.saturating_sub(part);
+        whole.saturating_add(part)
+    };
+    let input = including(input, cache_read.saturating_add(cache_write));
+    Usage { input, cache_read, cache_write, output: including(output, reasoning), reasoning }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cached_and_reasoning_tokens_are_counted_once() {
+        let expected = Usage { input: 3000, cache_read: 500, cache_write: 0, output: 80, reasoning: 15 };
+        for (input, output) in [(3000, 80), (2500, 80), (2500, 65), (3000, 65)] {
+            let usage = json!({
+                "inputTokens": input, "outputTokens": output,
+                "cachedReadTokens": 500, "thoughtTokens": 15, "totalTokens": 3080,
+            });
+            assert_eq!(normalised(&usage), expected);
+        }
+    }
+}

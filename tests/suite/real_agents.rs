@@ -1,0 +1,147 @@
+//! The second suite: the real agent CLIs, with the stand-in as their model. Run it with `.ci/agents`.
+
+use crate::latch::Latch;
+use crate::process::{Finished, Launch, wait_until};
+use crate::real_clis::{Cli, tool_results};
+use crate::sandbox::Sandbox;
+use crate::stand_in::{Answer, Call};
+
+const WRITABLE: [&str; 2] = ["--sandbox", "workspace-write"];
+
+/// Creates one file with the shell and another with the CLI's own tool, in the folder that the prompt names.
+fn writer(call: &Call) -> Answer {
+    let folder = call.prompt.split_once("Work in [").and_then(|(_, rest)| rest.split_once(']')).unwrap().0;
+    match tool_results(call) {
+        0 => Cli::calling(call).shell("echo one > by-shell.txt"),
+        1 => Cli::calling(call).write(&format!("{folder}/by-tool.txt"), "two"),
+        _ => Answer::text("All done."),
+    }
+}
+
+#[track_caller]
+fn spawn(sandbox: &Sandbox, agent: &str, options: &[&str]) -> Finished {
+    let prompt = format!("Work in [{}].", sandbox.path(".").canonicalize().unwrap().display());
+    sandbox.with_clis(&[&["spawn", agent, "-p", &prompt], options].concat()).finish()
+}
+
+/// The statuses of the recorded tool calls whose input mentions a file.
+fn calls_on(sandbox: &Sandbox, file: &str) -> Vec<String> {
+    let query = "SELECT status FROM agent_events WHERE event_type = 'tool_use' AND instr(input_summary, ?)";
+    let database = sandbox.database();
+    let mut statement = database.prepare(query).unwrap();
+    statement.query_map([file], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+#[track_caller]
+fn assert_written_and_traced(sandbox: &Sandbox) {
+    assert_eq!([sandbox.read("by-shell.txt"), sandbox.read("by-tool.txt")], ["one\n", "two\n"]);
+    assert_eq!(calls_on(sandbox, "by-shell.txt"), ["completed"]);
+    assert_eq!(calls_on(sandbox, "by-tool.txt"), ["completed"]);
+    let query = "SELECT cost_tokens FROM agent_events WHERE event_type = 'delegation'";
+    let tokens: usize = sandbox.database().query_one(query, [], |row| row.get(0)).unwrap();
+    // The three replies are short, and any prompt is far longer than all of them.
+    let input: usize = sandbox.calls().iter().map(|call| call.prompt.len().div_ceil(4)).sum();
+    assert!((input + 10..input + 150).contains(&tokens), "{tokens} tokens recorded, for {input} of input");
+}
+
+#[track_caller]
+fn assert_tried_and_blocked(sandbox: &Sandbox) {
+    assert_eq!(sandbox.calls().iter().map(tool_results).max(), Some(2), "it did not try both tools");
+    assert!(!sandbox.path("by-shell.txt").exists() && !sandbox.path("by-tool.txt").exists());
+}
+
+fn creates_files(cli: Cli) {
+    let sandbox = Sandbox::new(writer);
+    assert_eq!(spawn(&sandbox, cli.name(), &WRITABLE).exits(0).stdout.trim(), "All done.");
+    assert_written_and_traced(&sandbox);
+}
+
+fn is_read_only(cli: Cli) {
+    let sandbox = Sandbox::new(writer);
+    spawn(&sandbox, cli.name(), &[]).exits(0);
+    assert_tried_and_blocked(&sandbox);
+}
+
+fn continues_its_conversation(cli: Cli) {
+    // A new conversation would hold no tool result, and would be told to run the command again.
+    let sandbox = Sandbox::new(move |call| match tool_results(call) {
+        0 => cli.shell("echo once >> log.txt"),
+        _ if call.number == 1 => Answer::hang(),
+        _ => Answer::text("All done."),
+    });
+    let ganger = sandbox.with_clis(&[&["spawn", cli.name(), "-p", "Log it."], &WRITABLE[..]].concat()).start();
+    sandbox.provider.wait_for_calls(2);
+    wait_until("the tool call is on record", || calls_on(&sandbox, "log.txt") == ["completed"]);
+    ganger.kill();
+    sandbox.with_clis(&["resume", "last"]).finish().exits(0).prints("All done.");
+    assert_eq!(sandbox.read("log.txt"), "once\n");
+    assert_eq!(sandbox.calls().iter().map(tool_results).collect::<Vec<_>>(), [0, 1, 1]);
+}
+
+macro_rules! for_each_cli {
+    ($($module:ident: $cli:ident),*) => {$(
+        mod $module {
+            use super::*;
+
+            #[test]
+            #[ignore = "needs the agent CLIs"]
+            fn creates_files_and_its_tool_calls_and_tokens_are_traced() {
+                creates_files(Cli::$cli);
+            }
+
+            #[test]
+            #[ignore = "needs the agent CLIs"]
+            fn cannot_write_by_default() {
+                is_read_only(Cli::$cli);
+            }
+
+            #[test]
+            #[ignore = "needs the agent CLIs"]
+            fn continues_its_conversation_after_kill_9() {
+                continues_its_conversation(Cli::$cli);
+            }
+        }
+    )*};
+}
+
+for_each_cli!(codex: Codex, gemini: Gemini, copilot: Copilot, claude: Claude, opencode: Opencode);
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn one_job_runs_three_different_clis_at_once() {
+    let all_three = Latch::new(3);
+    let sandbox = Sandbox::new(move |call| {
+        all_three.meet();
+        Answer::text(format!("This is {}.", Cli::calling(call).name()))
+    });
+    let names = ["codex", "gemini", "claude"];
+    let task = |name| format!("[[task]]\nid = '{name}'\nagent = '{name}'\nprompt = 'Who are you?'\n");
+    let sandbox = sandbox.with_job(&names.map(task).concat());
+    sandbox.with_clis(&["run", "-f", "job.toml"]).finish().exits(0);
+    let results: Vec<_> = sandbox.tasks().iter().map(|task| task["result"].clone()).collect();
+    assert_eq!(results, names.map(|name| format!("This is {name}.")));
+    assert_eq!(sandbox.provider.peak_in_flight(), 3);
+}
+
+fn gemini_over_acp() -> Sandbox {
+    let sandbox = Sandbox::new(writer);
+    sandbox.write_user_config("[agents.over-acp]\ncommand = ['gemini', '--acp']\nformat = 'acp'");
+    sandbox
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn acp_agent_completes_a_turn_with_the_tools_that_it_is_granted() {
+    let sandbox = gemini_over_acp();
+    assert_eq!(spawn(&sandbox, "over-acp", &WRITABLE).exits(0).stdout.trim(), "All done.");
+    assert_written_and_traced(&sandbox);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn acp_agent_is_refused_its_writes_by_default() {
+    let sandbox = gemini_over_acp();
+    spawn(&sandbox, "over-acp", &[]).exits(0);
+    assert_tried_and_blocked(&sandbox);
+    assert_eq!(calls_on(&sandbox, "by-shell.txt"), ["failed"]);
+}
