@@ -1,5 +1,6 @@
 //! Coding-agent CLIs: how each is started, and what its output means. Nothing here knows of runs or the journal.
 
+mod acp;
 mod child;
 mod cli;
 mod complaint;
@@ -172,7 +173,7 @@ impl Agent {
         let outcome = match self.command_line() {
             Err(failure) => Err(failure),
             Ok(command) => match (self.format, Cli::writing(self.format)) {
-                (Format::Acp, _) => Err(Failure::new(FailureKind::Provider, "ACP is not supported")),
+                (Format::Acp, _) => acp::take_turn(self.as_it_is(command, turn), turn, witness).await,
                 (_, Some(cli)) => turn::streamed(self, cli, command, turn, witness).await,
                 (_, None) => turn::plain(self.as_it_is(command, turn), turn, witness).await,
             },

@@ -69,7 +69,8 @@ fn continues_its_conversation(cli: Cli) {
         _ if call.number == 1 => Answer::hang(),
         _ => Answer::text("All done."),
     });
-    let ganger = sandbox.with_clis(&[&["spawn", cli.name(), "-p", "Log it."], &WRITABLE[..]].concat()).start();
+    let ganger =
+        sandbox.with_clis(&[&["spawn", cli.name(), "-p", "Log it."], &WRITABLE[..]].concat()).start();
     sandbox.provider.wait_for_calls(2);
     wait_until("the tool call is on record", || calls_on(&sandbox, "log.txt") == ["completed"]);
     ganger.kill();

@@ -56,7 +56,9 @@ impl Cli {
             Self::Codex => ("exec_command", json!({ "cmd": command })),
             Self::Gemini => ("run_shell_command", json!({ "command": command })),
             Self::Claude => ("Bash", json!({ "command": command })),
-            Self::Copilot | Self::Opencode => ("bash", json!({ "command": command, "description": "Run it" })),
+            Self::Copilot | Self::Opencode => {
+                ("bash", json!({ "command": command, "description": "Run it" }))
+            }
         }])
     }
 
@@ -64,9 +66,10 @@ impl Cli {
     pub fn write(self, path: &str, line: &str) -> Answer {
         let content = format!("{line}\n");
         Answer::tools(&[match self {
-            Self::Codex => {
-                ("apply_patch", json!(format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n")))
-            }
+            Self::Codex => (
+                "apply_patch",
+                json!(format!("*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch\n")),
+            ),
             Self::Gemini => ("write_file", json!({ "file_path": path, "content": content })),
             Self::Copilot => ("create", json!({ "path": path, "file_text": content })),
             Self::Claude => ("Write", json!({ "file_path": path, "content": content })),

@@ -52,7 +52,8 @@ async fn converse(
     }
     let answer = connection.progress.finish(reply.as_ref().map_or(&Value::Null, |reply| &reply["usage"]));
     judge(&reply?["stopReason"])?;
-    witness.see(Happening::Entered { phase: Phase::ProcessResult, summary_of_last: "it ended its turn".into() });
+    witness
+        .see(Happening::Entered { phase: Phase::ProcessResult, summary_of_last: "it ended its turn".into() });
     Ok(answer)
 }
 

@@ -54,7 +54,9 @@ impl<'a> Progress<'a> {
             return;
         }
         match update["sessionUpdate"].as_str() {
-            Some("agent_message_chunk") => self.answer += update["content"]["text"].as_str().unwrap_or_default(),
+            Some("agent_message_chunk") => {
+                self.answer += update["content"]["text"].as_str().unwrap_or_default()
+            }
             Some("tool_call" | "tool_call_update") => _ = self.note_tool(update),
             Some("usage_update") => self.note_cost(&update["cost"]),
             _ => {}

@@ -59,9 +59,7 @@ fn chat(reply: &Value) -> Vec<Value> {
     if let Some(first) = deltas.first_mut() {
         first["role"] = "assistant".into();
     }
-    let chunk = |choices: Value| {
-        json!({ "id": reply["id"], "object": "chat.completion.chunk", "model": reply["model"], "choices": choices })
-    };
+    let chunk = |choices: Value| json!({ "id": reply["id"], "object": "chat.completion.chunk", "model": reply["model"], "choices": choices });
     let end = chunk(json!([{ "index": 0, "delta": {}, "finish_reason": choice["finish_reason"] }]));
     let mut usage = chunk(json!([]));
     usage["usage"] = reply["usage"].clone();

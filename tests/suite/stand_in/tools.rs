@@ -71,5 +71,9 @@ pub fn reply(format: Format, call: &Call, calls: &[(String, Value)]) -> Value {
 }
 
 fn takes_free_text(call: &Call, name: &str) -> bool {
-    call.body["tools"].as_array().into_iter().flatten().any(|tool| tool["name"] == name && tool["type"] == "custom")
+    call.body["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|tool| tool["name"] == name && tool["type"] == "custom")
 }
