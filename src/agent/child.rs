@@ -46,10 +46,12 @@ impl Child {
     /// An agent that `streams` is expected to keep writing.
     pub fn start(
         command: Vec<OsString>,
-        variables: Vec<(OsString, OsString)>,
+        mut variables: Vec<(OsString, OsString)>,
         turn: &Turn<'_>,
         streams: bool,
     ) -> io::Result<Self> {
+        // Some programs trust an inherited `PWD` over their real folder.
+        variables.extend(std::path::absolute(turn.folder).map(|folder| ("PWD".into(), folder.into())));
         let mut command = command.into_iter();
         let mut tree = Tree::start(&Launch {
             program: command.next().unwrap_or_default(),

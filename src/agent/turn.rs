@@ -95,12 +95,10 @@ fn found(command: &[OsString]) -> String {
 
 fn start(
     command: Vec<OsString>,
-    mut variables: Vec<(OsString, OsString)>,
+    variables: Vec<(OsString, OsString)>,
     turn: &Turn<'_>,
     streams: bool,
 ) -> Result<Child, Failure> {
-    // Some programs trust an inherited `PWD` over their real folder.
-    variables.extend(std::path::absolute(turn.folder).map(|folder| ("PWD".into(), folder.into())));
     let mut child = Child::start(command, variables, turn, streams).map_err(|cause| unstartable(&cause))?;
     child.write(turn.prompt.into());
     child.end_input();

@@ -83,6 +83,16 @@ pub(super) fn of_text(stdout: &str, status: Status, stderr: &str) -> Result<Stri
     }
 }
 
+/// Why an agent left in the middle of an exchange.
+pub(super) fn of_early_exit(exit: &Exit) -> Failure {
+    let words = end_of(&exit.stderr);
+    match Status::of(exit) {
+        Err(failure) => failure,
+        Ok(status @ Status::Code(code @ 1..)) if !status.is_killed() => classify(&exited(code, &words), None),
+        Ok(_) => Failure::new(FailureKind::Passing, with_words("it ended before its answer", &words)),
+    }
+}
+
 /// A limit or a missing login that a CLI mentioned only outside its events.
 fn limit_in(words: &str) -> Option<Failure> {
     Some(classify(words, None)).filter(|failure| {

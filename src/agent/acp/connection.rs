@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::permission;
 use super::progress::Progress;
-use crate::agent::Witness;
 use crate::agent::child::{Child, Exit};
 use crate::agent::complaint::classify;
+use crate::agent::{Witness, verdict};
 use crate::graph::{Failure, FailureKind};
 use crate::tool::Grants;
 
@@ -103,12 +103,7 @@ impl Fault {
         match self {
             Self::Ours(failure) => failure,
             Self::Rejected(error) => rejection(&error),
-            Self::Gone => {
-                let status = exit.status.as_ref().and_then(|status| status.as_ref().ok());
-                let status = status.map(|status| format!(" ({status})")).unwrap_or_default();
-                let message = format!("it ended before it had answered{status}\n{}", exit.stderr.trim());
-                classify(message.trim_end(), None)
-            }
+            Self::Gone => verdict::of_early_exit(exit),
         }
     }
 }

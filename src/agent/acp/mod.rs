@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use self::connection::{Connection, Fault};
 use super::child::{Child, EXIT_GRACE};
+use super::complaint::in_answer;
+use super::verdict::unstartable;
 use super::{Conversation, Happening, Phase, Turn, Witness};
 use crate::graph::{Failure, FailureKind};
 
@@ -24,8 +26,7 @@ pub(super) async fn take_turn(
     turn: &Turn<'_>,
     witness: &dyn Witness,
 ) -> Result<String, Failure> {
-    let child = Child::start(command, Vec::new(), turn, true)
-        .map_err(|error| Failure::new(FailureKind::Provider, format!("it could not be started: {error}")))?;
+    let child = Child::start(command, Vec::new(), turn, true).map_err(|cause| unstartable(&cause))?;
     let mut connection = Connection::new(child, turn.grants, witness);
     let outcome = converse(&mut connection, turn, witness).await;
     let grace = if matches!(outcome, Err(Fault::Ours(_))) { CANCEL_GRACE } else { EXIT_GRACE };
@@ -52,9 +53,10 @@ async fn converse(
     }
     let answer = connection.progress.finish(reply.as_ref().map_or(&Value::Null, |reply| &reply["usage"]));
     judge(&reply?["stopReason"])?;
-    witness
-        .see(Happening::Entered { phase: Phase::ProcessResult, summary_of_last: "it ended its turn".into() });
-    Ok(answer)
+    if answer.trim().is_empty() {
+        return Err(Failure::new(FailureKind::BadAnswer, "it finished without an answer").into());
+    }
+    in_answer(&answer).map_or(Ok(answer), |notice| Err(notice.into()))
 }
 
 /// Returns whether the agent can load an earlier session.

@@ -19,7 +19,8 @@ pub fn events(format: Format, reply: &Value) -> Vec<String> {
         Format::Anthropic => anthropic(reply),
         Format::Gemini => {
             let mut end = reply.clone();
-            let parts = end["candidates"][0]["content"]["parts"].take();
+            let parts =
+                std::mem::replace(&mut end["candidates"][0]["content"]["parts"], json!([{ "text": "" }]));
             let pieces = list(&parts).flat_map(|part| match part.get("text") {
                 Some(text) => halves(text).map(|text| json!({ "text": text })).to_vec(),
                 None => vec![part.clone()],
