@@ -2,23 +2,30 @@
 //!
 //! [`Journal`] opens the store and finds runs. Everything about one run goes through a [`RunTx`].
 
+mod abandoned;
 mod answers;
 mod attempts;
 mod audit;
 mod commands;
 mod edges;
+mod events;
+mod family;
+mod feed;
 mod items;
 mod ledger;
 mod lock;
 mod memory;
 mod monitors;
 mod open;
+mod phases;
 mod prune;
 mod runs;
 mod sql;
 mod state;
+mod stats;
 mod steering;
 mod tasks;
+mod trace;
 mod volatile;
 
 use std::fs::File;
@@ -33,11 +40,16 @@ pub(crate) use attempts::{AttemptId, StepId};
 pub(crate) use audit::Compliance;
 pub(crate) use commands::Command;
 pub(crate) use edges::Edge;
+pub(crate) use events::{AgentEvent, EventKind, EventStatus, EventTree};
+pub(crate) use family::{Cap, DEFAULT_MAX_TASKS, Parent};
+pub(crate) use feed::{Change, Feed};
 pub(crate) use items::Item;
 pub(crate) use ledger::{Charge, Entry, Reservation};
 pub(crate) use runs::{Claim, NewRun, OwnedRun, Run};
 pub(crate) use sql::RunTx;
 pub(crate) use state::RunRecord;
+pub(crate) use stats::{Breakdown, StatsFilter};
+pub(crate) use trace::Totals;
 
 use crate::error::Result;
 use crate::graph::Timestamp;

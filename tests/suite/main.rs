@@ -3,6 +3,8 @@
 // A panic in a helper is a failed test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+#[cfg(unix)]
+mod fake_agent;
 mod jobs;
 mod latch;
 mod lives;
@@ -16,6 +18,8 @@ mod stand_in;
 #[cfg(unix)]
 mod acp;
 mod agent_loop;
+#[cfg(unix)]
+mod agents;
 mod answers;
 mod audit;
 #[cfg(unix)]
@@ -43,6 +47,8 @@ mod long_records;
 mod map;
 mod mcp_servers;
 mod merging;
+#[cfg(unix)]
+mod nested;
 mod outages;
 mod pacing;
 #[cfg(unix)]
@@ -57,7 +63,9 @@ mod run;
 mod settings;
 mod signals;
 mod spending_less;
+mod stats;
 mod store;
 mod streams;
+mod trace;
 mod usage;
 mod wire;
