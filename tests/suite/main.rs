@@ -10,9 +10,13 @@ mod latch;
 mod lives;
 mod pdf;
 mod process;
+#[cfg(unix)]
+mod real_clis;
 mod sandbox;
 mod stand_in;
 
+#[cfg(unix)]
+mod acp;
 mod agent_loop;
 #[cfg(unix)]
 mod agents;
@@ -49,6 +53,8 @@ mod outages;
 mod pacing;
 #[cfg(unix)]
 mod processes;
+#[cfg(unix)]
+mod real_agents;
 #[cfg(feature = "local")]
 mod real_model;
 mod retries;
