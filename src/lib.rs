@@ -26,6 +26,7 @@ mod journal;
 mod model;
 mod monitor;
 mod pattern;
+mod plan;
 mod process;
 mod prompts;
 mod record;
