@@ -33,6 +33,8 @@ pub(super) enum Command {
     Map(Box<MapArgs>),
     /// Hand one prompt to a coding-agent CLI, and record what it does
     Spawn(Box<super::spawn::SpawnArgs>),
+    /// Turn a feature request into a checked plan: discovery, questions, contracts, specs, validation
+    Plan(Box<super::plan::PlanArgs>),
     /// Continue a run, and try its failed tasks again
     Resume(Box<ResumeArgs>),
     /// Report every fault in a job file, without running it
@@ -43,6 +45,8 @@ pub(super) enum Command {
     Status(StatusArgs),
     /// Wait for a run to end, print its result, and exit as it did
     Wait(WaitArgs),
+    /// Answer a question that a run is waiting on
+    Answer(super::questions::AnswerArgs),
     /// Stop a run and its workers, keeping what has finished
     Cancel(RunArg),
     /// Show what each worker of a run did, as a tree with times, tokens and cost
@@ -187,6 +191,9 @@ pub(super) struct ResumeArgs {
     /// Write a map's rows here instead of where they were going
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
+    /// Pause a plan again, after this phase
+    #[arg(long, value_name = "PHASE")]
+    pub until: Option<crate::pattern::planning::Phase>,
     #[command(flatten)]
     pub work: WorkArgs,
 }
@@ -298,7 +305,7 @@ pub(super) struct WorkArgs {
     /// Reuse no answers from other runs
     #[arg(long, help_heading = "Options")]
     fresh: bool,
-    /// Do not ask before a job that would take the embedded model hours
+    /// Ask nothing: take the suggested answers, and go ahead with a job that takes the embedded model hours
     #[arg(short, long, help_heading = "Options")]
     yes: bool,
     /// Print the run's summary as JSON, in place of its result

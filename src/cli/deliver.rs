@@ -113,6 +113,7 @@ pub(super) fn print_answer(pattern: &Pattern, answer: Option<&Value>) -> Result<
         return monitor::print_summary(&summary, false);
     }
     match answer {
+        Some(result) if matches!(pattern, Pattern::Plan(_)) => super::plan::print_result(result),
         Some(Value::String(text)) => terminal::print(&terminal::inert(text)),
         Some(other) => terminal::print_json(other),
         None => Ok(()),

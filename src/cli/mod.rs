@@ -16,7 +16,9 @@ mod interrupts;
 mod launch;
 mod memory;
 mod monitor;
+mod plan;
 mod progress;
+mod questions;
 mod session;
 mod signals;
 mod spawn;
@@ -84,6 +86,8 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Run(args) => with_workers(start::run(*args)),
         Command::Map(args) => with_workers(start::map(*args)),
         Command::Spawn(args) => with_workers(spawn::spawn(*args)),
+        Command::Plan(args) => with_workers(plan::plan(*args)),
+        Command::Answer(args) => questions::answer(&args),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Check(args) => check::check(&args),

@@ -89,7 +89,7 @@ impl Display {
                     .entry((worker.len(), worker))
                     .and_modify(|(doing, _)| *doing = format!("{task}: {call}"));
             }
-            Event::TaskEnded(_) => {}
+            Event::TaskEnded(_) | Event::QuestionsOpen => {}
             Event::TaskFailed { task, error } => {
                 self.failures += 1;
                 // Off a terminal the log would hold each twice, since the summary repeats them.
@@ -105,6 +105,17 @@ impl Display {
                 self.say(&terminal::note(&format!("{fallback} takes over from {model}: {cause}")));
             }
             Event::Progress { progress, hold } => self.refresh(progress, hold),
+        }
+    }
+
+    /// Clears the live view while something else has the screen.
+    pub fn give_way(&self, is_hidden: bool) {
+        if let Some(bar) = self.bar.as_ref().filter(|bar| bar.is_hidden() != is_hidden) {
+            bar.set_draw_target(if is_hidden {
+                ProgressDrawTarget::hidden()
+            } else {
+                ProgressDrawTarget::stderr()
+            });
         }
     }
 

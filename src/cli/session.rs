@@ -9,16 +9,19 @@ use serde::{Deserialize, Serialize};
 use super::deliver::{self, Destination, RowStream};
 use super::interrupts::Interrupts;
 use super::progress::{Display, Verbosity, preparation};
+use super::questions::{self, Conversation};
 use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, background, estimate, terminal};
+use super::{Exit, background, estimate, plan, terminal};
 use crate::config::{self, Equipment, Extras, Kit, Settings};
-use crate::engine::{Engine, Estimate, Event, command_arrives};
+use crate::engine::{Answering, Engine, Estimate, Event, command_arrives};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Progress, trace};
-use crate::journal::{Journal, OwnedRun, Parent, Run, RunTx};
+use crate::journal::{Command, Journal, OwnedRun, Parent, Run, RunTx};
+use crate::pattern::planning::Phase;
 use crate::pattern::{Pattern, Role};
 use crate::text::counted;
+use crate::tool::Grants;
 use crate::worker::{Heritage, Site};
 
 /// Files that the process needs open besides a connection for each worker.
@@ -35,11 +38,19 @@ pub(super) struct Setup {
     pub paths: Vec<PathBuf>,
     /// The user's own arguments for an agent CLI.
     pub agent_args: Vec<String>,
+    /// The last phase of a plan that is to be done.
+    pub until: Option<Phase>,
 }
 
 impl Setup {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, destination: Destination::default(), paths: Vec::new(), agent_args: Vec::new() }
+        Self {
+            settings,
+            destination: Destination::default(),
+            paths: Vec::new(),
+            agent_args: Vec::new(),
+            until: None,
+        }
     }
 }
 
@@ -72,7 +83,12 @@ impl Session {
         let settings = &setup.settings;
         let mut engine = settings
             .engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern, &setup.agent_args))?;
-        engine.tells_of_ends = settings.text("signals")?.is_some();
+        engine.tells_of_ends = settings.text("signals")?.is_some() || matches!(pattern, Pattern::Plan(_));
+        engine.answering = match (settings.is_on("yes")?, questions::has_someone_to_ask()) {
+            (true, _) => Answering::Assumed,
+            (false, true) => Answering::Now,
+            (false, false) => Answering::Later,
+        };
         let place = if settings.is_on("detach")? { Place::Detached } else { Place::Here };
         allow_connections(engine.limits.workers as u64)?;
         let verbosity = match (settings.is_on("verbose")?, settings.is_on("quiet")?) {
@@ -83,6 +99,10 @@ impl Session {
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
         let mut kit = settings.kit(&setup.paths)?;
         kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
+        kit.has_user = engine.crew.worker.profile().speed.is_none();
+        if matches!(pattern, Pattern::Plan(_)) {
+            kit.grants = Grants { web: kit.grants.web, ..Grants::default() };
+        }
         for delegate in engine.crew.members().filter_map(|member| member.delegate()) {
             delegate.agent.locate()?;
         }
@@ -107,8 +127,7 @@ impl Session {
     pub fn of_detached(run: &Run, interrupts: Interrupts) -> Result<Self> {
         let record = run.record()?;
         let earlier: Setup = serde_json::from_value(record.settings)?;
-        let settings = Settings::load(Default::default(), earlier.settings.config.as_deref())?;
-        let setup = Setup { settings: settings.continuing(earlier.settings), ..earlier };
+        let setup = Setup { settings: earlier.settings.reloaded()?, ..earlier };
         let session = Self::new(setup, Pattern::from_stored(&record.pattern)?, interrupts)?;
         Ok(Self { place: Place::Background, ..session })
     }
@@ -193,6 +212,9 @@ impl Session {
     pub async fn work(mut self, run: OwnedRun, opening: &str) -> Result<Exit> {
         let started = Instant::now();
         self.interrupts.protect(&run.id);
+        if let Pattern::Plan(planning) = &self.pattern {
+            plan::take_up(planning, &run, self.setup.until)?;
+        }
         let progress = run.write(|tx| {
             tx.set_settings(&self.setup)?;
             tx.begin()?;
@@ -227,6 +249,9 @@ impl Session {
         let ending = self.drive(&run, progress, signaller.as_mut()).await;
         self.unequip().await;
         let ending = ending?;
+        if let Pattern::Plan(planning) = &self.pattern {
+            planning.sync(&run)?;
+        }
 
         let summary = Summary::of(&run)?;
         match rows {
@@ -258,7 +283,7 @@ impl Session {
                 prepared = model.prepare(&report) => prepared?,
                 () = stop.cancelled() => break,
                 // Whoever cancels it finishes the job once we have gone.
-                () = command_arrives(run) => stop.cancel(),
+                () = command_arrives(run, Some(Command::Cancel)) => stop.cancel(),
             }
         }
         let mut display = Display::new(self.verbosity, stop.clone());
@@ -270,9 +295,24 @@ impl Session {
             heritage: run.read(|tx| self.heritage(run, tx))?,
             scratch: run.scratch(),
         };
-        let mut observe = |event| match (event, &mut signaller) {
-            (Event::TaskEnded(task), Some(signaller)) => signaller.signal(&task),
-            (event, _) => display.show(event),
+        let conversation = (self.engine.answering == Answering::Now)
+            .then(|| Conversation::start(Run::clone(run), stop.clone()));
+        let mut observe = |event| match (event, &conversation) {
+            (Event::TaskEnded(task), _) => {
+                signaller.iter_mut().for_each(|signaller| signaller.signal(&task));
+                if let (Pattern::Plan(planning), Role::SUPERVISOR) = (&self.pattern, &*task.role) {
+                    // A file may be half edited. If it is still unreadable when the run ends, that is said then.
+                    _ = planning.sync(run);
+                }
+            }
+            (Event::QuestionsOpen, Some(conversation)) => {
+                display.give_way(true);
+                conversation.begin();
+            }
+            (event, _) => {
+                display.give_way(conversation.as_ref().is_some_and(Conversation::has_the_screen));
+                display.show(event);
+            }
         };
         self.engine.run(Arc::clone(run), self.pattern.expander(), site, stop, &mut observe).await
     }

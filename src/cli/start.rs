@@ -137,7 +137,8 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
             .with_hint("put that folder back, or start the job again where it is now"));
     }
-    let mut session = Session::new(Setup { settings, destination, ..earlier }, pattern, interrupts)?;
+    let mut session =
+        Session::new(Setup { settings, destination, until: args.until, ..earlier }, pattern, interrupts)?;
     session.equip(&run).await?;
     if session.is_dry_run {
         return session.rehearse(&run, true);

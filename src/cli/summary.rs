@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use super::terminal::{hint, inert, labelled};
 use crate::error::Result;
-use crate::graph::{Counts, Money, PauseReason, Progress, RunStatus, Spending, TaskState, Timestamp};
-use crate::journal::{Run, RunRecord, now, time};
+use crate::graph::{
+    Counts, Money, PauseReason, Progress, Question, RunStatus, Spending, TaskState, Timestamp,
+};
+use crate::journal::{Asked, Run, RunRecord, now, time};
 use crate::pattern::{Coverage, Map, Pattern, Tally};
 use crate::text::{counted, grouped, one_line, span};
 
@@ -26,6 +28,7 @@ pub(super) struct Summary {
     is_stored: bool,
     record: RunRecord,
     failures: Vec<FailedTask>,
+    questions: Vec<Asked>,
     roles: BTreeMap<String, Spending>,
     /// The files that its tools made.
     artifacts: Vec<String>,
@@ -61,6 +64,7 @@ impl Summary {
                 is_stored: run.is_shared(),
                 record,
                 failures: failures.collect(),
+                questions: tx.open_questions()?,
                 roles,
                 artifacts: artifacts(run),
                 tallies,
@@ -158,6 +162,7 @@ impl Summary {
         let heading = format!("run {} {}{timing}:", self.id, <&str>::from(status));
         lines.push(labelled(&heading, style, &self.standing()));
         lines.extend(pause.as_ref().map(|pause| labelled("paused:", Style::new().yellow(), &pause.message)));
+        lines.extend(self.questions.iter().map(super::questions::describe));
         lines.extend(self.next_step().map(|step| hint(&step)));
         lines.join("\n")
     }
@@ -167,7 +172,10 @@ impl Summary {
         let items = self.record.progress.items;
         Some(match (self.record.status, &self.record.pause) {
             _ if !self.is_stored => return None,
-            (RunStatus::Succeeded | RunStatus::Running, _) => return None,
+            (RunStatus::Running, _) => {
+                format!("answer with `ganger answer {} {} TEXT`", self.id, self.questions.first()?.id)
+            }
+            (RunStatus::Succeeded, _) => return None,
             // Only the merge failed, so stdout is empty although every row is paid for.
             (RunStatus::Partial, _)
                 if items.succeeded > 0 && items.succeeded == items.total && self.result().is_none() =>
@@ -198,6 +206,11 @@ impl Summary {
                 PauseReason::Quota => {
                     format!("once there is quota again, or with another -m, continue with `{resume}`")
                 }
+                PauseReason::Question if !self.questions.is_empty() => format!(
+                    "answer each with `ganger answer {} ID TEXT`, then `{resume}`; or take the suggestions with `{resume} --yes`",
+                    self.id
+                ),
+                PauseReason::Question | PauseReason::Until => format!("continue with `{resume}`"),
                 PauseReason::Auth => {
                     format!("set a key that works, or log in, then continue with `{resume}`")
                 }
@@ -218,7 +231,7 @@ impl Serialize for Summary {
             "run": self.id,
             "status": status,
             "paused": pause,
-            "questions": [],
+            "questions": Vec::from_iter(self.questions.iter().map(question)),
             "tasks": progress.tasks,
             "usage": usage(&progress.spending),
             "failures": self.failures,
@@ -235,6 +248,11 @@ impl Serialize for Summary {
         });
         summary.serialize(serializer)
     }
+}
+
+fn question(Asked { id, task, question, .. }: &Asked) -> Value {
+    let Question { question, context, suggested_answer } = question;
+    json!({"id": id, "text": question, "task": task, "context": context, "suggested_answer": suggested_answer})
 }
 
 /// Spending as JSON shows it, for a run, a role or a task.

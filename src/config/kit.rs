@@ -10,7 +10,7 @@ use crate::journal::OwnedRun;
 use crate::pattern::Role;
 use crate::tool::mcp::{McpConfig, Servers};
 use crate::tool::web::WebConfig;
-use crate::tool::{Grants, Tool, Toolbox, Workspace, data, files, memory, shell, web};
+use crate::tool::{Grants, Tool, Toolbox, Workspace, data, files, memory, question, shell, web};
 
 #[derive(Clone, Default)]
 pub(crate) struct Kit {
@@ -24,6 +24,8 @@ pub(crate) struct Kit {
     pub pool: Option<String>,
     /// A small model is only distracted by the memory.
     pub has_memory: bool,
+    /// Whether there is a user to ask.
+    pub has_user: bool,
     /// Agent CLIs bring their own tools and sandboxes. Ours then only show which roles are of use.
     pub is_for_agents: bool,
     pub web: WebConfig,
@@ -50,6 +52,7 @@ impl Settings {
             grants,
             roles: Role::built_in()?,
             has_memory: true,
+            has_user: false,
             is_for_agents: false,
             pool,
             web: self.tables.web.clone().unwrap_or_default(),
@@ -130,6 +133,7 @@ impl Kit {
         if self.has_memory {
             toolbox.extend(memory::tools(run.pool()?));
         }
+        toolbox.extend(self.has_user.then(question::ask_user));
         let mcp = if self.is_for_agents { &BTreeMap::new() } else { &self.mcp };
         let servers = Servers::start(mcp, &workspace.folder).await?;
         toolbox.extend(servers.tools().into_iter().chain(self.tools.iter().cloned()));

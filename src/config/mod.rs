@@ -122,6 +122,11 @@ impl Settings {
         self
     }
 
+    /// Stored settings as they were, with the tables that are never stored.
+    pub fn reloaded(self) -> Result<Self> {
+        Ok(Self { layers: self.layers, ..Self::load(BTreeMap::new(), self.config.as_deref())? })
+    }
+
     pub fn is_on(&self, key: &str) -> Result<bool> {
         Ok(self.get(key, parse::switch)?.unwrap_or(false))
     }

@@ -84,7 +84,7 @@ impl Engine {
             tasks.extend(tx.ready_among(first_new..=newest)?.into_iter().rev());
             let work = match prepared {
                 Prepared::Work(work) => work,
-                Prepared::Settled(_) | Prepared::Held => continue,
+                Prepared::Settled(_) | Prepared::Held | Prepared::Paused(_) | Prepared::Asking(_) => continue,
                 Prepared::Regrown => {
                     tasks.extend(tx.ready_among(id..=id)?);
                     continue;

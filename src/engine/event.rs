@@ -33,6 +33,8 @@ pub(crate) enum Event {
     },
     /// A task has settled, in whatever way.
     TaskEnded(Box<Task>),
+    /// There may be questions for the user.
+    QuestionsOpen,
     /// A model can serve no more, and the fallback takes its tasks.
     Replaced {
         model: String,

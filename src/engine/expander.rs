@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Crew, Terms};
 use crate::error::Result;
-use crate::graph::{Outcome, Settlement, Task};
+use crate::graph::{Outcome, Pause, Question, Settlement, Task};
 use crate::journal::RunTx;
 use crate::worker::Work;
 
@@ -41,6 +41,10 @@ pub(crate) enum Prepared {
     Regrown,
     /// It is not to start yet, nor is any after it. The run stops once its workers have ended.
     Held,
+    /// The same, and the run pauses for this reason.
+    Paused(Pause),
+    /// It waits for the user. Prepare it again once this is answered.
+    Asking(Question),
 }
 
 pub(crate) enum Verdict {

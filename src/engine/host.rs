@@ -11,7 +11,7 @@ use super::dispatcher::{Call, Report};
 use super::pacing::Pass;
 use super::{Member, budget};
 use crate::agent::Happening;
-use crate::graph::{Failure, FailureKind, Money, Outcome, TaskId};
+use crate::graph::{Failure, FailureKind, Money, Outcome, Question, TaskId};
 use crate::journal::{Charge, Reservation, StepId};
 use crate::model::{Reply, Request, ToolCall, ToolResult, estimate_tokens};
 use crate::worker::{Activity, Host, Ticket};
@@ -134,6 +134,14 @@ impl Host for WorkerHost {
 
     fn commit_tool(&self, ticket: Ticket, result: &ToolResult) {
         self.report(Report::UsedTool { step: StepId(ticket.0), result: result.clone() });
+    }
+
+    async fn ask(&self, question: Question) -> Result<String, Failure> {
+        let (reply, answer) = oneshot::channel();
+        self.report(Report::Ask { slot: self.slot, question, reply });
+        answer
+            .await
+            .map_err(|_| Failure::new(FailureKind::Interrupted, "it left to wait for the user's answer"))
     }
 
     async fn stopping(&self) {

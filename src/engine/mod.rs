@@ -42,7 +42,7 @@ pub(crate) use terms::{CALL_RETRIES, CALL_TIMEOUT, LONG_TIMEOUT, Terms};
 
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
-use crate::journal::{OwnedRun, Run, now};
+use crate::journal::{Command, OwnedRun, Run, now};
 use crate::worker::{Assignment, Site, Work};
 
 /// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
@@ -63,6 +63,18 @@ pub(crate) struct Engine {
     pub commons: Option<Arc<Commons>>,
     /// Whether [`Event::TaskEnded`] is sent, which takes a read for each task.
     pub tells_of_ends: bool,
+    pub answering: Answering,
+}
+
+/// How a run's questions get their answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Answering {
+    /// Someone is there, so the run waits for them.
+    Now,
+    /// The run pauses when nothing else is left to do.
+    Later,
+    /// The suggestions are taken.
+    Assumed,
 }
 
 impl Engine {
@@ -75,6 +87,7 @@ impl Engine {
             limits,
             commons: None,
             tells_of_ends: false,
+            answering: Answering::Later,
         }
     }
 
@@ -169,6 +182,7 @@ impl Driver<'_> {
                     self.abort_at.get_or_insert(Instant::now() + GRACE);
                 }
             }
+            Effect::Answer(worker, answer) => drop(worker.send(answer)),
             Effect::StopAgents => self.brakes.overspent.cancel(),
             Effect::Emit(event) => (self.observe)(event),
         }
@@ -236,13 +250,16 @@ impl Driver<'_> {
     }
 }
 
-/// Returns once another process has a command for the run.
-pub(crate) async fn command_arrives(run: &Run) {
+/// Returns once another process has sent the run this command, or with none any command.
+pub(crate) async fn command_arrives(run: &Run, command: Option<Command>) {
     loop {
         tokio::time::sleep(COMMAND_POLL).await;
         let run = run.clone();
         // If the store has failed, the next turn says so.
-        if matches!(tokio::task::spawn_blocking(move || run.has_commands()).await, Ok(Ok(true))) {
+        if matches!(
+            tokio::task::spawn_blocking(move || run.has_been_sent(command.as_ref())).await,
+            Ok(Ok(true))
+        ) {
             return;
         }
     }
@@ -252,7 +269,7 @@ async fn relay_commands(run: Run, reports: mpsc::UnboundedSender<Report>) {
     loop {
         tokio::select! {
             () = reports.closed() => return,
-            () = command_arrives(&run) => drop(reports.send(Report::Commands)),
+            () = command_arrives(&run, None) => drop(reports.send(Report::Commands)),
         }
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod dag;
 mod failure;
 mod money;
+mod question;
 mod run;
 mod task;
 pub(crate) mod trace;
@@ -11,6 +12,7 @@ pub(crate) use failure::Overflow;
 pub use failure::{Failure, FailureKind};
 pub(crate) use money::Money;
 pub use money::Usage;
+pub(crate) use question::Question;
 pub(crate) use run::{Counts, Ending, Pause, PauseReason, Progress, RunStatus, Spending};
 pub(crate) use task::{Need, NewTask, Outcome, Settlement, Task, TaskId, TaskState};
 

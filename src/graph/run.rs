@@ -34,6 +34,9 @@ pub(crate) enum PauseReason {
     Quota,
     Auth,
     Provider,
+    Question,
+    /// The user asked for a stop at this point.
+    Until,
 }
 
 /// How an owner leaves a run.

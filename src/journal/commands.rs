@@ -7,28 +7,36 @@ use super::sql::{Json, json, scalar};
 use super::{Run, RunTx, now};
 use crate::error::Result;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Command {
     Cancel,
+    /// A task that was waiting is ready.
+    Wake,
 }
 
 impl Run {
-    /// The one write that needs no ownership.
+    /// It needs no ownership.
     pub fn send(&self, command: &Command) -> Result<()> {
         self.journal.transaction(TransactionBehavior::Immediate, |connection| {
-            let sql = "INSERT INTO commands (run, command, created_at) VALUES (?, ?, ?)";
-            Ok(connection.execute(sql, params![self.key, Json(command), now()]).map(drop)?)
+            RunTx { connection, run: self.key, now: now() }.send(command)
         })
     }
 
-    pub fn has_commands(&self) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM commands WHERE run = ? AND handled_at IS NULL)";
-        self.read(|tx| tx.one(sql, [tx.run], scalar))
+    /// Whether this command, or with none any command, has yet to be taken.
+    pub fn has_been_sent(&self, command: Option<&Command>) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM commands
+            WHERE run = ? AND handled_at IS NULL AND command = coalesce(?, command))";
+        self.read(|tx| tx.one(sql, params![tx.run, command.map(Json)], scalar))
     }
 }
 
 impl RunTx<'_> {
+    pub(super) fn send(&self, command: &Command) -> Result<()> {
+        let sql = "INSERT INTO commands (run, command, created_at) VALUES (?, ?, ?)";
+        self.execute(sql, params![self.run, Json(command), self.now]).map(drop)
+    }
+
     pub fn take_commands(&self) -> Result<Vec<Command>> {
         let sql = "UPDATE commands SET handled_at = ? WHERE run = ? AND handled_at IS NULL RETURNING command";
         self.all(sql, [self.now, self.run], |row: &Row<'_>| json(row, 0))

@@ -7,6 +7,7 @@ pub(crate) mod job;
 mod map;
 mod merge;
 pub(crate) mod placeholder;
+pub(crate) mod planning;
 mod role;
 mod spawn;
 mod stage;
@@ -21,6 +22,7 @@ use serde_json::Value;
 pub(crate) use findings::finding;
 use job::JobSpec;
 pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
+use planning::Planning;
 pub use role::Role;
 pub(crate) use spawn::Spawn;
 pub(crate) use stage::Stage;
@@ -43,6 +45,7 @@ pub(crate) enum Pattern {
     Written(Arc<Written>),
     Job(Arc<JobSpec>),
     Spawn(Arc<Spawn>),
+    Plan(Arc<Planning>),
 }
 
 impl Pattern {
@@ -61,14 +64,14 @@ impl Pattern {
 
     /// The command that started a run, told without the cost of reading its whole pattern.
     pub fn verb_of(stored: &Value) -> &'static str {
-        ["map", "spawn"].into_iter().find(|verb| stored["kind"] == *verb).unwrap_or("run")
+        ["map", "spawn", "plan"].into_iter().find(|verb| stored["kind"] == *verb).unwrap_or("run")
     }
 
     /// The role that the user chose for the workers, if they did.
     pub fn chosen_role(&self) -> Option<&str> {
         match self {
             Self::Map(map) => map.role.as_deref(),
-            Self::Written(_) | Self::Job(_) | Self::Spawn(_) => None,
+            Self::Written(_) | Self::Job(_) | Self::Spawn(_) | Self::Plan(_) => None,
             Self::Supervise(run) => {
                 if let Splitting::Never(role) = &run.splitting {
                     Some(role)
@@ -86,6 +89,7 @@ impl Pattern {
             Self::Written(written) => written.clone(),
             Self::Job(job) => job.clone(),
             Self::Spawn(spawn) => spawn.clone(),
+            Self::Plan(planning) => planning.clone(),
         }
     }
 
@@ -102,7 +106,7 @@ impl Pattern {
         match self {
             Self::Map(map) => map.role.is_some(),
             Self::Job(job) => job.roles().next().is_some(),
-            Self::Supervise(_) | Self::Written(_) => true,
+            Self::Supervise(_) | Self::Written(_) | Self::Plan(_) => true,
             Self::Spawn(_) => false,
         }
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::error::{Error, Result};
 use crate::journal::RunTx;
 use crate::prompts;
-use crate::tool::{Grants, MEMORY_TOOLS, Toolbox};
+use crate::tool::{COMMON_TOOLS, Grants, Toolbox};
 use crate::worker::Ask;
 
 const ROLES: &str = "roles";
@@ -88,7 +88,7 @@ impl Role {
     }
 
     pub(crate) fn is_built_in_tool(name: &str) -> bool {
-        MEMORY_TOOLS.contains(&name) || BUILT_IN.iter().any(|(_, _, tools)| tools.contains(&name))
+        COMMON_TOOLS.contains(&name) || BUILT_IN.iter().any(|(_, _, tools)| tools.contains(&name))
     }
 
     /// Records the run's roles, each with the tools that it really has.
@@ -105,7 +105,7 @@ impl Role {
             let has = |tool: &&str| {
                 is_among(&role.tools, tool)
                     || is_among(&role.extra_tools, tool)
-                    || MEMORY_TOOLS.contains(tool)
+                    || COMMON_TOOLS.contains(tool)
             };
             let tools =
                 toolbox.names().filter(has).filter(|tool| !is_barred(tool)).map(str::to_owned).collect();

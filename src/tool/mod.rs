@@ -4,6 +4,7 @@ pub(crate) mod data;
 pub(crate) mod files;
 pub(crate) mod mcp;
 pub(crate) mod memory;
+pub(crate) mod question;
 pub(crate) mod shell;
 mod typed;
 pub(crate) mod web;
@@ -23,7 +24,8 @@ pub(crate) use workspace::Workspace;
 use crate::model::ToolSpec;
 
 /// The tools that every role gets.
-pub(crate) const MEMORY_TOOLS: [&str; 2] = ["remember", "recall"];
+pub(crate) const COMMON_TOOLS: [&str; 3] = ["remember", "recall", ASK_USER];
+pub(crate) const ASK_USER: &str = "ask_user";
 
 /// Something that a worker can do besides answering.
 #[async_trait]

@@ -10,7 +10,7 @@ use crate::graph::{Failure, FailureKind, Outcome};
 use crate::model::{Finish, Message, Reply, Request, ToolCall, ToolSpec, without_reasoning};
 use crate::prompts;
 use crate::text::{clip, one_line};
-use crate::tool::MEMORY_TOOLS;
+use crate::tool::COMMON_TOOLS;
 
 /// How often a bad answer is asked for again.
 pub(super) const MOST_CORRECTIONS: u32 = 3;
@@ -119,12 +119,12 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Every worker is offered the memory, which must not shut out a model that takes no tools.
+    /// Every worker is offered the common tools, which must not shut out a model that takes no tools.
     fn can_spare_tools(&self) -> bool {
         let tools = &self.opening.tools;
         !tools.is_empty()
             && self.transcript.rounds() == 0
-            && tools.iter().all(|tool| MEMORY_TOOLS.contains(&&*tool.name))
+            && tools.iter().all(|tool| COMMON_TOOLS.contains(&&*tool.name))
     }
 
     fn answer_own(&mut self, calls: &[ToolCall]) {

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
+use serde::Deserialize;
 use tokio::time::Instant;
 
 pub(crate) use command::Script;
@@ -24,10 +25,10 @@ pub(crate) use heritage::Heritage;
 pub(crate) use site::Site;
 pub(crate) use work::{Ask, Assignment, Sampling, Seat, Step, Work};
 
-use crate::graph::{Failure, FailureKind, Outcome};
+use crate::graph::{Failure, FailureKind, Outcome, Question};
 use crate::model::{Model, Reply, Request, ToolCall, ToolResult};
 use crate::text::clip;
-use crate::tool::{Caller, Tool, Toolbox};
+use crate::tool::{ASK_USER, Caller, Tool, Toolbox};
 
 const MOST_PARALLEL_TOOLS: usize = 16;
 const MOST_OUTPUT_BYTES: usize = 4 << 20;
@@ -55,6 +56,9 @@ pub(crate) trait Host: Send + Sync {
     ) -> Result<Ticket, Failure>;
 
     fn commit_tool(&self, ticket: Ticket, result: &ToolResult);
+
+    /// The answer, if the user has given it. If not, the worker ends, and another goes on once they have.
+    async fn ask(&self, question: Question) -> Result<String, Failure>;
 
     /// Returns when the run is told to stop. A worker with processes then ends them, and itself.
     async fn stopping(&self);
@@ -136,6 +140,11 @@ impl Kit<'_> {
     }
 
     async fn run(&self, call: &ToolCall) -> Result<ToolResult, Failure> {
+        if let Some(question) = self.question(call) {
+            let result = call.result(self.host.ask(question).await?);
+            self.host.commit_tool(self.host.admit_tool(call, None).await?, &result);
+            return Ok(result);
+        }
         let if_interrupted = (!self.only_reads(call)).then(|| call.error(OUTCOME_UNKNOWN));
         let ticket = self.host.admit_tool(call, if_interrupted).await?;
         let output = match self.find(call) {
@@ -154,6 +163,11 @@ impl Kit<'_> {
         };
         self.host.commit_tool(ticket, &result);
         Ok(result)
+    }
+
+    fn question(&self, call: &ToolCall) -> Option<Question> {
+        self.find(call).filter(|_| call.name == ASK_USER)?;
+        Question::deserialize(&call.arguments).ok().filter(|question| !question.question.trim().is_empty())
     }
 
     fn find(&self, call: &ToolCall) -> Option<&dyn Tool> {

@@ -37,7 +37,10 @@ fn a_review_reads_the_code_through_each_wire_format() {
         assert_eq!(run.exits(0).stdout.trim(), "[1, 1, 2]", "{model}");
         let calls = sandbox.calls();
         assert!(is_split(&calls[0]) && calls[0].prompt.contains("src/b.rs"));
-        assert_eq!(calls[1].tools, ["list_files", "read_file", "recall", "remember", "search_files"]);
+        assert_eq!(
+            calls[1].tools,
+            ["ask_user", "list_files", "read_file", "recall", "remember", "search_files"]
+        );
     }
 }
 

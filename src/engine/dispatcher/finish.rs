@@ -56,7 +56,7 @@ impl Dispatcher {
         let is_for_model = matches!(*worker.work, Work::Ask(_));
         let has_fallback = is_for_model && self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
         match retry::remedy(failure.kind, task.failures < worker.retries, has_fallback) {
-            Remedy::Requeue => tx.requeue(task.id),
+            Remedy::Requeue => tx.requeue(task.id).and_then(|()| tx.wait_if_asking(task.id)),
             Remedy::Retry => {
                 let backoff = retry::backoff(&failure, task.failures, &mut self.random);
                 tx.retry_later(task.id, tx.now + backoff.as_millis() as Timestamp)

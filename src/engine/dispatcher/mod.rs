@@ -4,6 +4,7 @@
 mod activity;
 mod calls;
 mod finish;
+mod questions;
 mod start;
 
 use std::collections::{BTreeSet, VecDeque};
@@ -14,10 +15,10 @@ use tokio::sync::oneshot;
 use super::budget::Purse;
 use super::caps::Caps;
 use super::commons::{Commons, Place};
-use super::{Crew, Engine, Event, Expander, Limits};
+use super::{Answering, Crew, Engine, Event, Expander, Limits};
 use crate::error::{Error, Result};
 use crate::graph::{
-    Ending, Failure, Outcome, Pause, PauseReason, Progress, RunStatus, Task, TaskId, Timestamp,
+    Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, Task, TaskId, Timestamp,
 };
 use crate::journal::{AttemptId, Charge, Command, Reservation, RunTx, StepId, WorkKey};
 use crate::model::{Reply, ToolCall, ToolResult};
@@ -53,6 +54,11 @@ pub(super) enum Report {
         slot: usize,
         activity: Activity,
     },
+    Ask {
+        slot: usize,
+        question: Question,
+        reply: oneshot::Sender<String>,
+    },
     Finished {
         slot: usize,
         outcome: Outcome,
@@ -77,6 +83,7 @@ pub(super) enum Effect {
     Admit(oneshot::Sender<StepId>, StepId),
     /// The run is pausing for this reason, or else was told to stop.
     Halt(Option<PauseReason>),
+    Answer(oneshot::Sender<String>, String),
     StopAgents,
     Emit(Event),
 }
@@ -97,6 +104,7 @@ pub(super) struct Dispatcher {
     crew: Arc<Crew>,
     limits: Limits,
     tells_of_ends: bool,
+    answering: Answering,
     expander: Arc<dyn Expander>,
     slots: Slots,
     commons: Option<Arc<Commons>>,
@@ -148,6 +156,7 @@ impl Dispatcher {
             crew: Arc::clone(&engine.crew),
             limits: engine.limits,
             tells_of_ends: engine.tells_of_ends,
+            answering: engine.answering,
             expander,
             slots: Slots::default(),
             commons: engine.commons.clone(),
@@ -171,6 +180,12 @@ impl Dispatcher {
                 Report::Begin => {
                     tx.begin()?;
                     self.caps = Caps::begin(tx, &self.limits)?;
+                    self.heed_questions(tx)?;
+                }
+                Report::Ask { slot, question, reply } => {
+                    let Some(task) = self.slots.get(slot).map(|worker| worker.task.id) else { continue };
+                    let answer = self.ask(tx, task, &question)?;
+                    self.effects.extend(answer.map(|answer| Effect::Answer(reply, answer)));
                 }
                 Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
                 Report::Stop => self.halt(None),
@@ -195,7 +210,9 @@ impl Dispatcher {
         let progress = tx.progress()?;
         self.place = None;
         let waits_for_place = self.stall == Some(Stall::NoPlace);
-        let ending = if self.slots.busy() == 0 && wake_at.is_none() && !waits_for_place {
+        let waits_for_answer =
+            progress.tasks.waiting > 0 && self.answering == Answering::Now && self.halt.is_none();
+        let ending = if self.slots.busy() == 0 && wake_at.is_none() && !waits_for_place && !waits_for_answer {
             Some(self.end(tx, progress)?)
         } else {
             None
@@ -212,6 +229,8 @@ impl Dispatcher {
 
     fn obey(&mut self, command: Command) {
         match command {
+            // The turn that takes it starts whatever is ready.
+            Command::Wake => {}
             Command::Cancel => {
                 self.halt(None);
                 self.halt = Some(Ending::Cancelled);
@@ -236,7 +255,8 @@ impl Dispatcher {
             Ending::Finished { status, result: conclusion.result }
         } else {
             let held = (self.stall == Some(Stall::Held)).then_some(Ending::Interrupted);
-            self.halt.take().or(held).ok_or_else(|| {
+            let asking = (tasks.waiting > 0).then(|| Ending::Paused(questions::pause(tasks.waiting)));
+            self.halt.take().or(held).or(asking).ok_or_else(|| {
                 Error::system("some tasks are left, but none of them can start")
                     .with_hint("this is a bug in ganger")
             })?

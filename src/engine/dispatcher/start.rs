@@ -30,6 +30,14 @@ impl Dispatcher {
                 Prepared::Work(work) => self.start(tx, task, work)?,
                 Prepared::Settled(settlement) => self.settle(tx, &task, settlement)?,
                 Prepared::Regrown => {}
+                Prepared::Asking(question) => {
+                    self.ask(tx, task.id, &question)?;
+                    tx.wait_if_asking(task.id)?;
+                }
+                Prepared::Paused(pause) => {
+                    self.halt(Some(pause));
+                    return Ok(None);
+                }
                 Prepared::Held => {
                     self.stall = Some(Stall::Held);
                     return Ok(next_backoff_end);

@@ -116,6 +116,21 @@ CREATE TRIGGER monitor_new_worker AFTER INSERT ON tasks WHEN new.role <> 'superv
     INSERT INTO monitored SELECT id, new.id FROM monitors WHERE run = new.run AND launch = new.launch;
 END;
 
+CREATE TABLE questions (
+    run         INTEGER NOT NULL,
+    number      INTEGER NOT NULL,
+    task        INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    question    TEXT NOT NULL,
+    context     TEXT NOT NULL,
+    suggestion  TEXT NOT NULL,
+    answer      TEXT,
+    is_assumed  INTEGER NOT NULL DEFAULT 0,
+    asked_at    INTEGER NOT NULL,
+    answered_at INTEGER,
+    PRIMARY KEY (run, number),
+    UNIQUE (task, question)
+) STRICT;
+
 CREATE TABLE edges (
     task     INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
     position INTEGER NOT NULL,

@@ -1,0 +1,107 @@
+//! Phase 2: the user answers the open questions, and the answers become decisions.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{DRAFT, Kind, Planning, add, need};
+use crate::engine::Prepared;
+use crate::error::Result;
+use crate::graph::{Question, Settlement, Task};
+use crate::journal::RunTx;
+use crate::pattern::placeholder::plain;
+use crate::plan::{Draft, Plan};
+use crate::worker::{Seat, Work};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Decided {
+    decisions: Vec<String>,
+    additional_constraints: Vec<String>,
+}
+
+/// It is ready twice: to add a task for each question, and when they are answered.
+pub(super) fn prepare(
+    planning: &Planning,
+    tx: &RunTx<'_>,
+    mut draft: Draft,
+    task: &Task,
+) -> Result<Prepared> {
+    if task.spec["has_asked"] != true {
+        for (number, question) in
+            (1..).zip(draft.plan.discovery["questions"].as_array().into_iter().flatten())
+        {
+            // The user may have written one in as plain text.
+            let bare = || Question { question: plain(question).into_owned(), ..Question::default() };
+            let question = Question::deserialize(question).unwrap_or_else(|_| bare());
+            need(tx, task.id, add(tx, Kind::Question, Some(&format!("{number}")), &question)?)?;
+        }
+        return tx.set_spec(task.id, &json!({"has_asked": true})).map(|()| Prepared::Regrown);
+    }
+
+    let (mut dialogue, mut decisions, mut assumptions, mut is_news) =
+        (Vec::new(), Vec::new(), Vec::new(), false);
+    for asked in tx.questions()? {
+        let (Question { question, suggested_answer, .. }, Some(answer)) = (asked.question, asked.answer)
+        else {
+            continue;
+        };
+        dialogue
+            .push(format!("Q: {question}\nA{}: {answer}", if asked.is_assumed { " (assumed)" } else { "" }));
+        is_news |= answer != suggested_answer && !asked.is_assumed;
+        decisions.push(format!("{}{question} {answer}", if asked.is_assumed { "Assumption: " } else { "" }));
+        assumptions.extend(asked.is_assumed.then(|| format!("{question} {answer}")));
+    }
+    let dialogue = dialogue.join("\n\n");
+    // Before the plan holds the dialogue, which it would otherwise show twice.
+    let context = Plan { clarification: Value::Null, ..draft.plan.clone() };
+    let ask = planning.ask::<Decided>(
+        &context,
+        Seat::Supervisor,
+        "plan/clarify",
+        &json!({"dialogue": dialogue}),
+    )?;
+
+    extend(
+        &mut draft.plan,
+        [("decisions", decisions), ("assumptions", assumptions), ("additional_constraints", Vec::new())],
+    );
+    draft.plan.clarification["clarification_dialogue"] = dialogue.into();
+    tx.set_fact(DRAFT, &draft)?;
+    // Suggestions that were taken as they are leave a model nothing to work out.
+    Ok(match is_news {
+        true => Prepared::Work(Work::Ask(ask)),
+        false => Prepared::Settled(Settlement::Succeeded(draft.plan.clarification)),
+    })
+}
+
+pub(super) fn put(tx: &RunTx<'_>, task: &Task) -> Result<Prepared> {
+    let question: Question = task.read_spec()?;
+    Ok(match tx.answer_to(task.id, &question)? {
+        Some(answer) => Prepared::Settled(Settlement::Succeeded(answer.into())),
+        None => Prepared::Asking(question),
+    })
+}
+
+pub(super) fn adopt(plan: &mut Plan, Decided { decisions, additional_constraints }: Decided) -> Vec<String> {
+    extend(plan, [("decisions", decisions), ("additional_constraints", additional_constraints)]);
+    Vec::new()
+}
+
+/// Adds to the lists, keeping whatever the user has put there.
+fn extend<const LISTS: usize>(plan: &mut Plan, lists: [(&str, Vec<String>); LISTS]) {
+    if !plan.clarification.is_object() {
+        let notes = plan.clarification.take();
+        plan.clarification = if notes.is_null() { json!({}) } else { json!({"notes": notes}) };
+    }
+    for (key, entries) in lists {
+        let mut list = match plan.clarification[key].take() {
+            Value::Array(list) => list,
+            Value::Null => Vec::new(),
+            lone => vec![lone],
+        };
+        for entry in entries.into_iter().map(Value::String) {
+            list.extend((!list.contains(&entry)).then_some(entry));
+        }
+        plan.clarification[key] = list.into();
+    }
+}

@@ -1,0 +1,70 @@
+//! Phase 3: the interfaces between the parts are fixed before anyone details a part.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, json};
+
+use super::{Planning, repeated};
+use crate::error::Result;
+use crate::plan::{Contract, Criterion, Plan};
+use crate::worker::{Ask, Seat};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Agreed {
+    /// The feature, in a few words.
+    title: String,
+    contracts: Vec<AgreedContract>,
+    criteria: Vec<AgreedCriterion>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AgreedContract {
+    /// Its name in the code, such as AuthService.authenticate.
+    id: String,
+    kind: ContractKind,
+    signature: String,
+    /// What it does, and how it fails.
+    description: String,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum ContractKind {
+    Function,
+    DataModel,
+    Error,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct AgreedCriterion {
+    /// AC-1, AC-2 and so on.
+    id: String,
+    text: String,
+}
+
+pub(super) fn ask(planning: &Planning, plan: &Plan) -> Result<Ask> {
+    planning.ask::<Agreed>(plan, Seat::Supervisor, "plan/contracts", &json!({}))
+}
+
+/// Returns the faults of the reply. What the user has already written stands.
+pub(super) fn adopt(plan: &mut Plan, Agreed { title, contracts, criteria }: Agreed) -> Vec<String> {
+    let mut faults = repeated("contract", contracts.iter().map(|contract| &contract.id));
+    faults.extend(repeated("criterion", criteria.iter().map(|criterion| &criterion.id)));
+    plan.title.get_or_insert(title);
+    for AgreedContract { id, kind, signature, description } in contracts {
+        faults.extend(signature.trim().is_empty().then(|| format!("`{id}` has no signature")));
+        if !plan.contracts.iter().any(|contract| contract.id == id) {
+            let other =
+                Map::from_iter([("kind".into(), json!(kind)), ("description".into(), description.into())]);
+            plan.contracts.push(Contract { id, signature, other });
+        }
+    }
+    for AgreedCriterion { id, text } in criteria {
+        if !plan.criteria.iter().any(|criterion| criterion.id == id) {
+            plan.criteria.push(Criterion { id, text, other: Map::new() });
+        }
+    }
+    faults.extend(plan.contracts.is_empty().then(|| "there is no contract".into()));
+    faults.extend(plan.criteria.is_empty().then(|| "there is no acceptance criterion".into()));
+    faults
+}

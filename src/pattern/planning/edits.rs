@@ -1,0 +1,58 @@
+//! Keeping the plan in the journal and the plan in the user's files alike, whichever of them changed.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{DRAFT, Planning, draft};
+use crate::error::Result;
+use crate::journal::OwnedRun;
+use crate::plan::Draft;
+
+/// The fact that holds the plan as its files last did. What differs from it there is an edit.
+const ON_DISK: &str = "draft on disk";
+
+impl Planning {
+    /// Takes in the user's edits, and writes out what the run has added. It can be repeated after a crash.
+    pub fn sync(&self, run: &OwnedRun) -> Result<()> {
+        let file = self.folder.join("plan.json");
+        let found = file.exists().then(|| Draft::read(&file)).transpose()?.map(|found| json!(found));
+        let merged = run.write(|tx| {
+            let Some(found) = &found else { return draft(tx) };
+            let base = tx.fact(ON_DISK)?.unwrap_or_default();
+            let merged = Draft::deserialize(merge(&base, found, &json!(draft(tx)?)))?;
+            tx.set_fact(DRAFT, &merged)?;
+            tx.set_fact(ON_DISK, found)?;
+            Ok(merged)
+        })?;
+        merged.write(&self.folder)?;
+        run.write(|tx| tx.set_fact(ON_DISK, &merged))
+    }
+}
+
+/// Where both changed the same thing, the user's stands.
+fn merge(base: &Value, users: &Value, ours: &Value) -> Value {
+    match (users, ours) {
+        _ if users == base => ours.clone(),
+        (Value::Object(theirs), Value::Object(own)) => {
+            let keys = theirs.keys().chain(own.keys().filter(|key| !theirs.contains_key(*key)));
+            let merged = keys.map(|key| (key.clone(), merge(&base[key], &users[key], &ours[key])));
+            Value::Object(Map::from_iter(
+                merged.filter(|(key, value)| !value.is_null() || theirs.contains_key(key)),
+            ))
+        }
+        _ => users.clone(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_both_sides_changes_and_the_users_deletions() {
+        let base = json!({"a": 1, "b": {"c": 1, "gone": 1}, "both": 1});
+        let users = json!({"a": 2, "b": {"c": 1}, "both": 2});
+        let ours = json!({"a": 1, "b": {"c": 3, "gone": 1}, "both": 3, "new": 3});
+        assert_eq!(merge(&base, &users, &ours), json!({"a": 2, "b": {"c": 3}, "both": 2, "new": 3}));
+    }
+}
