@@ -11,6 +11,11 @@ mod process;
 #[allow(dead_code)]
 #[path = "../../tests/suite/sandbox.rs"]
 mod sandbox;
+#[allow(dead_code)]
+#[path = "../../tests/suite/planner.rs"]
+mod planner;
+#[path = "../../tests/suite/repository.rs"]
+mod repository;
 #[path = "../../tests/suite/stand_in/mod.rs"]
 mod stand_in;
 
@@ -23,6 +28,7 @@ mod monitor;
 mod pacing;
 mod scale;
 mod spawn;
+mod specs;
 
 use std::process::ExitCode;
 
@@ -33,7 +39,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("monitor", monitor::run),
     ("branches", graph::branches),
     ("sharing", graph::sharing),
-    ("spawn", spawn::run),
+    ("spawn", spawn::run), ("specs", specs::run),
 ];
 
 fn main() -> ExitCode {

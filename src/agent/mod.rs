@@ -155,6 +155,11 @@ impl Agent {
         Cli::writing(self.format).is_some_and(|cli| cli.needs_price)
     }
 
+    /// A plain command has no way to, and an ACP agent need not.
+    pub fn reports_usage(&self) -> bool {
+        !matches!(self.format, Format::Text | Format::Acp)
+    }
+
     /// The name that the price table has for one of its models, such as `openai:gpt-5`.
     pub fn listed_name(&self, model: &str) -> String {
         match Cli::writing(self.format).and_then(|cli| cli.provider) {

@@ -10,7 +10,7 @@ use super::session::Setup;
 use super::summary::{Summary, timestamp, usage};
 use super::{Exit, find_run, journal, monitor, terminal};
 use crate::error::{Error, Result};
-use crate::graph::{Money, Task};
+use crate::graph::{Money, RunStatus, Task};
 use crate::journal::{Entry, Run, RunTx};
 use crate::pattern::Pattern;
 use crate::record::write_json_line;
@@ -138,6 +138,12 @@ pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
     let mut runs = Vec::new();
     for name in &args.runs {
         let run = find_run(name)?;
+        if let Some(top) = run.read(|tx| tx.lineage())?.split('/').next().filter(|top| *top != run.id)
+            && find_run(top).is_ok_and(|top| top.record().is_ok_and(|top| top.status == RunStatus::Running))
+        {
+            return Err(Error::usage(format!("run {} counts against the limits of run {top}", run.id))
+                .with_hint("remove it once that has ended"));
+        }
         // They would be orphans.
         runs.extend(run.nested()?.into_iter().chain([run]));
     }

@@ -112,7 +112,7 @@ fn perform(command: Command) -> Result<Exit> {
 fn journal() -> Result<Journal> {
     let journal = Journal::open(&config::home()?)?;
     // A store that cannot be written can still be read.
-    _ = journal.close_abandoned();
+    _ = journal.close_abandoned(false);
     Ok(journal)
 }
 
@@ -127,8 +127,8 @@ fn find_run(name: &str) -> Result<Run> {
 fn close_the_record() {
     // The system may close the guard's socket a moment before it releases the run's lock.
     std::thread::sleep(std::time::Duration::from_millis(20));
-    if config::home().is_ok_and(|home| home.is_dir()) {
-        _ = journal();
+    if let Some(home) = config::home().ok().filter(|home| home.is_dir()) {
+        _ = Journal::open(&home).and_then(|journal| journal.close_abandoned(true));
     }
 }
 

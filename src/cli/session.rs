@@ -176,6 +176,13 @@ impl Session {
     /// The last chance to stop before anything is downloaded or spent.
     pub fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
         self.signaller(run)?;
+        let mut agents = self.engine.crew.members().filter_map(|member| Some(&member.delegate()?.agent));
+        if let Some(agent) = agents.find(|agent| self.engine.limits.budget.is_set() && !agent.reports_usage())
+        {
+            let warning =
+                format!("{} may report no usage; the budget holds only for what is reported", agent.name);
+            terminal::say(&terminal::warning(&warning));
+        }
         // An agent that reports nothing has an unknown cost, but those that it starts can still be capped.
         let has_agents = self.engine.crew.members().any(|member| member.delegate().is_some());
         if self.engine.limits.budget.cost.is_some()

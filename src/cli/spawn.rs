@@ -75,22 +75,23 @@ pub(super) async fn spawn(args: SpawnArgs) -> Result<Exit> {
     let setup = Setup { agent_args: args.agent_args, ..Setup::new(settings) };
     let mut session = Session::new(setup, Pattern::Spawn(Arc::clone(&spawn)), interrupts)?;
     let journal = store(&mut session, args.no_track)?;
-    launch::start(session, &journal, &spawn.prompt, None, |run| {
-        run.write(|tx| Spawn::import(tx, &args.name)).map(|()| Vec::new())
-    })
-    .await
+    launch::start(session, &journal, &spawn.prompt, None, |run| run.write(Spawn::import).map(|()| Vec::new()))
+        .await
 }
 
 /// The record matters less than the work, unless limits depend on it.
 fn store(session: &mut Session, skips_tracking: bool) -> Result<Journal> {
     let is_nested = std::env::var_os("GANGER_PARENT_SESSION").is_some_and(|session| !session.is_empty());
-    if skips_tracking && is_nested {
-        terminal::say(&terminal::note("this is tracked all the same, since its parent's limits apply to it"));
+    let limits = session.engine.limits;
+    let has_limits = is_nested || limits.budget.is_set() || limits.max_tasks.is_some();
+    if skips_tracking && has_limits {
+        terminal::say(&terminal::note(
+            "this is tracked all the same, since its limits are kept in the store",
+        ));
     } else if skips_tracking {
         return session.untracked();
     }
-    let is_needed =
-        is_nested || session.engine.limits.budget.is_set() || session.setup.settings.is_on("detach")?;
+    let is_needed = has_limits || session.setup.settings.is_on("detach")?;
     match journal().and_then(|journal| journal.check_writable().map(|()| journal)) {
         Err(error) if !is_needed => {
             terminal::say(&terminal::warning(&format!("{error}; this goes on, but is not recorded")));

@@ -117,7 +117,10 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     {
         job.drop_terms(flags.contains_key("task_timeout"), flags.contains_key("retries"));
     }
-    let earlier: Setup = serde_json::from_value(record.settings)?;
+    let mut earlier: Setup = serde_json::from_value(record.settings)?;
+    if flags.contains_key("agent") {
+        earlier.agent_args.clear();
+    }
     if args.output.is_some() && !matches!(pattern, Pattern::Map(_)) {
         return Err(Destination::has_no_rows());
     }

@@ -26,6 +26,7 @@ pub(super) struct Summary {
     id: String,
     verb: &'static str,
     is_stored: bool,
+    is_nested: bool,
     record: RunRecord,
     failures: Vec<FailedTask>,
     questions: Vec<Asked>,
@@ -62,6 +63,7 @@ impl Summary {
                 id: run.id.clone(),
                 verb,
                 is_stored: run.is_shared(),
+                is_nested: !tx.caps_above()?.is_empty(),
                 record,
                 failures: failures.collect(),
                 questions: tx.open_questions()?,
@@ -194,9 +196,15 @@ impl Summary {
                     self.id
                 )
             }
+            (_, None) if self.verb == "spawn" => format!("continue with `{resume}`"),
             (_, None) => format!("continue with `{resume}`, or with the same command"),
             (_, Some(pause)) => match pause.reason {
-                PauseReason::Budget if pause.message.contains("--max-tasks") => return None,
+                PauseReason::Budget if self.is_nested => {
+                    "the limit may be that of a run above this one".into()
+                }
+                PauseReason::Budget if pause.message.contains("--price") => {
+                    format!("continue with `{resume} --price IN,OUT`")
+                }
                 PauseReason::Budget if pause.message.contains("--token-budget") => {
                     format!("continue with `{resume} --token-budget N`, giving a higher total")
                 }
@@ -204,7 +212,9 @@ impl Summary {
                     format!("continue with `{resume} --budget USD`, giving a higher total")
                 }
                 PauseReason::Quota => {
-                    format!("once there is quota again, or with another -m, continue with `{resume}`")
+                    format!(
+                        "once there is quota again, or with another -m or --agent, continue with `{resume}`"
+                    )
                 }
                 PauseReason::Question if !self.questions.is_empty() => format!(
                     "answer each with `ganger answer {} ID TEXT`, then `{resume}`; or take the suggestions with `{resume} --yes`",
@@ -215,7 +225,9 @@ impl Summary {
                     format!("set a key that works, or log in, then continue with `{resume}`")
                 }
                 PauseReason::Provider => {
-                    format!("check the server, -m and --base-url, then continue with `{resume}`")
+                    format!(
+                        "check the server or the agent CLI, -m and --base-url, then continue with `{resume}`"
+                    )
                 }
             },
         })

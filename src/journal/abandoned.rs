@@ -8,7 +8,8 @@ use crate::graph::Ending;
 
 impl Journal {
     /// It takes no ownership, so it never gets in the way of a `resume`: a new owner has its lock before it writes.
-    pub fn close_abandoned(&self) -> Result<()> {
+    /// Unless an owner `has_just_died`, its work is taken to have ended when it last wrote.
+    pub fn close_abandoned(&self, has_just_died: bool) -> Result<()> {
         let running = "SELECT key, id FROM runs WHERE status = 'running' AND phase = 'ready'";
         for run in self.select(running, [])? {
             if self.is_owned(&run.id)? {
@@ -18,6 +19,7 @@ impl Journal {
                 let sql = "SELECT updated_at FROM runs JOIN changes ON run = key WHERE key = ? AND status = 'running'";
                 let last_seen = RunTx { connection, run: run.key, now: 0 }.first(sql, [run.key], super::sql::scalar)?;
                 let (Some(now), false) = (last_seen, self.is_owned(&run.id)?) else { return Ok(()) };
+                let now = if has_just_died { super::now() } else { now };
                 let tx = RunTx { connection, run: run.key, now };
                 tx.execute("UPDATE changes SET sequence = sequence + 1 WHERE run = ?", [tx.run])?;
                 tx.take_back_running()?;

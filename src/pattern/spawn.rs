@@ -18,9 +18,14 @@ pub(crate) struct Spawn {
 }
 
 impl Spawn {
-    pub fn import(tx: &RunTx<'_>, agent: &str) -> Result<()> {
-        let task =
-            NewTask { name: agent.into(), role: Role::GENERAL, kind: "spawn", spec: json!({}), priority: 1 };
+    pub fn import(tx: &RunTx<'_>) -> Result<()> {
+        let task = NewTask {
+            name: "answer".into(),
+            role: Role::GENERAL,
+            kind: "spawn",
+            spec: json!({}),
+            priority: 1,
+        };
         tx.add_task(&task).map(drop)
     }
 }

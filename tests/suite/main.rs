@@ -52,7 +52,15 @@ mod nested;
 mod outages;
 mod pacing;
 #[cfg(unix)]
+mod plan;
+#[cfg(unix)]
+mod plan_to_branch;
+#[cfg(unix)]
+mod planner;
+#[cfg(unix)]
 mod processes;
+#[cfg(unix)]
+mod questions;
 #[cfg(unix)]
 mod real_agents;
 #[cfg(feature = "local")]

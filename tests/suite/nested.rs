@@ -56,6 +56,12 @@ fn the_budget_holds_across_processes() {
 }
 
 #[test]
+fn an_agent_is_stopped_once_those_beneath_it_have_spent_its_budget() {
+    let sandbox = with_boss("ganger spawn codex -p inner; ganger rm last; sleep 600");
+    sandbox.spawn("boss", &["--token-budget", "500", "--no-track"]).exits(4).says("1,100 tokens of");
+}
+
+#[test]
 fn a_parent_from_another_tool_is_no_orphan_and_its_trace_is_joined() {
     let sandbox = with_boss("echo $HTMLGRAPH_PARENT_EVENT $GANGER_PARENT_AGENT $TRACEPARENT");
     let trace = "00-0af7651916cd43dd8448eb211c80319c";

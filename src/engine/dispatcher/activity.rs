@@ -8,10 +8,12 @@ use super::{Dispatcher, Effect};
 use crate::agent::{Happening, Spent};
 use crate::engine::Event;
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Money, Pause, PauseReason};
+use crate::graph::{Failure, FailureKind, Money, Pause, PauseReason, Timestamp};
 use crate::journal::{Reservation, RunTx, StepId};
 use crate::model::ToolCall;
 use crate::worker::{Activity, Step};
+
+const WATCH_MILLISECONDS: Timestamp = 500;
 
 /// The steps that an agent has open.
 #[derive(Default)]
@@ -70,6 +72,16 @@ impl Dispatcher {
             Activity::Saw(Happening::Entered { .. }) => {}
         }
         Ok(())
+    }
+
+    /// Runs nested beneath an agent spend in other processes, so their total has to be looked for. Returns
+    /// when to look again.
+    pub(super) fn watch_spending(&mut self, tx: &RunTx<'_>) -> Result<Option<Timestamp>> {
+        let has_agents = || self.crew.members().any(|member| member.delegate().is_some());
+        if !self.caps.has_budget() || self.slots.busy() == 0 || !has_agents() {
+            return Ok(None);
+        }
+        self.check_spending(tx, Some(Money(0))).map(|()| Some(tx.now + WATCH_MILLISECONDS))
     }
 
     /// An agent cannot be held to a cap before it spends, so all of them are stopped once it is passed.

@@ -207,6 +207,7 @@ impl Dispatcher {
         self.admit_calls(tx)?;
         self.admit_tasks(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
+        let wake_at = wake_at.into_iter().chain(self.watch_spending(tx)?).min();
         let progress = tx.progress()?;
         self.place = None;
         let waits_for_place = self.stall == Some(Stall::NoPlace);

@@ -1,0 +1,174 @@
+//! `ganger plan`, with a scripted planner.
+
+use serde_json::{Value, json};
+
+use crate::latch::Latch;
+use crate::planner::{Asked, Planner, QUESTION, SUGGESTION, asked};
+use crate::process::Finished;
+use crate::sandbox::Sandbox;
+use crate::stand_in::{Answer, Call};
+
+/// `change` may alter each of the planner's replies.
+fn planning(planner: Planner, change: impl Fn(&Call, &Asked, &mut Value) + Send + Sync + 'static) -> Sandbox {
+    let answer = move |call: &Call| {
+        let asked = asked(call).unwrap();
+        let mut reply = planner.reply(&asked);
+        change(call, &asked, &mut reply);
+        Answer::json(reply)
+    };
+    Sandbox::new(answer).with_repository(&[("src/lib.rs", "")])
+}
+
+fn plan(sandbox: &Sandbox, options: &[&str]) -> Finished {
+    sandbox.ganger(&[&["plan", "Add tokens", "-o", "out"], options].concat())
+}
+
+fn written(sandbox: &Sandbox) -> Value {
+    serde_json::from_str(&sandbox.read("out/plan.json")).unwrap()
+}
+
+/// The subtasks of each call for specs.
+fn spec_calls(sandbox: &Sandbox) -> Vec<String> {
+    let ids =
+        |call: &Call| if let Some(Asked::Specs(ids)) = asked(call) { Some(ids.join(" ")) } else { None };
+    sandbox.calls().iter().filter_map(ids).collect()
+}
+
+fn is_spec_of(asked: &Asked, id: &str) -> bool {
+    *asked == Asked::Specs(vec![id.into()])
+}
+
+#[test]
+fn a_small_plan_is_detailed_in_one_call_and_passes_the_check() {
+    let sandbox = planning(Planner::of(3), |_, _, _| {});
+    plan(&sandbox, &["--yes", "--allow", "write,shell"]).exits(0).prints("ganger build out/plan.json");
+    assert_eq!(spec_calls(&sandbox), ["ST-001 ST-002 ST-003"]);
+    assert!(sandbox.calls().iter().all(|call| !call.tools.contains(&"write_file".into())));
+    assert_eq!(
+        written(&sandbox)["clarification"]["assumptions"],
+        json!([format!("{QUESTION} {SUGGESTION}")])
+    );
+    assert!(sandbox.read("out/specs/ST-002.md").contains("fn step1(input: u32) -> u32"));
+    assert!(sandbox.read("out/PLAN.md").contains("```mermaid"));
+    sandbox.ganger(&["check", "out/plan.json"]).exits(0);
+    sandbox.ganger(&["audit"]).exits(0);
+
+    plan(&sandbox, &["--yes"]).exits(2).says("already there");
+}
+
+#[test]
+fn a_large_or_hard_plan_has_a_specialist_for_each_subtask_all_at_once() {
+    for planner in [Planner::of(5), Planner { complexity: "HIGH", ..Planner::of(2) }] {
+        let count = planner.parts.len();
+        let together = Latch::new(count);
+        let sandbox = planning(planner, move |call, asked, _| {
+            if matches!(asked, Asked::Specs(_)) {
+                assert!(
+                    ["step0", "step1", SUGGESTION, "The code is in src."]
+                        .iter()
+                        .all(|part| call.prompt.contains(part))
+                );
+                together.meet();
+            }
+        });
+        plan(&sandbox, &["--yes"]).exits(0);
+        assert_eq!(spec_calls(&sandbox).len(), count);
+    }
+}
+
+#[test]
+fn off_a_terminal_it_pauses_until_its_question_is_answered() {
+    let sandbox = planning(Planner::of(1), |_, _, _| {});
+    let paused = plan(&sandbox, &["--json"]).exits(4).says(QUESTION).json();
+    assert_eq!([&paused["paused"]["reason"], &paused["questions"][0]["text"]], ["question", QUESTION]);
+    sandbox.ganger(&["answer", "last", "q1", "RS256"]).exits(0);
+    plan(&sandbox, &[]).exits(0).says("continuing unfinished run");
+    let clarification = &written(&sandbox)["clarification"];
+    assert_eq!(clarification["clarification_dialogue"], format!("Q: {QUESTION}\nA: RS256"));
+    assert_eq!(clarification["additional_constraints"], json!(["Keep keys out of logs."]));
+}
+
+#[test]
+fn edits_made_between_phases_are_kept_and_used() {
+    let sandbox = planning(Planner::of(2), |_, _, _| {});
+    plan(&sandbox, &["--until", "discovery"]).exits(4);
+    assert_eq!(sandbox.calls().len(), 3);
+    let mut edited = written(&sandbox);
+    edited["discovery"]["findings"] = "My own finding.".into();
+    edited["discovery"]["questions"] = json!([]);
+    edited["mine"] = true.into();
+
+    sandbox.write("out/plan.json", "{ half an edit");
+    sandbox.ganger(&["resume", "last"]).exits(2).says("plan.json");
+    sandbox.write("out/plan.json", edited.to_string());
+    sandbox.ganger(&["resume", "last", "--until", "implementation"]).exits(4);
+    assert!(sandbox.calls()[3].prompt.contains("My own finding."));
+
+    sandbox.write("out/specs/ST-001.md", sandbox.read("out/specs/ST-001.md") + "My own step.\n");
+    sandbox.ganger(&["resume", "last"]).exits(0);
+    assert!(sandbox.calls().last().unwrap().prompt.contains("My own step."));
+    assert!(
+        sandbox.read("out/specs/ST-001.md").contains("My own step.") && written(&sandbox)["mine"] == true
+    );
+}
+
+#[test]
+fn a_thin_spec_is_asked_for_again_and_told_what_it_lacks() {
+    let sandbox = planning(Planner::of(2), |call, asked, reply| match asked {
+        Asked::Specs(ids) if ids.len() == 2 => reply["specs"][1]["tests"] = json!([]),
+        Asked::Specs(_) if !call.prompt.contains("concrete steps") => reply["steps"] = json!([]),
+        _ => {}
+    });
+    plan(&sandbox, &["--yes"]).exits(0);
+    assert_eq!(spec_calls(&sandbox), ["ST-001 ST-002", "ST-002", "ST-002"]);
+    assert!(sandbox.calls()[6].prompt.contains("too thin: give the tests"));
+}
+
+#[test]
+fn only_the_subtasks_at_fault_are_redone() {
+    let sandbox = planning(Planner::of(5), |call, asked, reply| {
+        if is_spec_of(asked, "ST-002") && !call.prompt.contains("had these faults") {
+            reply["signatures"][0]["signature"] = "fn step1(text: &str) -> bool".into();
+        }
+        if is_spec_of(asked, "ST-004") && call.prompt.contains("Wire it in") {
+            reply["context"] = "It is wired.".into();
+        }
+        if *asked == Asked::Review && !call.prompt.contains("It is wired.") {
+            reply["issues"] = json!([{"subtasks": ["ST-004"], "message": "Wire it in"}]);
+        }
+    });
+    plan(&sandbox, &["--yes"]).exits(0);
+    assert_eq!(spec_calls(&sandbox)[5..], ["ST-002", "ST-004"]);
+    sandbox.ganger(&["audit"]).exits(0);
+}
+
+#[test]
+fn a_plan_with_open_issues_is_never_called_ready() {
+    let sandbox = planning(Planner::of(1), |_, asked, reply| {
+        if *asked == Asked::Review {
+            reply["issues"] = json!([{"subtasks": ["ST-001"], "message": "It cannot work"}]);
+        }
+    });
+    let run = plan(&sandbox, &["--yes", "--json"]).exits(3).json();
+    assert_eq!(run["result"]["ready_for_implementation"], false);
+    assert_eq!(spec_calls(&sandbox).len(), 4);
+    sandbox.ganger(&["check", "out/plan.json"]).exits(1);
+}
+
+#[test]
+fn an_outline_that_leaves_a_contract_out_goes_back() {
+    let sandbox = planning(Planner::of(2), |call, asked, reply| {
+        if *asked == Asked::Outline && !call.prompt.contains("cannot be used") {
+            reply["subtasks"].as_array_mut().unwrap().pop();
+        }
+    });
+    plan(&sandbox, &["--yes"]).exits(0);
+    assert_eq!(written(&sandbox)["subtasks"].as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn outside_a_repository_nothing_is_asked_or_written() {
+    let sandbox = Sandbox::new(|_| Answer::hang());
+    plan(&sandbox, &[]).exits(2).says("repository");
+    assert!(!sandbox.path("out").exists() && sandbox.runs().is_empty());
+}
