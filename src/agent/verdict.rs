@@ -42,6 +42,8 @@ pub(super) fn of_stream(stream: &Stream<'_>, status: Status, stderr: &str) -> Re
     let last_words =
         Some(end_of(stderr)).filter(|end| !end.is_empty()).unwrap_or_else(|| progress.stray.clone());
     let by_exit = || classify(&exited(code, &last_words), http_status);
+    // "Quota exceeded" from a model that was paid for is its answer. A real notice says more.
+    let may_be_a_label = progress.has_worked && progress.answer.split_whitespace().count() <= 3;
     match &progress.ending {
         Some(Ending::Failed(trouble)) if trouble.message.is_empty() => {
             Err(classify(&with_words("it reported a failure", &last_words), trouble.status.or(http_status)))
@@ -49,7 +51,7 @@ pub(super) fn of_stream(stream: &Stream<'_>, status: Status, stderr: &str) -> Re
         Some(Ending::Failed(trouble) | Ending::Hopeless(trouble)) => {
             Err(classify(&trouble.message, trouble.status.or(http_status)))
         }
-        Some(Ending::Finished) => match in_answer(&progress.answer) {
+        Some(Ending::Finished) => match in_answer(&progress.answer).filter(|_| !may_be_a_label) {
             Some(failure) => Err(failure),
             None if code != 0 && !status.is_killed() => Err(by_exit()),
             None if progress.answer.trim().is_empty() => Err(limit_in(&last_words)
