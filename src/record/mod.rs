@@ -35,7 +35,7 @@ pub(crate) use document::{
 pub(crate) use inputs::Inputs;
 pub(crate) use json::exact_json;
 pub(crate) use options::{InputFormat, ReadOptions};
-pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, write_json_line};
+pub(crate) use output::{OutputFormat, Row, RowWriter, check_writable, replace_file, write_json_line};
 pub(crate) use workbook::sheet_names;
 
 /// The most text in one row, line, JSON value or document.

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::json_line::write_json_line;
 use self::replace::Replacement;
-pub(crate) use self::replace::check_writable;
+pub(crate) use self::replace::{check_writable, replace_file};
 use self::table::TableLayout;
 use self::workbook::SheetWriter;
 use super::{Layout, MAX_SHEET_ROWS};

@@ -37,6 +37,13 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
     }
 }
 
+/// Gives `path` these contents, or leaves it as it was.
+pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut replacement = Replacement::of(path)?;
+    replacement.write_all(contents)?;
+    replacement.commit()
+}
+
 /// A temporary file beside the one that it will replace. Dropping it deletes it.
 pub(super) struct Replacement {
     draft: NamedTempFile,

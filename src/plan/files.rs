@@ -1,0 +1,213 @@
+//! The `files` of subtasks: what each entry stands for, which make no sense, and which overlap.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::glob::{Glob, choices};
+use super::order::Order;
+use super::report::listed;
+use super::{Issue, IssueKind, Subtask};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+
+/// The paths in a repository, from its top and with `/`.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct RepositoryFiles {
+    files: HashSet<String>,
+    folders: HashSet<String>,
+}
+
+/// The paths that a subtask may change.
+#[derive(Debug, Clone)]
+pub(crate) struct FileSet(Vec<Glob>);
+
+/// An entry of `files`, or one of the choices in its braces.
+struct Area {
+    path: String,
+    glob: Glob,
+    is_literal: bool,
+    is_folder: bool,
+}
+
+impl RepositoryFiles {
+    pub fn new(paths: impl IntoIterator<Item = String>) -> Self {
+        let files = HashSet::<String>::from_iter(paths);
+        let folders = HashSet::<&str>::from_iter(files.iter().flat_map(|path| folders_above(path)));
+        Self { folders: folders.into_iter().map(str::to_owned).collect(), files }
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.files.contains(path) || self.folders.contains(path)
+    }
+}
+
+impl FileSet {
+    /// An entry that the check would refuse holds nothing.
+    pub fn new(files: &[String]) -> Self {
+        let areas =
+            files.iter().flat_map(|entry| areas(entry, &RepositoryFiles::default()).unwrap_or_default());
+        // Whatever it looks like, an entry may be the very name of a file or a folder.
+        let named = files.iter().filter_map(|entry| tidy(entry).ok()).map(|path| Glob::literal(&path));
+        Self(areas.map(|area| area.glob).chain(named.map(Glob::and_beneath)).collect())
+    }
+
+    pub fn holds(&self, path: &str) -> bool {
+        tidy(path)
+            .map(|path| Glob::literal(&path))
+            .is_ok_and(|path| self.0.iter().any(|glob| glob.meets(&path)))
+    }
+}
+
+fn folders_above(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+/// A relative path with `/` and no idle parts, or what is wrong with it.
+pub(super) fn tidy(path: &str) -> Result<String, &'static str> {
+    let path = path.trim().replace('\\', "/");
+    let names = Vec::from_iter(path.split('/').filter(|name| !matches!(*name, "" | ".")));
+    let has_drive = matches!(path.as_bytes(), [letter, b':', ..] if letter.is_ascii_alphabetic());
+    if path.is_empty() {
+        Err("is empty")
+    } else if path.starts_with('/') || path.starts_with("~/") || has_drive {
+        Err("is absolute")
+    } else if names.contains(&"..") {
+        Err("has `..` in it")
+    } else if names.iter().any(|name| name.eq_ignore_ascii_case(".git")) {
+        Err("is inside .git")
+    } else if path.contains(char::is_control) {
+        Err("has a control character in it")
+    } else {
+        Ok(names.join("/"))
+    }
+}
+
+fn areas(entry: &str, repository: &RepositoryFiles) -> Result<Vec<Area>, String> {
+    let invalid = |fault| format!("is not a valid glob, since {fault}");
+    let texts = if repository.has(&tidy(entry)?) {
+        vec![entry.to_owned()]
+    } else {
+        choices(entry).map_err(invalid)?
+    };
+    let areas = texts.iter().map(|text| {
+        let path = Some(tidy(text)?).filter(|path| !path.is_empty()).unwrap_or_else(|| "**".into());
+        if let Some(file) = folders_above(&path).find(|above| repository.files.contains(*above)) {
+            return Err(format!("is beneath `{file}`, which is a file"));
+        }
+        let is_literal = !path.contains(WILDCARDS) || repository.has(&path);
+        let is_folder = text.trim_end().ends_with(['/', '\\'])
+            || repository.folders.contains(&path)
+            || is_literal && !repository.files.contains(&path) && !looks_like_a_file(&path);
+        let glob = if is_literal { Glob::literal(&path) } else { Glob::parse(&path).map_err(invalid)? };
+        Ok(Area { glob: if is_folder { glob.and_beneath() } else { glob }, path, is_literal, is_folder })
+    });
+    areas.collect()
+}
+
+/// As `a.rs`, `Makefile` and `LICENSE` do.
+fn looks_like_a_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    name.contains('.')
+        || name.starts_with(char::is_uppercase)
+            && (name.ends_with("file") || !name.contains(char::is_lowercase))
+}
+
+impl Area {
+    /// What every path in it starts with.
+    fn head(&self) -> &str {
+        self.path.split(WILDCARDS).next().unwrap_or_default()
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        let is_above = |upper: &Self, lower: &Self| {
+            upper.is_literal && lower.path.strip_prefix(&upper.path).is_some_and(|rest| rest.starts_with('/'))
+        };
+        self.glob.meets(&other.glob) || is_above(self, other) || is_above(other, self)
+    }
+
+    /// A guess, which only decides which of two entries an issue is about.
+    fn is_wider_than(&self, other: &Self) -> bool {
+        let narrowness = |area: &Self| (area.is_literal && !area.is_folder, area.head().len());
+        narrowness(self) <= narrowness(other)
+    }
+}
+
+/// `are_parallel` says whether two subtasks, by their places, may run at once.
+pub(super) fn issues(
+    subtasks: &[Subtask],
+    order: &Order<'_>,
+    repository: Option<&RepositoryFiles>,
+    are_parallel: impl Fn(usize, usize) -> bool,
+) -> Vec<Issue> {
+    let mut entries = BTreeMap::<_, Vec<_>>::new();
+    for (place, subtask) in subtasks.iter().enumerate() {
+        subtask.files.iter().for_each(|entry| entries.entry(entry).or_default().push(place));
+    }
+    let (mut issues, mut claims) = (Vec::new(), Vec::new());
+    for (entry, owners) in &entries {
+        match areas(entry, repository.unwrap_or(&RepositoryFiles::default())) {
+            Ok(areas) => claims.extend(areas.into_iter().map(|area| (area, &owners[..]))),
+            Err(fault) => {
+                let ids = order.ids(owners.iter().copied());
+                let message = format!(
+                    "`{entry}`, in the `files` of {}, {fault}; give a path or a glob from the top of the repository",
+                    listed(&ids)
+                );
+                issues.push(Issue::new(IssueKind::BadPath, &ids, message));
+            }
+        }
+    }
+    claims.sort_by(|a, b| a.0.head().cmp(b.0.head()));
+    for (places, paths) in conflicts(&claims, are_parallel) {
+        let ids = order.ids(places);
+        let message = format!(
+            "{} may change {} at the same time; order them with `needs`, or give each its own `files`",
+            listed(&ids),
+            listed(&paths)
+        );
+        issues.push(Issue::new(IssueKind::FileConflict, &ids, message));
+    }
+    issues
+}
+
+/// Each set of subtasks that collide, with where. `claims` are sorted by their heads.
+fn conflicts<'a>(
+    claims: &'a [(Area, &[usize])],
+    are_parallel: impl Fn(usize, usize) -> bool,
+) -> BTreeMap<BTreeSet<usize>, Vec<&'a str>> {
+    let heads = Vec::from_iter(claims.iter().map(|(area, _)| area.head()));
+    let mut by_path = BTreeMap::<&str, BTreeSet<usize>>::new();
+    for (index, (area, owners)) in claims.iter().enumerate() {
+        // Two can meet only if the head of one starts the other's, and the sort puts those together.
+        let near = heads[index..].partition_point(|head| head.starts_with(heads[index]));
+        for (other, rivals) in claims[index..index + near].iter().filter(|(other, _)| area.meets(other)) {
+            let wider = if area.is_wider_than(other) { area } else { other };
+            let colliding = by_path.entry(&wider.path).or_default();
+            for (ours, theirs) in [(owners, rivals), (rivals, owners)] {
+                colliding.extend(ours.iter().filter(|a| theirs.iter().any(|b| are_parallel(**a, *b))));
+            }
+        }
+    }
+    let mut by_subtasks = BTreeMap::<_, Vec<_>>::new();
+    for (path, places) in by_path.into_iter().filter(|(_, places)| !places.is_empty()) {
+        by_subtasks.entry(places).or_default().push(path);
+    }
+    by_subtasks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_holds_its_files_what_is_in_its_folders_and_what_its_globs_match() {
+        let entries = ["./a.rs", "docs", "conf.d", "src/*.{rs,py}", "pages/[id].tsx", "../out", "lib\\x.c"];
+        let set = FileSet::new(&entries.map(String::from));
+        for path in ["a.rs", "docs/x/y.md", "conf.d/a", "src/b.py", "pages/[id].tsx", "lib/x.c"] {
+            assert!(set.holds(path), "{path}");
+        }
+        for path in ["b/a.rs", "docs2/x", "src/deep/b.rs", "src/b.c", "out", "../out"] {
+            assert!(!set.holds(path), "{path}");
+        }
+        assert!(FileSet::new(&[".".into()]).holds("any/thing"));
+    }
+}

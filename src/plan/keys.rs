@@ -1,0 +1,69 @@
+//! Keys that were surely meant as others. A plan may have keys of its own, but a `need` that nobody reads
+//! would let subtasks run out of order.
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// Each key, with the other words that people use for it.
+type Keys = &'static [(&'static str, &'static [&'static str])];
+
+const OF_PLAN: Keys = &[
+    ("version", &[]),
+    ("contracts", &[]),
+    ("criteria", &["acceptance_criteria", "criterion"]),
+    ("subtasks", &[]),
+    ("review", &[]),
+];
+const OF_CONTRACT: Keys = &[("signature", &["sig"])];
+const OF_SUBTASK: Keys = &[
+    ("title", &[]),
+    ("primary_contract", &["contract"]),
+    ("estimated_complexity", &[]),
+    ("provides", &["implements", "produces"]),
+    ("uses", &["use", "consumes"]),
+    ("needs", &["depends_on", "depends", "dependencies", "deps", "requires", "after", "blocked_by"]),
+    ("covers", &["criteria"]),
+    ("files", &["paths", "files_to_modify"]),
+    ("spec", &["spec_file", "spec_path"]),
+    ("verify", &["verify_command", "verification"]),
+];
+
+pub(super) fn refuse_misspelt(plan: &Value) -> Result<()> {
+    refuse_in(plan, OF_PLAN)?;
+    for (list, noun, keys) in [("contracts", "contract", OF_CONTRACT), ("subtasks", "subtask", OF_SUBTASK)] {
+        for (index, item) in plan[list].as_array().into_iter().flatten().enumerate() {
+            let name = item["id"].as_str().map_or_else(|| (index + 1).to_string(), str::to_owned);
+            refuse_in(item, keys).map_err(|error| error.at(format!("{noun} {name}")))?;
+        }
+    }
+    Ok(())
+}
+
+fn refuse_in(object: &Value, keys: Keys) -> Result<()> {
+    let written = object.as_object().into_iter().flat_map(|object| object.keys());
+    for word in written.filter(|word| keys.iter().all(|(key, _)| key != word)) {
+        let is_meant = |key: &str, others: &[&str]| {
+            is_slip_for(word, key) || others.iter().any(|other| bare(other) == bare(word))
+        };
+        if let Some((key, _)) = keys.iter().find(|(key, others)| is_meant(key, others)) {
+            return Err(Error::usage(format!("`{word}` is not a key that ganger reads")).with_hint(format!(
+                "did you mean `{key}`? If it is a note of your own, name it `x_note` or the like"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Whether they differ only in case, in punctuation and by a slip of one finger.
+pub(super) fn is_slip_for(word: &str, known: &str) -> bool {
+    let (word, known) = (bare(word), bare(known));
+    word == known
+        || known.len() >= 4
+            && word.len().abs_diff(known.len()) <= 1
+            && strsim::osa_distance(&word, &known) == 1
+}
+
+fn bare(word: &str) -> String {
+    word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,127 @@
+//! Which subtasks come before which. A subtask is known here by its place in the plan.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::report::{Schedule, listed};
+use super::{Issue, IssueKind, Subtask};
+use crate::error::closest;
+
+pub(super) struct Order<'a> {
+    subtasks: &'a [Subtask],
+    places: HashMap<&'a str, Vec<usize>>,
+    pub needs: Vec<Vec<usize>>,
+    /// Subtasks that wait for one another, or else one alone. Each comes after those that it needs.
+    knots: Vec<Vec<usize>>,
+    /// For each subtask, a bit for each of its ancestors.
+    ancestors: Vec<Vec<u64>>,
+    /// It or an ancestor needs an id that is not exactly one subtask's, so it may have more ancestors.
+    is_unsure: Vec<bool>,
+}
+
+impl<'a> Order<'a> {
+    pub fn of(subtasks: &'a [Subtask]) -> Self {
+        let mut places = HashMap::<_, Vec<_>>::new();
+        for (place, subtask) in subtasks.iter().enumerate() {
+            places.entry(subtask.id.as_str()).or_default().push(place);
+        }
+        let find = |id: &String| places.get(id.as_str()).filter(|all| all.len() == 1).map(|all| all[0]);
+        let needs: Vec<Vec<_>> =
+            subtasks.iter().map(|subtask| subtask.needs.iter().filter_map(find).collect()).collect();
+        let mut is_unsure = Vec::from_iter(
+            subtasks.iter().zip(&needs).map(|(subtask, found)| found.len() < subtask.needs.len()),
+        );
+
+        let knots = knots(&needs);
+        let mut ancestors = vec![Vec::new(); subtasks.len()];
+        for knot in &knots {
+            let mut bits = vec![0; subtasks.len().div_ceil(64)];
+            let mut has_doubt = knot.iter().any(|member| is_unsure[*member]);
+            for &need in knot.iter().flat_map(|member| &needs[*member]) {
+                bits[need / 64] |= 1 << (need % 64);
+                bits.iter_mut().zip(&ancestors[need]).for_each(|(word, above)| *word |= above);
+                has_doubt |= is_unsure[need];
+            }
+            for &member in knot {
+                (ancestors[member], is_unsure[member]) = (bits.clone(), has_doubt);
+            }
+        }
+        Self { subtasks, places, needs, knots, ancestors, is_unsure }
+    }
+
+    pub fn follows(&self, later: usize, earlier: usize) -> bool {
+        self.ancestors[later][earlier / 64] & (1 << (earlier % 64)) != 0
+    }
+
+    /// Whether it follows, is the same subtask, or may follow once a fault in the ids is mended.
+    pub fn may_follow(&self, later: usize, earlier: usize) -> bool {
+        self.follows(later, earlier)
+            || self.is_unsure[later]
+            || self.subtasks[later].id == self.subtasks[earlier].id
+    }
+
+    /// The ids of these subtasks, each once.
+    pub fn ids(&self, places: impl IntoIterator<Item = usize>) -> Vec<&'a str> {
+        let firsts = places.into_iter().map(|place| self.places[self.subtasks[place].id.as_str()][0]);
+        BTreeSet::from_iter(firsts).into_iter().map(|place| self.subtasks[place].id.as_str()).collect()
+    }
+
+    pub fn issues(&self) -> Vec<Issue> {
+        let mut unknown = BTreeMap::<_, Vec<_>>::new();
+        for (place, subtask) in self.subtasks.iter().enumerate() {
+            for need in subtask.needs.iter().filter(|need| !self.places.contains_key(need.as_str())) {
+                unknown.entry(need).or_default().push(place);
+            }
+        }
+        let unknown = unknown.into_iter().map(|(need, places)| {
+            let ids = self.ids(places);
+            let others = self.subtasks.iter().map(|subtask| subtask.id.as_str()).filter(|id| *id != ids[0]);
+            let guess =
+                closest(need, others).map(|id| format!(" (the nearest is `{id}`)")).unwrap_or_default();
+            let message = format!(
+                "`{need}`, in the `needs` of {}, is no subtask's id{guess}; correct it or remove it",
+                listed(&ids)
+            );
+            Issue::new(IssueKind::UnknownDependency, &ids, message)
+        });
+        let cycles = self.knots.iter().filter(|knot| self.follows(knot[0], knot[0])).map(|knot| {
+            let ids = self.ids(knot.iter().copied());
+            let message = match ids[..] {
+                [id] => format!("{id} needs itself; remove it from its own `needs`"),
+                _ => format!("{} wait for one another; break the circle in their `needs`", listed(&ids)),
+            };
+            Issue::new(IssueKind::Cycle, &ids, message)
+        });
+        unknown.chain(cycles).collect()
+    }
+
+    /// Each subtask is in the first group after all that it needs.
+    pub fn schedule(&self) -> Schedule {
+        let count = self.subtasks.len();
+        if self.places.len() < count
+            || (0..count).any(|place| self.is_unsure[place] || self.follows(place, place))
+        {
+            return Schedule::default();
+        }
+        let mut depths = vec![0; count];
+        for &place in self.knots.iter().flatten() {
+            depths[place] = self.needs[place].iter().map(|need| depths[*need] + 1).max().unwrap_or(0);
+        }
+        let mut groups = vec![Vec::new(); depths.iter().max().map_or(0, |deepest| deepest + 1)];
+        for (subtask, depth) in self.subtasks.iter().zip(depths) {
+            groups[depth].push(subtask.id.clone());
+        }
+        Schedule { valid_dag: true, execution_order: groups.concat(), parallel_groups: groups }
+    }
+}
+
+fn knots(needs: &[Vec<usize>]) -> Vec<Vec<usize>> {
+    let mut graph = DiGraph::<(), ()>::new();
+    let nodes = Vec::from_iter(needs.iter().map(|_| graph.add_node(())));
+    for (node, needs) in nodes.iter().zip(needs) {
+        graph.extend_with_edges(needs.iter().map(|need| (*node, nodes[*need])));
+    }
+    kosaraju_scc(&graph).into_iter().map(|knot| knot.into_iter().map(NodeIndex::index).collect()).collect()
+}
