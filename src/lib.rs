@@ -21,6 +21,7 @@ mod config;
 mod engine;
 mod error;
 mod gang;
+mod git;
 mod graph;
 mod journal;
 mod model;

@@ -12,6 +12,7 @@ mod pdf;
 mod process;
 #[cfg(unix)]
 mod real_clis;
+mod repository;
 mod sandbox;
 mod stand_in;
 

@@ -1,0 +1,6 @@
+//! Repositories and their worktrees, through the `git` program.
+
+mod program;
+mod repository;
+
+pub(crate) use repository::Repository;

@@ -1,0 +1,100 @@
+//! Running `git` so that it touches only what it is pointed to, and runs nothing that a worker wrote.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use crate::error::{Error, Result};
+use crate::text::one_line;
+
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "commit.gpgSign=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+    "submodule.recurse=false",
+];
+/// Git's other variables could point it to the user's own index or checkout, as they do inside a hook.
+const PASSED: &[&str] = &["GIT_AUTHOR_", "GIT_COMMITTER_", "GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_CEILING_"];
+
+/// One use of the program.
+pub(super) struct Git(Command);
+
+impl Git {
+    /// For the repository that git finds around `folder`.
+    pub fn within(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        for (name, _) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("GIT_") && !PASSED.iter().any(|start| text.starts_with(start)) {
+                command.env_remove(&name);
+            }
+        }
+        command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+        // Without optional locks, looking at a checkout does not rewrite its index.
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_TERMINAL_PROMPT", "0"), ("LC_ALL", "C")]);
+        command.current_dir(folder).stdin(Stdio::null());
+        // Ctrl-C is for ganger, which lets git finish.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        Self(command)
+    }
+
+    /// Both are named, since a worker may have rewritten the `.git` in `work_tree`.
+    pub fn at(git_folder: &Path, work_tree: &Path) -> Self {
+        Self::within(work_tree).arg("--git-dir").arg(git_folder).arg("--work-tree").arg(work_tree)
+    }
+
+    pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
+        self.0.arg(argument);
+        self
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(arguments);
+        self
+    }
+
+    /// What it prints, less the last line's end.
+    pub fn text(self) -> Result<String> {
+        let output = self.output()?;
+        if !output.status.success() {
+            let words = [output.stderr, output.stdout].concat();
+            return Err(Error::system(format!("git: {}", one_line(&String::from_utf8_lossy(&words), 500))));
+        }
+        Ok(printed(&output))
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.text().map(drop)
+    }
+
+    /// What it prints, or nothing if it says no by failing.
+    pub fn answer(self) -> Result<Option<String>> {
+        self.output().map(|output| output.status.success().then(|| printed(&output)))
+    }
+
+    /// What a command with `-z` lists.
+    pub fn list(self) -> Result<Vec<String>> {
+        Ok(self.text()?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    fn output(mut self) -> Result<Output> {
+        self.0.output().map_err(|cause| match self.0.get_current_dir() {
+            Some(folder) if !folder.is_dir() => Error::usage(format!("{} is gone", folder.display())),
+            _ if cause.kind() == io::ErrorKind::NotFound => {
+                Error::usage("this needs the `git` program, which was not found")
+                    .with_hint("install git, or add it to PATH")
+            }
+            _ => Error::system(format!("cannot run git: {cause}")),
+        })
+    }
+}
+
+fn printed(output: &Output) -> String {
+    let text = String::from_utf8_lossy(&output.stdout);
+    text.strip_suffix('\n').unwrap_or(&text).to_owned()
+}
