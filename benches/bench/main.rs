@@ -6,16 +6,16 @@
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 #[allow(dead_code)]
+#[path = "../../tests/suite/planner.rs"]
+mod planner;
+#[allow(dead_code)]
 #[path = "../../tests/suite/process.rs"]
 mod process;
+#[path = "../../tests/suite/repository.rs"]
+mod repository;
 #[allow(dead_code)]
 #[path = "../../tests/suite/sandbox.rs"]
 mod sandbox;
-#[allow(dead_code)]
-#[path = "../../tests/suite/planner.rs"]
-mod planner;
-#[path = "../../tests/suite/repository.rs"]
-mod repository;
 #[path = "../../tests/suite/stand_in/mod.rs"]
 mod stand_in;
 
@@ -39,7 +39,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("monitor", monitor::run),
     ("branches", graph::branches),
     ("sharing", graph::sharing),
-    ("spawn", spawn::run), ("specs", specs::run),
+    ("spawn", spawn::run),
+    ("specs", specs::run),
 ];
 
 fn main() -> ExitCode {

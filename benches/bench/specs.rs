@@ -20,5 +20,9 @@ pub fn run() {
         let sandbox = sandbox.with_repository(&[("src/lib.rs", "")]);
         measure(&mut sandbox.command(&["plan", "Add it", "--yes", "-j", "10"])).wall
     });
-    Table::start(["One spec", "Ten specs", "Ratio"]).row([seconds(one), seconds(ten), format!("{:.2}", ten.div_duration_f64(one))]);
+    Table::start(["One spec", "Ten specs", "Ratio"]).row([
+        seconds(one),
+        seconds(ten),
+        format!("{:.2}", ten.div_duration_f64(one)),
+    ]);
 }
