@@ -122,26 +122,13 @@ mod real_agents {
     #[test]
     #[ignore = "needs the agent CLIs"]
     fn codex_plans_and_builds() {
-        let sandbox = Sandbox::new(|call| {
-            // A CLI is given the schema in its prompt, where it could not be enforced.
-            let prompt = call.body["input"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .rev()
-                .find_map(|item| item["content"][0]["text"].as_str());
-            let prompt = prompt.unwrap_or_default().to_owned();
-            let schema = prompt
-                .split_once("fits this schema:\n")
-                .map(|(_, schema)| serde_json::from_str(schema).unwrap());
-            match (asked(&Call { schema, prompt, ..call.clone() }), tool_results(call)) {
-                (Some(asked), _) => Answer::json(planner().reply(&asked)),
-                (None, 0) => {
-                    let writes = files(call).map(|(path, text)| format!("cat > {path} <<'END'\n{text}END\n"));
-                    Cli::Codex.shell(&format!("mkdir -p src test\n{}", writes.concat()))
-                }
-                (None, _) => Answer::text("Done."),
+        let sandbox = Sandbox::new(|call| match (asked(call), tool_results(call)) {
+            (Some(asked), _) => Answer::json(planner().reply(&asked)),
+            (None, 0) => {
+                let writes = files(call).map(|(path, text)| format!("cat > {path} <<'END'\n{text}END\n"));
+                Cli::Codex.shell(&format!("mkdir -p src test\n{}", writes.concat()))
             }
+            (None, _) => Answer::text("Done."),
         });
         let sandbox = sandbox.with_repository(&PROJECT);
         plans_and_builds(&sandbox, |args| sandbox.with_clis(&[args, &["--agent", "codex"]].concat()));

@@ -35,20 +35,19 @@ pub struct Planner {
 
 /// Which step of planning a call is, if it is one.
 pub fn asked(call: &Call) -> Option<Asked> {
-    let has = |key: &str| call.schema.as_ref().is_some_and(|schema| schema["properties"][key].is_object());
-    let ids = || {
-        let list = call.prompt.split_once("Write the implementation spec of ").unwrap().1;
+    let body = call.body.to_string();
+    if let Some((_, list)) = body.split_once("Write the implementation spec of ") {
         let list = list.split_once('.').unwrap().0.trim_start_matches("each of these: ");
-        list.split(", ").map(str::to_owned).collect()
-    };
-    match () {
-        () if has("findings") => Some(Asked::Exploration),
-        () if has("decisions") => Some(Asked::Decisions),
-        () if has("criteria") => Some(Asked::Contracts),
-        () if has("subtasks") => Some(Asked::Outline),
-        () if has("steps") || has("specs") => Some(Asked::Specs(ids())),
-        () => has("issues").then_some(Asked::Review),
+        return Some(Asked::Specs(list.split(", ").map(str::to_owned).collect()));
     }
+    let steps = [
+        ("one of several explorers", Asked::Exploration),
+        ("State the decisions", Asked::Decisions),
+        ("Fix the contracts", Asked::Contracts),
+        ("Give only the outline", Asked::Outline),
+        ("Review what it cannot", Asked::Review),
+    ];
+    steps.into_iter().find(|(words, _)| body.contains(words)).map(|(_, asked)| asked)
 }
 
 pub fn id(position: usize) -> String {

@@ -10,9 +10,9 @@ const MOST_LISTED: usize = 300;
 /// The first files under some paths, less the hidden and the ignored.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Listing {
-    pub(super) paths: Vec<String>,
-    pub(super) files: Vec<String>,
-    pub(super) is_cut: bool,
+    pub paths: Vec<String>,
+    pub files: Vec<String>,
+    pub is_cut: bool,
 }
 
 impl Listing {
