@@ -1,13 +1,18 @@
 //! The prompts that ganger writes, each a template in `prompts/`. Values are only ever data to a template.
 
+mod overrides;
+
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, Template, UndefinedBehavior};
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+pub(crate) use overrides::Overrides;
+
+use crate::error::{Error, Result, closest};
 
 macro_rules! templates {
     ($($name:literal),* $(,)?) => {
@@ -32,19 +37,50 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "roles/research",
 ];
 
-static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
+/// Far more steps than any prompt takes, and few enough to end a runaway loop at once.
+const FUEL: u64 = 5_000_000;
+
+static BUILT_IN: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).build().unwrap_or_default());
-    environment.set_loader(|name| {
-        Ok(TEMPLATES.iter().find(|(known, _)| *known == name).map(|(_, source)| (*source).to_owned()))
-    });
+    environment.set_fuel(Some(FUEL));
+    environment.set_loader(|name| Ok(built_in(name).ok().map(str::to_owned)));
     environment
 });
 
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    TEMPLATES.iter().map(|(name, _)| *name)
+}
+
+pub(crate) fn built_in(name: &str) -> Result<&'static str> {
+    TEMPLATES.iter().find(|(known, _)| *known == name).map(|(_, source)| *source).ok_or_else(|| {
+        let misplaced = names().find(|known| known.rsplit('/').next() == name.rsplit('/').next());
+        let guess =
+            misplaced.or_else(|| closest(name, names())).map(|known| format!("did you mean `{known}`? "));
+        Error::usage(format!("there is no prompt `{name}`"))
+            .with_hint(format!("{}`ganger prompts` lists them", guess.unwrap_or_default()))
+    })
+}
+
+/// The values that a prompt is given, which are those that its built-in template uses.
+pub(crate) fn variables(name: &str) -> BTreeSet<String> {
+    BUILT_IN.get_template(name).map(|template| variables_of(&template)).unwrap_or_default()
+}
+
+fn variables_of(template: &Template<'_, '_>) -> BTreeSet<String> {
+    let used = template.undeclared_variables(false).into_iter();
+    used.filter(|name| BUILT_IN.globals().all(|(global, _)| global != name)).collect()
+}
+
 pub(crate) fn render(name: &str, values: &Value) -> Result<String> {
-    let rendered = ENVIRONMENT.get_template(name).and_then(|template| template.render(Serde(values)));
-    let text =
-        rendered.map_err(|cause| Error::system(format!("cannot fill in the prompt `{name}`: {cause}")))?;
-    Ok(text.trim().to_owned())
+    if let Some(text) = Overrides::in_force().and_then(|overrides| overrides.render(name, values)) {
+        return text;
+    }
+    fill(&BUILT_IN, name, values)
+        .map_err(|cause| Error::system(format!("cannot fill in the prompt `{name}`: {cause}")))
+}
+
+fn fill(environment: &Environment<'_>, name: &str, values: &Value) -> Result<String, minijinja::Error> {
+    Ok(environment.get_template(name)?.render(Serde(values))?.trim().to_owned())
 }

@@ -1,6 +1,18 @@
 //! Small helpers for text that people read.
 
 use std::borrow::Cow;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+
+/// A file in UTF-8, or in the encoding that its byte order mark names.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8")),
+    }
+}
 
 /// At most `bytes` bytes of `text`, with a mark where it was cut.
 pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {

@@ -17,6 +17,7 @@ mod stand_in;
 mod measure;
 mod table;
 
+mod check;
 mod faults;
 mod graph;
 mod monitor;
@@ -34,6 +35,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("branches", graph::branches),
     ("sharing", graph::sharing),
     ("spawn", spawn::run),
+    ("check", check::run),
 ];
 
 fn main() -> ExitCode {

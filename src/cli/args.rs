@@ -35,7 +35,7 @@ pub(super) enum Command {
     Spawn(Box<super::spawn::SpawnArgs>),
     /// Continue a run, and try its failed tasks again
     Resume(Box<ResumeArgs>),
-    /// Report every fault in a job file, without running it
+    /// Report every fault in a job file or a plan, without running it
     Check(super::check::CheckArgs),
     /// List runs, the newest first
     Runs(RunsArgs),
@@ -61,6 +61,8 @@ pub(super) enum Command {
     Monitor(super::monitor::MonitorArgs),
     /// Tell a monitor that a worker has finished
     Signal(super::monitor::SignalArgs),
+    /// List the prompts that ganger writes, or print one to start your own from
+    Prompts(super::prompts::PromptsArgs),
     /// Show the settings in force, and try the store and the model with one short call
     Doctor(Box<WorkArgs>),
     /// Do the work of a run that was started with --detach
@@ -282,6 +284,9 @@ pub(super) struct WorkArgs {
     /// Markdown files that define roles, or folders of them
     #[arg(long, value_name = "PATHS", help_heading = "Tools", value_delimiter = ',')]
     role_files: Vec<String>,
+    /// A folder of templates that replace ganger's own prompts; see `ganger prompts`
+    #[arg(long, value_name = "DIR", help_heading = "Tools")]
+    prompts: Option<String>,
     /// Share memory with the other runs that name this pool
     #[arg(long, value_name = "NAME", help_heading = "Tools")]
     pool: Option<String>,

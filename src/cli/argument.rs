@@ -6,6 +6,7 @@ use super::args::AnswerArgs;
 use crate::error::{Error, Result};
 use crate::model::Schema;
 use crate::pattern::parse_fields;
+use crate::text::read_text;
 
 /// A prompt as it was typed, or the file that `@FILE` names.
 pub(super) fn prompt(argument: &str, what: &str) -> Result<String> {
@@ -37,12 +38,4 @@ fn read_schema(path: &Path) -> Result<Schema> {
         Error::usage(format!("{} is not a usable JSON Schema: {fault}", path.display()))
             .with_hint("mend it, or describe the answer with --fields")
     })
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8")),
-    }
 }

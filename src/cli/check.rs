@@ -1,4 +1,4 @@
-//! `ganger check`: every fault of a job file, each shown at its line.
+//! `ganger check`: every fault of a job file, each shown at its line, or every issue of a plan.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,12 +11,14 @@ use super::Exit;
 use super::terminal::{self, inert};
 use crate::config::{Fault, JOB_SCHEMA, JobFile, Known, Settings};
 use crate::error::{Error, Result};
+use crate::git::Repository;
 use crate::pattern::job::{Action, JobSpec};
+use crate::plan::{Draft, RepositoryFiles};
 use crate::text::counted;
 
 #[derive(Args)]
 pub(super) struct CheckArgs {
-    /// The job file; - for stdin
+    /// A job file, or - for one on stdin; or a plan.json or its folder
     #[arg(required_unless_present = "schema")]
     file: Option<PathBuf>,
     /// Give one of the job's variables another value
@@ -40,6 +42,9 @@ pub(super) fn check(args: &CheckArgs) -> Result<Exit> {
     let Some(path) = &args.file else {
         return terminal::print(JOB_SCHEMA.trim_end()).map(|()| Exit::Succeeded);
     };
+    if path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return check_plan(path, args);
+    }
     let role_files = (!args.role_files.is_empty()).then(|| ("role_files".into(), args.role_files.join(",")));
     let settings = Settings::load(BTreeMap::from_iter(role_files), args.config.as_deref())?;
     let file = read(path, &args.vars, &settings)?;
@@ -50,6 +55,23 @@ pub(super) fn check(args: &CheckArgs) -> Result<Exit> {
         Err(faults) => terminal::error(&report(&file.name, &file.text, faults)),
     }
     Ok(if file.job.is_ok() { Exit::Succeeded } else { Exit::Failed })
+}
+
+fn check_plan(path: &Path, args: &CheckArgs) -> Result<Exit> {
+    if !args.vars.is_empty() {
+        return Err(Error::usage("a plan has no variables").with_hint("leave out --var"));
+    }
+    let draft = Draft::read(path)?;
+    let folder = if path.is_dir() { Some(path) } else { path.parent().filter(|folder| folder.is_dir()) };
+    let repository =
+        folder.into_iter().chain([Path::new(".")]).find_map(|folder| Repository::around(folder).ok());
+    let files = repository.map(|repository| repository.files().map(RepositoryFiles::new)).transpose()?;
+    let report = draft.check(files.as_ref());
+    match args.json {
+        true => terminal::print_json(&report)?,
+        false => terminal::print(&inert(&report.describe()))?,
+    }
+    Ok(if report.is_ready() { Exit::Succeeded } else { Exit::Failed })
 }
 
 /// The job in a file. If it has faults, they are all on stderr by the time of the error.

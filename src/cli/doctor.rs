@@ -83,7 +83,7 @@ impl Installed {
 pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
     let settings = Settings::load(args.flags(), args.config.as_deref())?;
     let mut checks = vec![Check::new("store", check_store())];
-    match settings.engine(false) {
+    match settings.adopt_prompts().and_then(|()| settings.engine(false)) {
         Err(error) => checks.push(Check::new("settings", Err(error))),
         Ok(engine) => {
             let mut members: Vec<_> = engine.crew.members().collect();

@@ -8,6 +8,7 @@ use super::session::Session;
 use super::{Exit, terminal};
 use crate::error::{Error, Result};
 use crate::journal::{Claim, Journal, NewRun, OwnedRun};
+use crate::prompts::Overrides;
 use crate::text::one_line;
 use crate::tool::Grants;
 
@@ -88,5 +89,9 @@ fn fingerprint(session: &Session, journal: &Journal, command: &impl Serialize) -
     // Two workers that type the same command each mean their own.
     let parent = journal.task_of(&session.parent)?.map(|task| (&session.parent.session, task));
     let tools = (&session.setup.paths, [write, shell, web], &session.kit.pool);
-    Ok(Sha256::digest(serde_json::to_vec(&(command, models, crew.reuses_answers, tools, parent))?).to_vec())
+    let mut parts = serde_json::to_vec(&(command, models, crew.reuses_answers, tools, parent))?;
+    for template in Overrides::in_force().into_iter().flat_map(Overrides::sources) {
+        serde_json::to_writer(&mut parts, &template)?;
+    }
+    Ok(Sha256::digest(parts).to_vec())
 }

@@ -17,6 +17,7 @@ mod launch;
 mod memory;
 mod monitor;
 mod progress;
+mod prompts;
 mod session;
 mod signals;
 mod spawn;
@@ -99,6 +100,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
+        Command::Prompts(args) => prompts::prompts(&args),
         Command::Monitor(args) => with_workers(monitor::monitor(args)),
         Command::Signal(args) => monitor::signal(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),

@@ -70,6 +70,7 @@ pub(super) struct Session {
 impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
+        settings.adopt_prompts()?;
         let mut engine = settings
             .engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern, &setup.agent_args))?;
         engine.tells_of_ends = settings.text("signals")?.is_some();

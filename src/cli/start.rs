@@ -150,5 +150,6 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
 }
 
 fn settings(args: &WorkArgs) -> Result<Settings> {
-    Settings::load(args.flags(), args.config.as_deref())
+    let settings = Settings::load(args.flags(), args.config.as_deref())?;
+    settings.adopt_prompts().map(|()| settings)
 }

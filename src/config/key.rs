@@ -31,7 +31,7 @@ const OF_RUN: [&str; 12] = [
     "fresh",
     "signals",
 ];
-const OF_TOOLS: [&str; 4] = ["allow", "no_sandbox", "pool", "role_files"];
+const OF_TOOLS: [&str; 5] = ["allow", "no_sandbox", "pool", "role_files", "prompts"];
 const OF_COMMAND: [&str; 6] = ["detach", "json", "quiet", "verbose", "dry_run", "yes"];
 
 /// What a file that merely lies in the working folder may set: nothing that picks a model or an address,

@@ -12,6 +12,7 @@ mod key;
 mod kit;
 mod parent;
 mod parse;
+mod prompts;
 mod report;
 mod roles;
 mod seat;
@@ -88,6 +89,7 @@ impl Settings {
             file.tables.overlay(settings.tables);
             settings.tables = file.tables;
         }
+        settings.layers.iter_mut().for_each(Layer::anchor_prompts);
         Ok(settings)
     }
 

@@ -13,6 +13,8 @@ mod order;
 mod report;
 mod signature;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use files::{FileSet, RepositoryFiles};
 pub(crate) use format::{Complexity, Contract, Criterion, Draft, Plan, Review, ReviewIssue, Subtask};

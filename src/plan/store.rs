@@ -11,6 +11,7 @@ use super::format::VERSION;
 use super::{Draft, Plan, keys, markdown};
 use crate::error::{Error, Result};
 use crate::record::replace_file;
+use crate::text::read_text;
 
 const PLAN_FILE: &str = "plan.json";
 const PAGE_FILE: &str = "PLAN.md";
@@ -86,14 +87,6 @@ fn inside(folder: &Path, name: &str) -> Result<PathBuf> {
 fn unwritable(path: &Path, cause: &std::io::Error) -> Error {
     Error::system(format!("cannot write {}: {cause}", path.display()))
         .with_hint("name a folder that you may write to")
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let bytes = fs::read(path).map_err(|cause| Error::unreadable(path, &cause))?;
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Error::usage(format!("{} is not UTF-8 text", path.display())).with_hint("save it as UTF-8")),
-    }
 }
 
 fn parse(text: &str, file: &Path) -> Result<Plan> {

@@ -27,6 +27,8 @@ mod audit;
 mod background;
 mod budget;
 mod check;
+mod check_plan;
+mod check_signatures;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
@@ -54,6 +56,7 @@ mod outages;
 mod pacing;
 #[cfg(unix)]
 mod processes;
+mod prompts;
 #[cfg(unix)]
 mod real_agents;
 #[cfg(feature = "local")]
