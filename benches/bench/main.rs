@@ -22,6 +22,7 @@ mod stand_in;
 mod measure;
 mod table;
 
+mod check;
 mod faults;
 mod graph;
 mod monitor;
@@ -41,6 +42,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("sharing", graph::sharing),
     ("spawn", spawn::run),
     ("specs", specs::run),
+    ("check", check::run),
 ];
 
 fn main() -> ExitCode {

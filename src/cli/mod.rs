@@ -18,6 +18,7 @@ mod memory;
 mod monitor;
 mod plan;
 mod progress;
+mod prompts;
 mod questions;
 mod session;
 mod signals;
@@ -103,6 +104,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
+        Command::Prompts(args) => prompts::prompts(&args),
         Command::Monitor(args) => with_workers(monitor::monitor(args)),
         Command::Signal(args) => monitor::signal(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),

@@ -27,6 +27,8 @@ mod audit;
 mod background;
 mod budget;
 mod check;
+mod check_plan;
+mod check_signatures;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
@@ -60,6 +62,7 @@ mod plan_to_branch;
 mod planner;
 #[cfg(unix)]
 mod processes;
+mod prompts;
 #[cfg(unix)]
 mod questions;
 #[cfg(unix)]
