@@ -40,6 +40,7 @@ pub(super) async fn start(
         pattern,
         settings: serde_json::to_value(&session.setup)?,
     };
+    journal.sync_commits(false)?;
     let run = match journal.claim(&new)? {
         Claim::New(run) => run,
         Claim::Continued(run) => {

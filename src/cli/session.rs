@@ -254,7 +254,9 @@ impl Session {
             && self.setup.destination.is_stdout()
             && deliver::is_rows(&self.pattern);
         let rows = streams_rows.then(|| RowStream::start(Run::clone(&run), self.interrupts.stop.clone()));
+        run.journal.sync_commits(true)?;
         let ending = self.drive(&run, progress, signaller.as_mut()).await;
+        run.journal.sync_commits(false)?;
         self.unequip().await;
         let ending = ending?;
         if let Pattern::Plan(planning) = &self.pattern {

@@ -85,6 +85,12 @@ impl Journal {
         })
     }
 
+    /// While it is off, a commit survives `kill -9` but not a power cut, until one that is synced follows it.
+    /// That will do for whatever nothing has been paid for.
+    pub fn sync_commits(&self, is_on: bool) -> Result<()> {
+        Ok(self.connection().pragma_update(None, "synchronous", if is_on { "FULL" } else { "NORMAL" })?)
+    }
+
     fn connection(&self) -> MutexGuard<'_, Connection> {
         // A transaction rolls back as a panic unwinds, so the connection is sound afterwards.
         self.0.connection.lock().unwrap_or_else(PoisonError::into_inner)

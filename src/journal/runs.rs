@@ -37,7 +37,7 @@ pub(crate) enum Claim {
 /// A run that anyone may read.
 #[derive(Clone)]
 pub(crate) struct Run {
-    pub(super) journal: Journal,
+    pub journal: Journal,
     pub(super) key: i64,
     pub id: String,
 }
