@@ -17,9 +17,12 @@ macro_rules! templates {
 
 const TEMPLATES: &[(&str, &str)] = templates![
     "batch",
+    "build",
     "combine",
+    "conflict",
     "correction",
     "delegation",
+    "fix",
     "merge",
     "part",
     "reduce",

@@ -33,6 +33,8 @@ pub(super) enum Command {
     Map(Box<MapArgs>),
     /// Hand one prompt to a coding-agent CLI, and record what it does
     Spawn(Box<super::spawn::SpawnArgs>),
+    /// Carry a plan out in git worktrees, and merge the work onto a branch
+    Build(Box<super::build::BuildArgs>),
     /// Continue a run, and try its failed tasks again
     Resume(Box<ResumeArgs>),
     /// Report every fault in a job file, without running it
@@ -122,7 +124,7 @@ pub(super) struct MapArgs {
     #[arg(long, value_name = "NAME", conflicts_with = "batch_size")]
     pub role: Option<String>,
     /// Put this many records in each call
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 1, conflicts_with = "branch", value_parser = clap::value_parser!(u16).range(1..=1000))]
     pub batch_size: u16,
     /// Take only the first N records
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -132,6 +134,8 @@ pub(super) struct MapArgs {
     pub sample: Option<u64>,
     #[command(flatten)]
     pub read: ReadArgs,
+    #[command(flatten)]
+    pub branching: super::branch::BranchArgs,
     #[command(flatten)]
     pub work: WorkArgs,
 }

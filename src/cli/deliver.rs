@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::{monitor, terminal};
+use super::{build, monitor, terminal};
 use crate::error::{Error, Result};
 use crate::graph::{Ending, TaskState};
 use crate::journal::{Item, Run};
 use crate::monitor::MonitorSummary;
-use crate::pattern::Pattern;
+use crate::pattern::{BuildReport, Pattern};
 use crate::record::{Inputs, OutputFormat, Row, RowWriter, check_writable, write_json_line};
 use crate::text::counted;
 
@@ -111,6 +111,9 @@ pub(super) fn is_rows(pattern: &Pattern) -> bool {
 pub(super) fn print_answer(pattern: &Pattern, answer: Option<&Value>) -> Result<()> {
     if let (Pattern::Job(_), Some(Ok(summary))) = (pattern, answer.map(MonitorSummary::deserialize)) {
         return monitor::print_summary(&summary, false);
+    }
+    if let (Pattern::Build(_), Some(Ok(report))) = (pattern, answer.map(BuildReport::deserialize)) {
+        return build::print_report(&report);
     }
     match answer {
         Some(Value::String(text)) => terminal::print(&terminal::inert(text)),

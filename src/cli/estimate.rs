@@ -75,7 +75,7 @@ pub(super) fn show(
                 .into(),
         );
     }
-    if matches!(pattern, Pattern::Job(_)) {
+    if matches!(pattern, Pattern::Job(_) | Pattern::Build(_)) {
         lines.push(
             "That covers the prompts that can start now. Those that wait for other tasks come on top.".into(),
         );

@@ -4,6 +4,8 @@ mod args;
 mod argument;
 mod audit;
 mod background;
+mod branch;
+mod build;
 mod check;
 mod deliver;
 mod doctor;
@@ -84,6 +86,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Run(args) => with_workers(start::run(*args)),
         Command::Map(args) => with_workers(start::map(*args)),
         Command::Spawn(args) => with_workers(spawn::spawn(*args)),
+        Command::Build(args) => with_workers(build::build(*args)),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Check(args) => check::check(&args),

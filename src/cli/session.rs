@@ -11,7 +11,7 @@ use super::interrupts::Interrupts;
 use super::progress::{Display, Verbosity, preparation};
 use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, background, estimate, terminal};
+use super::{Exit, background, branch, estimate, terminal};
 use crate::config::{self, Equipment, Extras, Kit, Settings};
 use crate::engine::{Engine, Estimate, Event, command_arrives};
 use crate::error::{Error, Result};
@@ -70,8 +70,8 @@ pub(super) struct Session {
 impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
-        let mut engine = settings
-            .engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern, &setup.agent_args))?;
+        let is_light = matches!(pattern, Pattern::Map(_)) && pattern.branching().is_none();
+        let mut engine = settings.engine_with(is_light, &Extras::of(&pattern, &setup.agent_args))?;
         engine.tells_of_ends = settings.text("signals")?.is_some();
         let place = if settings.is_on("detach")? { Place::Detached } else { Place::Here };
         allow_connections(engine.limits.workers as u64)?;
@@ -82,6 +82,9 @@ impl Session {
         };
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
         let mut kit = settings.kit(&setup.paths)?;
+        if pattern.branching().is_some() {
+            kit.grants = kit.grants.with_write().with_shell();
+        }
         kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
         for delegate in engine.crew.members().filter_map(|member| member.delegate()) {
             delegate.agent.locate()?;
@@ -236,6 +239,13 @@ impl Session {
         if matches!(ending, Ending::Finished { .. }) {
             run.write(|tx| tx.mark_delivered())?;
         }
+        // It goes only if no worktree is left in it.
+        _ = std::fs::remove_dir(run.worktrees());
+        if let (Pattern::Map(_), Some(branching)) = (&self.pattern, self.pattern.branching())
+            && self.verbosity != Verbosity::Quiet
+        {
+            terminal::say(&terminal::inert(&branch::closing(&run, branching)?));
+        }
         let exit = Exit::from(summary.status());
         if self.verbosity != Verbosity::Quiet || exit != Exit::Succeeded {
             terminal::say(&summary.closing(started.elapsed()));
@@ -269,6 +279,8 @@ impl Session {
             grants: self.kit.grants,
             heritage: run.read(|tx| self.heritage(run, tx))?,
             scratch: run.scratch(),
+            worktrees: run.worktrees(),
+            merging: Arc::default(),
         };
         let mut observe = |event| match (event, &mut signaller) {
             (Event::TaskEnded(task), Some(signaller)) => signaller.signal(&task),

@@ -79,19 +79,27 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     let schema = args.answer.schema()?;
     let selection =
         args.limit.map(Selection::First).or(args.sample.map(Selection::Sample)).unwrap_or(Selection::All);
-    let inputs = Inputs::open(&args.inputs, args.read.into())?;
+    let opening = args.branching.open_here()?;
+    let named = args
+        .inputs
+        .iter()
+        .map(|path| opening.as_ref().map_or_else(|| path.clone(), |opening| opening.relative(path)));
+    let inputs = Inputs::open(&Vec::from_iter(named), args.read.into())?;
     if let Some(output) = args.output.as_ref().filter(|output| inputs.contains(output)) {
         return Err(Destination::is_an_input(output));
     }
     let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
     let batch_size = args.batch_size.into();
     let grants = settings.grants()?;
-    let role = args.role.or(Role::suited_to(grants).filter(|_| batch_size == 1).map(str::to_owned));
-    let paths: Vec<_> = inputs.paths().filter(|_| role.is_some()).map(PathBuf::from).collect();
+    let branching = opening.as_ref().map(|opening| opening.branching.clone());
+    let suited = if branching.is_some() { Some(Role::CODER) } else { Role::suited_to(grants) };
+    let role = args.role.or(suited.filter(|_| batch_size == 1).map(str::to_owned));
+    let paths: Vec<_> =
+        inputs.paths().filter(|_| role.is_some() && branching.is_none()).map(PathBuf::from).collect();
     // As for `run`, files that workers may change are known by their names alone.
     let digest = (!grants.write || paths.is_empty()).then(|| inputs.digest()).transpose()?;
     let input = MapInput::check(
-        MapJob { prompt: question.clone(), schema, reduce, role, selection, batch_size },
+        MapJob { prompt: question.clone(), schema, reduce, role, selection, batch_size, branching },
         inputs,
     )?;
     destination.check_room(input.map.layout.records.min(args.limit.or(args.sample).unwrap_or(u64::MAX)))?;
@@ -100,8 +108,15 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
         Pattern::Map(Arc::clone(&input.map)),
         interrupts,
     )?;
-    start(session, &journal()?, &question, identity(&(digest, selection, batch_size))?, |run| {
-        input.import(run).map(|()| input.notes())
+    let is_dry_run = session.is_dry_run;
+    let same = match &args.branching.base {
+        Some(base) => identity(&(digest, selection, base)),
+        None => identity(&(digest, selection, batch_size)),
+    };
+    start(session, &journal()?, &question, same?, |run| {
+        input.import(run)?;
+        let notes = opening.map(|opening| opening.begin(run, is_dry_run)).transpose()?;
+        Ok([input.notes(), notes.unwrap_or_default()].concat())
     })
     .await
 }

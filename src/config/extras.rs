@@ -27,7 +27,10 @@ impl Extras {
     pub fn of(pattern: &Pattern, agent_args: &[String]) -> Self {
         let extras = Self { agent_args: agent_args.into(), ..Self::default() };
         let Pattern::Job(job) = pattern else {
-            return Self { is_supervisor_idle: matches!(pattern, Pattern::Spawn(_)), ..extras };
+            return Self {
+                is_supervisor_idle: matches!(pattern, Pattern::Spawn(_) | Pattern::Build(_)),
+                ..extras
+            };
         };
         let guests = job.tasks.iter().filter_map(|task| match &task.action {
             Action::Prompt { guest, .. } => Some(guest.clone()),

@@ -167,6 +167,6 @@ impl Kit {
         }
         let hidden = run.store_folder().canonicalize().into_iter().chain(shell::credentials()).collect();
         let grants = Grants { unsandboxed: self.grants.unsandboxed || self.is_for_agents, ..self.grants };
-        Ok(Workspace { folder, paths, hidden, artifacts: run.artifacts(), grants })
+        Ok(Workspace { folder, paths, consulted: Vec::new(), hidden, artifacts: run.artifacts(), grants })
     }
 }

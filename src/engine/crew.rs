@@ -119,6 +119,9 @@ impl Member {
                 &mut hash,
                 &(&profile.name, &profile.endpoint, ask.request(&self.sampling), &ask.tools),
             )?,
+            Work::Change(change) => {
+                serde_json::to_writer(&mut hash, &(&profile.name, &profile.endpoint, change))?
+            }
             Work::Invoke(invocation) => serde_json::to_writer(&mut hash, invocation)?,
             Work::Run(script) => serde_json::to_writer(&mut hash, script)?,
         }

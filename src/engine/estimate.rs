@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::graph::{Money, TaskId, Usage};
 use crate::journal::RunTx;
 use crate::model::estimate_tokens;
-use crate::worker::{Ask, Work};
+use crate::worker::Ask;
 
 const SAMPLE_SIZE: u64 = 2000;
 /// Guesses at a reply's length: of free text, and of each value in a structured one.
@@ -90,7 +90,7 @@ impl Engine {
                     continue;
                 }
             };
-            let Work::Ask(ask) = &work else { continue };
+            let Some(ask) = work.ask() else { continue };
             let member = self.crew.member(self.crew.seat_for(&task.role, &work));
             let key = member.key(&work)?;
             estimate.first.get_or_insert_with(|| ask.clone());

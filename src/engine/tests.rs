@@ -33,6 +33,7 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     std::fs::write(&file, "text\nfirst\nboo\nlast\n").unwrap();
     let inputs = Inputs::open(&[file], ReadOptions::default()).unwrap();
     let job = MapJob {
+        branching: None,
         prompt: "{{text}}".into(),
         schema: None,
         reduce: None,

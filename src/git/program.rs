@@ -1,7 +1,7 @@
 //! Running `git` so that it touches only what it is pointed to, and runs nothing that a worker wrote.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Seek, Write};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
@@ -56,6 +56,17 @@ impl Git {
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.0.args(arguments);
         self
+    }
+
+    /// Gives it these names on stdin, as `-z` expects them.
+    pub fn reading(mut self, names: &[String]) -> Result<Self> {
+        // A file, since a pipe could fill while git's own output waits to be read.
+        let file = tempfile::tempfile().and_then(|mut file| {
+            file.write_all(String::from_iter(names.iter().flat_map(|name| [name, "\0"])).as_bytes())?;
+            file.rewind().map(|()| file)
+        });
+        self.0.stdin(file.map_err(|cause| Error::system(format!("cannot write a temporary file: {cause}")))?);
+        Ok(self)
     }
 
     /// What it prints, less the last line's end.

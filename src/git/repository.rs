@@ -1,5 +1,6 @@
 //! The user's repository. Its checkout and index are only ever read.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,8 @@ use crate::error::{Error, Result};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Repository {
     top: PathBuf,
+    /// The one that all its worktrees share.
+    git_folder: PathBuf,
 }
 
 impl Repository {
@@ -20,7 +23,9 @@ impl Repository {
                 "run this in your project's checkout, or make one with `git init` and a first commit",
             )
         })?;
-        Ok(Self { top: top.into() })
+        let top = PathBuf::from(top);
+        let git_folder = top.join(Git::within(&top).args(["rev-parse", "--git-common-dir"]).text()?);
+        Ok(Self { git_folder: git_folder.canonicalize().unwrap_or(git_folder), top })
     }
 
     pub fn top(&self) -> &Path {
@@ -36,7 +41,47 @@ impl Repository {
         Ok(files)
     }
 
-    fn git(&self) -> Git {
+    pub fn git_folder(&self) -> &Path {
+        &self.git_folder
+    }
+
+    /// The id of the commit that `name` stands for, if any.
+    pub fn commit(&self, name: &str) -> Result<Option<String>> {
+        self.git()
+            .args(["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{name}^{{commit}}")])
+            .answer()
+    }
+
+    pub fn has_uncommitted_changes(&self) -> Result<bool> {
+        Ok(!self.git().args(["status", "--porcelain"]).text()?.is_empty())
+    }
+
+    /// The untracked files, ignored or not, that these globs match or hold.
+    pub fn untracked(&self, globs: &[String]) -> Result<Vec<String>> {
+        if globs.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.git()
+            .args(["ls-files", "-z", "--others", "--"])
+            .args(globs.iter().map(|glob| format!(":(glob){glob}")))
+            .list()
+    }
+
+    /// Lets `git` commit even if the user has never told git their name.
+    pub(super) fn with_author(&self, git: Git) -> Result<Git> {
+        let is_known = |who| self.git().args(["var", who]).answer().map(|name| name.is_some());
+        if is_known("GIT_AUTHOR_IDENT")? && is_known("GIT_COMMITTER_IDENT")? {
+            return Ok(git);
+        }
+        Ok(git.args(["-c", "user.name=ganger", "-c", "user.email=ganger@localhost"]))
+    }
+
+    /// Held while the list of worktrees is read or changed, since git fails on meeting one that is half made.
+    pub(super) fn lock_worktrees(&self) -> Option<File> {
+        File::open(&self.git_folder).ok().filter(|folder| folder.lock().is_ok())
+    }
+
+    pub(super) fn git(&self) -> Git {
         Git::within(&self.top)
     }
 }

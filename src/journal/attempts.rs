@@ -112,6 +112,15 @@ impl RunTx<'_> {
         })
     }
 
+    /// The output of each tool step with this id that worked, and its task, oldest first.
+    pub fn outputs_of_step(&self, id: &str) -> Result<Vec<(TaskId, String)>> {
+        let sql = "SELECT task, output ->> '$.tool.text'
+            FROM tasks JOIN attempts ON attempts.task = tasks.id JOIN steps ON steps.attempt = attempts.id
+            WHERE run = ? AND steps.kind = 'tool_call' AND steps.status = 'completed' AND input ->> 'id' = ?
+            ORDER BY steps.id";
+        self.all(sql, params![self.run, id], |row: &Row<'_>| row.try_into())
+    }
+
     /// Records that the pattern found fault with an attempt's result.
     pub fn add_review(&self, attempt: AttemptId, review: &impl Serialize) -> Result<()> {
         let sql = "INSERT INTO steps (attempt, kind, status, output, started_at, ended_at)

@@ -75,12 +75,14 @@ const RULES: &[Rule] = &[
     Rule {
         name: "linked",
         description: "each child links to its own parent",
+        // Ganger's own steps around an agent's work, such as a commit, belong to none of its phases.
         query: "SELECT 'step-' || steps.id || ' of ' || name
                 || iif(above.id IS NULL, ' is under no phase', ' is under a step of another delegation')
             FROM tasks JOIN attempts ON task = tasks.id JOIN steps ON steps.attempt = attempts.id
             LEFT JOIN steps AS above ON above.id = steps.parent
             WHERE run = ?1 AND (above.attempt <> steps.attempt
-                OR agent IS NOT NULL AND steps.parent IS NULL AND steps.kind IN ('model_call', 'tool_call'))
+                OR agent IS NOT NULL AND steps.parent IS NULL AND steps.kind IN ('model_call', 'tool_call')
+                    AND coalesce(steps.input ->> 'id', '') NOT LIKE 'ganger:%')
             UNION ALL
             SELECT 'run ' || child.id || ' is not linked to run ' || above.id || ', whose ' || child.parent_event
                 || ' started it'

@@ -163,6 +163,11 @@ impl Run {
         }
     }
 
+    /// The folder for the run's git worktrees. It may not exist, and deleting the run leaves what is in it.
+    pub fn worktrees(&self) -> PathBuf {
+        self.store_folder().join("worktrees").join(&self.id)
+    }
+
     /// Where the run's messages go while it is in the background.
     pub fn log(&self) -> PathBuf {
         self.store_folder().join("logs").join(format!("{}.log", self.id))

@@ -1,6 +1,8 @@
 //! What builds graphs. A pattern is stored with its run as kind, version and parameters.
 
 mod answer;
+mod branching;
+mod build;
 mod citations;
 mod findings;
 pub(crate) mod job;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use build::{Build, BuildReport, SubtaskReport};
 pub(crate) use findings::finding;
 use job::JobSpec;
 pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields};
@@ -31,6 +34,7 @@ use crate::error::{Error, Result};
 use crate::graph::Task;
 use crate::journal::RunTx;
 use crate::monitor::MonitorSummary;
+use crate::worker::Branching;
 
 /// Goes up when a stored pattern would grow its graph in a way that older versions do not understand.
 const VERSION: u64 = 1;
@@ -43,6 +47,7 @@ pub(crate) enum Pattern {
     Written(Arc<Written>),
     Job(Arc<JobSpec>),
     Spawn(Arc<Spawn>),
+    Build(Arc<Build>),
 }
 
 impl Pattern {
@@ -61,13 +66,14 @@ impl Pattern {
 
     /// The command that started a run, told without the cost of reading its whole pattern.
     pub fn verb_of(stored: &Value) -> &'static str {
-        ["map", "spawn"].into_iter().find(|verb| stored["kind"] == *verb).unwrap_or("run")
+        ["build", "map", "spawn"].into_iter().find(|verb| stored["kind"] == *verb).unwrap_or("run")
     }
 
     /// The role that the user chose for the workers, if they did.
     pub fn chosen_role(&self) -> Option<&str> {
         match self {
             Self::Map(map) => map.role.as_deref(),
+            Self::Build(_) => Some(Role::CODER),
             Self::Written(_) | Self::Job(_) | Self::Spawn(_) => None,
             Self::Supervise(run) => {
                 if let Splitting::Never(role) = &run.splitting {
@@ -79,6 +85,15 @@ impl Pattern {
         }
     }
 
+    /// How its work gets onto a branch, if its workers have worktrees.
+    pub fn branching(&self) -> Option<&Branching> {
+        match self {
+            Self::Build(build) => Some(&build.branching),
+            Self::Map(map) => map.branching.as_ref(),
+            _ => None,
+        }
+    }
+
     pub fn expander(&self) -> Arc<dyn Expander> {
         match self {
             Self::Supervise(supervise) => supervise.clone(),
@@ -86,6 +101,7 @@ impl Pattern {
             Self::Written(written) => written.clone(),
             Self::Job(job) => job.clone(),
             Self::Spawn(spawn) => spawn.clone(),
+            Self::Build(build) => build.clone(),
         }
     }
 
@@ -102,7 +118,7 @@ impl Pattern {
         match self {
             Self::Map(map) => map.role.is_some(),
             Self::Job(job) => job.roles().next().is_some(),
-            Self::Supervise(_) | Self::Written(_) => true,
+            Self::Supervise(_) | Self::Written(_) | Self::Build(_) => true,
             Self::Spawn(_) => false,
         }
     }

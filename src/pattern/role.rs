@@ -11,7 +11,6 @@ use crate::worker::Ask;
 
 const ROLES: &str = "roles";
 const RESEARCH: &str = "research";
-const CODER: &str = "coder";
 const WEB: [&str; 2] = ["web_search", "web_fetch"];
 const READING: [&str; 3] = ["read_file", "list_files", "search_files"];
 /// Each built-in role, what the supervisor is told of it, and the tools that make it what it is.
@@ -19,7 +18,7 @@ const BUILT_IN: [(&str, &str, &[&str]); 5] = [
     (RESEARCH, "searches and reads the web, and cites its sources", &WEB),
     ("code_analysis", "reviews code", &READING),
     ("data_processing", "queries the data files with SQL, and draws charts", &["query_data", "chart"]),
-    (CODER, "writes and edits files, and runs commands", &["write_file", "edit_file", "shell"]),
+    (Role::CODER, "writes and edits files, and runs commands", &["write_file", "edit_file", "shell"]),
     (Role::GENERAL, "anything else", &[]),
 ];
 
@@ -43,6 +42,7 @@ pub struct Role {
 
 impl Role {
     pub(crate) const GENERAL: &str = "general";
+    pub(crate) const CODER: &str = "coder";
     /// Splits and merges. No worker is given this role.
     pub(crate) const SUPERVISOR: &str = "supervisor";
     /// Among a role's tools, stands for all that the run has.
@@ -76,7 +76,7 @@ impl Role {
     pub(crate) fn built_in() -> Result<Vec<Self>> {
         let role = |(name, description, tools): (&str, &str, &[&str])| {
             let role = Self::new(name, description, prompts::render(&format!("roles/{name}"), &json!({}))?);
-            let extra = READING.into_iter().chain(WEB.into_iter().filter(|_| name == CODER));
+            let extra = READING.into_iter().chain(WEB.into_iter().filter(|_| name == Self::CODER));
             Ok(Self { extra_tools: extra.map(str::to_owned).collect(), ..role.tools(tools.iter().copied()) })
         };
         BUILT_IN.into_iter().map(role).collect()
@@ -84,7 +84,7 @@ impl Role {
 
     /// The role for a worker that the user gave these grants, but no role.
     pub(crate) fn suited_to(grants: Grants) -> Option<&'static str> {
-        if grants.write || grants.shell { Some(CODER) } else { grants.web.then_some(RESEARCH) }
+        if grants.write || grants.shell { Some(Self::CODER) } else { grants.web.then_some(RESEARCH) }
     }
 
     pub(crate) fn is_built_in_tool(name: &str) -> bool {

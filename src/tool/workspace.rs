@@ -43,6 +43,8 @@ pub(crate) struct Workspace {
     pub folder: PathBuf,
     /// The files and folders that workers may read, and with [`Grants::write`] change.
     pub paths: Vec<PathBuf>,
+    /// Commands may read these too, as git in a worktree must read its repository.
+    pub consulted: Vec<PathBuf>,
     /// Never readable, even beneath one of `paths`: the store, and credentials.
     pub hidden: Vec<PathBuf>,
     /// Where things that tools make are kept with the run's results. It is made when first needed.

@@ -65,6 +65,25 @@ impl Script {
         outcome
     }
 
+    /// All that it writes, as an error unless it succeeds. The caller records the step.
+    pub(super) async fn check(
+        &self,
+        assignment: &Assignment,
+        site: &Site,
+        host: &dyn Host,
+    ) -> Result<Result<String, String>, Failure> {
+        let (mut stdout, mut stderr) = (Output::new(LOG_BYTES), Output::new(LOG_BYTES));
+        let end = self.watch(assignment, site, host, [&mut stdout, &mut stderr]).await;
+        let output = [stdout.into_text(), stderr.into_text()].concat();
+        match end {
+            Ok(End::Exited(status)) if status.success() => Ok(Ok(output)),
+            Ok(End::Exited(status)) => Ok(Err(format!("{output}[{status}]"))),
+            Ok(End::TimedOut) => Ok(Err(format!("{output}[{}]", Failure::timed_out(assignment.timeout)))),
+            Ok(End::Stopped) => Err(Failure::interrupted()),
+            Err(cause) => Err(passing(format!("cannot run the command: {cause}"))),
+        }
+    }
+
     async fn watch(
         &self,
         assignment: &Assignment,

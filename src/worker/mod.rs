@@ -1,5 +1,6 @@
 //! Doing one attempt at one task. A worker sees the engine only through its [`Host`].
 
+mod change;
 mod command;
 mod conversation;
 mod delegate;
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
+pub(crate) use change::{Answerer, Branching, Change};
 pub(crate) use command::Script;
 use conversation::{Conversation, Next};
 pub(crate) use delegate::{Activity, Delegate};

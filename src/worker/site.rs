@@ -2,8 +2,10 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
 
 use super::Heritage;
 use crate::tool::{Grants, Toolbox};
@@ -18,6 +20,10 @@ pub(crate) struct Site {
     pub heritage: Heritage,
     /// The run's own folder for files that last no longer than an attempt. It may not exist.
     pub scratch: PathBuf,
+    /// The run's own folder for worktrees. It may not exist.
+    pub worktrees: PathBuf,
+    /// Held by the worker whose turn it is to merge.
+    pub merging: Arc<Mutex<()>>,
 }
 
 /// One task's part of the scratch folder, removed when this is dropped.

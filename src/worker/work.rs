@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Invocation, Script};
+use super::{Change, Invocation, Script};
 use crate::agent::Conversation;
 use crate::model::{Message, Reply, Request, Schema, ToolResult};
 use crate::tool::Caller;
@@ -18,6 +18,7 @@ pub(crate) enum Work {
     Ask(Ask),
     Invoke(Invocation),
     Run(Script),
+    Change(Box<Change>),
 }
 
 /// One question to a model.
@@ -92,9 +93,15 @@ pub(crate) enum Step {
 
 impl Work {
     pub fn seat(&self) -> Seat {
+        self.ask().map_or(Seat::Worker, |ask| ask.seat)
+    }
+
+    /// What it puts to a model or an agent CLI.
+    pub fn ask(&self) -> Option<&Ask> {
         match self {
-            Self::Ask(ask) => ask.seat,
-            Self::Invoke(_) | Self::Run(_) => Seat::Worker,
+            Self::Ask(ask) => Some(ask),
+            Self::Change(change) => Some(&change.ask),
+            Self::Invoke(_) | Self::Run(_) => None,
         }
     }
 }

@@ -26,6 +26,10 @@ mod audit;
 #[cfg(unix)]
 mod background;
 mod budget;
+#[cfg(target_os = "linux")]
+mod build;
+#[cfg(target_os = "linux")]
+mod build_recovery;
 mod check;
 mod crashes;
 mod doctor;
@@ -46,6 +50,8 @@ mod library_model;
 mod library_steps;
 mod long_records;
 mod map;
+#[cfg(target_os = "linux")]
+mod map_branch;
 mod mcp_servers;
 mod merging;
 #[cfg(unix)]

@@ -9,7 +9,7 @@ use crate::engine::{Event, Verdict};
 use crate::error::Result;
 use crate::graph::{Failure, FailureKind, Outcome, Pause, Settlement, Task, Timestamp};
 use crate::journal::RunTx;
-use crate::worker::{Seat, Step, Work};
+use crate::worker::{Seat, Step};
 
 impl Dispatcher {
     pub(super) fn finish(&mut self, tx: &RunTx<'_>, slot: usize, outcome: Outcome) -> Result<()> {
@@ -53,7 +53,7 @@ impl Dispatcher {
 
     fn recover(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Failure) -> Result<()> {
         let task = &worker.task;
-        let is_for_model = matches!(*worker.work, Work::Ask(_));
+        let is_for_model = worker.work.ask().is_some();
         let has_fallback = is_for_model && self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
         match retry::remedy(failure.kind, task.failures < worker.retries, has_fallback) {
             Remedy::Requeue => tx.requeue(task.id),

@@ -58,7 +58,7 @@ impl Dispatcher {
         }
 
         let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
-        let delegate = member.delegate().filter(|_| matches!(work, Work::Ask(_)));
+        let delegate = member.delegate().filter(|_| work.ask().is_some());
         let has_used_tools = delegate.is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
         let slot = self.slots.next_free();
         let worker = self.crew.name_of(seat).map_or_else(|| Slots::name(slot), str::to_owned);
@@ -108,7 +108,7 @@ impl Dispatcher {
     fn reuse(&mut self, tx: &RunTx<'_>, task: &Task, work: &Work, key: WorkKey) -> Result<bool> {
         let own = tx.own_answer(task.id, key)?;
         let is_own = own.is_some();
-        // A function or a command is run for its effects too.
+        // A function, a command or a change is run for its effects too.
         let is_shared = self.crew.reuses_answers && matches!(work, Work::Ask(_));
         let found = if is_own || !is_shared { own } else { tx.other_runs_answer(key)? };
         let Some(answer) = found else { return Ok(false) };

@@ -15,6 +15,7 @@ use crate::model::Schema;
 use crate::pattern::{Role, merge};
 use crate::record::{Inputs, Record};
 use crate::text::{counted, one_line};
+use crate::worker::Branching;
 
 /// A transaction stores about this much, so that other processes never wait long for the store.
 pub(crate) const CHUNK_RECORDS: usize = 4000;
@@ -40,6 +41,7 @@ pub(crate) struct MapJob {
     pub role: Option<String>,
     pub selection: Selection,
     pub batch_size: usize,
+    pub branching: Option<Branching>,
 }
 
 /// A map whose input has been read through and found sound.
@@ -53,7 +55,7 @@ pub(crate) struct MapInput {
 
 impl MapInput {
     pub fn check(
-        MapJob { prompt, schema, reduce, role, selection, batch_size }: MapJob,
+        MapJob { prompt, schema, reduce, role, selection, batch_size, branching }: MapJob,
         inputs: Inputs,
     ) -> Result<Self> {
         let mut records = 0;
@@ -62,7 +64,7 @@ impl MapInput {
             Ok(())
         })?;
         let prompt = Template::new(&prompt, &layout.columns)?;
-        let map = Map { prompt, schema, role, reduce, layout, batch_schemas: Default::default() };
+        let map = Map { prompt, schema, role, reduce, layout, branching, batch_schemas: Default::default() };
         if batch_size > 1 {
             map.check_batches()?;
         }

@@ -31,7 +31,7 @@ use crate::graph::{Outcome, Task};
 use crate::journal::RunTx;
 use crate::model::Schema;
 use crate::record::Layout;
-use crate::worker::Work;
+use crate::worker::{Branching, Work};
 
 const ROW: &str = "row";
 const BATCH: &str = "batch";
@@ -46,6 +46,8 @@ pub(crate) struct Map {
     pub role: Option<String>,
     pub reduce: Option<String>,
     pub layout: Layout,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branching: Option<Branching>,
     #[serde(skip)]
     batch_schemas: Mutex<HashMap<usize, Schema>>,
 }

@@ -48,6 +48,12 @@ pub(super) fn prepare(map: &Map, tx: &RunTx<'_>, crew: &Crew, task: &Task) -> Re
             return Ok(Prepared::Settled(fail(problem)));
         }
     };
+    // A change is never made in parts.
+    if let Some(branching) = &map.branching {
+        let ask = Role::assign(tx, &task.role, map.ask(prompt))?;
+        let title = format!("{}: {}", item.origin, map.prompt.outline());
+        return branching.work(tx, ask, &title, None).map(Prepared::Work);
+    }
     let request_bytes = window::request_bytes(tx, &crew.worker)?;
     if prompt.len() > request_bytes {
         return parts::begin(map, tx, crew, task, item.input, prompt);

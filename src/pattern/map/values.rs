@@ -25,7 +25,15 @@ impl Map {
         let prompt = Template::new(if records.is_empty() { "" } else { prompt }, &columns)?;
         let layout = Layout { columns, records: records.len() as u64, ..Layout::default() };
         Ok((
-            Self { prompt, schema, role: None, reduce: None, layout, batch_schemas: Default::default() },
+            Self {
+                prompt,
+                schema,
+                role: None,
+                reduce: None,
+                layout,
+                branching: None,
+                batch_schemas: Default::default(),
+            },
             records,
         ))
     }

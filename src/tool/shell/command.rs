@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -39,8 +40,17 @@ struct Shell {
 pub(super) fn shell(workspace: &Workspace, host: &Host) -> Result<Arc<dyn Tool>> {
     let shell = Arc::new(Shell::new(workspace, host)?);
     let about = description(workspace.grants);
-    let tool = tool("shell", &about, move |Arguments { command }, _| Arc::clone(&shell).run(command));
+    let tool = tool("shell", &about, move |Arguments { command }, _| {
+        Arc::clone(&shell).run(command).map_ok(|(output, _)| output)
+    });
     Ok(tool.shared())
+}
+
+pub(super) async fn check(workspace: Workspace, script: String) -> Result<Result<String, String>> {
+    let shell = tokio::task::spawn_blocking(move || Shell::new(&workspace, &Host::current())).await;
+    let shell = shell.map_err(|cause| Error::system(format!("cannot set up the sandbox: {cause}")))??;
+    let ended = Arc::new(shell).run(script).await;
+    Ok(ended.and_then(|(output, has_succeeded)| if has_succeeded { Ok(output) } else { Err(output) }))
 }
 
 impl Shell {
@@ -60,7 +70,7 @@ impl Shell {
         Ok(Self { folder: workspace.folder.clone(), variables, sandbox, _scratch: scratch })
     }
 
-    async fn run(self: Arc<Self>, script: String) -> Result<String, String> {
+    async fn run(self: Arc<Self>, script: String) -> Result<(String, bool), String> {
         let shell = Arc::clone(&self);
         let command = tokio::task::spawn_blocking(move || shell.prepare(&script))
             .await

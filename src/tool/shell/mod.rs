@@ -36,6 +36,14 @@ pub(crate) fn tools(workspace: &Arc<Workspace>) -> Result<Vec<Arc<dyn Tool>>> {
         .with_hint("take shell out of --allow"))
 }
 
+/// Runs a command as `shell` would. Its output is the inner error unless it succeeds.
+pub(crate) async fn check(workspace: Workspace, script: String) -> Result<Result<String, String>> {
+    #[cfg(unix)]
+    return command::check(workspace, script).await;
+    #[cfg(not(unix))]
+    Err(crate::Error::usage("commands run only on Linux and macOS"))
+}
+
 /// The well-known files of credentials on this machine, which no tool may read.
 pub(crate) fn credentials() -> Vec<std::path::PathBuf> {
     #[cfg(unix)]

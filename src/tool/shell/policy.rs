@@ -62,7 +62,8 @@ impl Policy {
         };
 
         let installed = SYSTEM.iter().map(PathBuf::from).chain(host.toolchains()).filter_map(real);
-        let readable = visible(installed.chain(workspace.paths.iter().cloned()).collect());
+        let readable =
+            visible(installed.chain(workspace.paths.iter().chain(&workspace.consulted).cloned()).collect());
 
         let changeable = workspace.paths.iter().filter(|path| workspace.grants.write && !is_in_git(path));
         let mut frozen = Vec::new();

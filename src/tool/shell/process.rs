@@ -19,8 +19,8 @@ const LAST_OUTPUT: Duration = Duration::from_secs(2);
 /// Of the start of each pipe, and again of the end.
 const KEPT_BYTES: usize = 20_000;
 
-/// The command's output and exit status. Only a failure to start or to finish in time is an error.
-pub(super) async fn run(command: std::process::Command) -> Result<String, String> {
+/// The command's output and exit status, and whether it succeeded. Only a failure to start or to finish in time is an error.
+pub(super) async fn run(command: std::process::Command) -> Result<(String, bool), String> {
     let (mut stdout, mut stderr) = (Output::new(KEPT_BYTES), Output::new(KEPT_BYTES));
     let status = supervise(command.into(), &mut stdout, &mut stderr)
         .await
@@ -31,7 +31,7 @@ pub(super) async fn run(command: std::process::Command) -> Result<String, String
         text.extend(["[stderr]\n", &errors]);
     }
     match status {
-        Some(status) => Ok(format!("{text}[{status}]")),
+        Some(status) => Ok((format!("{text}[{status}]"), status.success())),
         None => Err(format!("{text}[stopped after {}; run something that ends sooner]", span(TIME_LIMIT))),
     }
 }

@@ -1,0 +1,104 @@
+//! `ganger build`: from a plan's files to a run, and from its result to a table.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+
+use super::args::WorkArgs;
+use super::branch::BranchArgs;
+use super::interrupts::Interrupts;
+use super::session::{Session, Setup};
+use super::terminal::{self, inert};
+use super::{Exit, journal, launch};
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::git::{Changes, Repository};
+use crate::graph::Money;
+use crate::pattern::{Build, BuildReport, Pattern, SubtaskReport};
+use crate::plan::{Draft, RepositoryFiles};
+use crate::text::{counted, one_line};
+
+const SLUG_WORDS: usize = 6;
+
+#[derive(Args)]
+pub(super) struct BuildArgs {
+    /// A plan.json, or its folder
+    plan: PathBuf,
+    #[command(flatten)]
+    branching: BranchArgs,
+    #[command(flatten)]
+    work: WorkArgs,
+}
+
+pub(super) async fn build(args: BuildArgs) -> Result<Exit> {
+    let interrupts = Interrupts::listen();
+    let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
+    let repository = Repository::around(Path::new("."))?;
+    let draft = Draft::read(&args.plan)?;
+    let report = draft.check(Some(&RepositoryFiles::new(repository.files()?)));
+    if !report.is_ready() {
+        let plan = args.plan.display();
+        return Err(Error::usage(format!("{plan} is not ready to build:\n{}", report.describe()))
+            .with_hint(format!("mend it until `ganger check {plan}` passes")));
+    }
+    let title = draft.plan.title.clone().unwrap_or_else(|| args.plan.display().to_string());
+    let name = args.branching.branch.clone().unwrap_or_else(|| format!("ganger/{}", slug(&title)));
+    let opening = args.branching.open(repository, &name, PathBuf::new())?;
+    let build = Arc::new(Build { draft, branching: opening.branching.clone() });
+    let session = Session::new(Setup::new(settings), Pattern::Build(Arc::clone(&build)), interrupts)?;
+    let is_dry_run = session.is_dry_run;
+    let checks = describe_checks(&build, session.kit.grants.unsandboxed);
+    launch::start(session, &journal()?, &title, launch::identity(&args.branching.base)?, |run| {
+        run.write(|tx| build.import(tx))?;
+        Ok(opening.begin(run, is_dry_run)?.into_iter().chain(checks).collect())
+    })
+    .await
+}
+
+/// Whole, since a model may have written them.
+fn describe_checks(build: &Build, is_unsandboxed: bool) -> Option<String> {
+    let subtasks = build.draft.plan.subtasks.iter();
+    let lines: String = subtasks
+        .filter_map(|subtask| Some(format!("\n  {}: {}", subtask.id, subtask.verify.as_ref()?)))
+        .collect();
+    let place = if is_unsandboxed { "with no sandbox" } else { "in the sandbox" };
+    (!lines.is_empty()).then(|| format!("the plan's verify commands will run {place}:{lines}"))
+}
+
+fn slug(title: &str) -> String {
+    let words = title.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+    let slug: String =
+        Vec::from_iter(words.take(SLUG_WORDS)).join("-").to_lowercase().chars().take(60).collect();
+    if slug.is_empty() { "build".into() } else { slug }
+}
+
+pub(super) fn print_report(report: &BuildReport) -> Result<()> {
+    let heading = ["SUBTASK", "STATUS", "COST", "CHANGES", "TITLE"].map(str::to_owned);
+    let rows = Vec::from_iter([heading].into_iter().chain(report.subtasks.iter().map(cells)));
+    let mut lines = vec![terminal::table(&rows), String::new()];
+    for SubtaskReport { id, status, files_outside, error, .. } in &report.subtasks {
+        lines.extend((status == "unchanged").then(|| format!("{id} changed nothing")));
+        if !files_outside.is_empty() {
+            lines.push(format!("{id} changed files outside its own: {}", files_outside.join(", ")));
+        }
+        lines
+            .extend(error.iter().filter(|_| status == "failed").map(|error| format!("{id} failed: {error}")));
+    }
+    lines.push(format!("The work is on the branch {}. Review it with: {}", report.branch, report.review));
+    terminal::print(&inert(&lines.join("\n")))
+}
+
+fn cells(subtask: &SubtaskReport) -> [String; 5] {
+    let Changes { files, lines_added, lines_removed, .. } = &subtask.changes;
+    [
+        one_line(&subtask.id, 60),
+        subtask.status.clone(),
+        subtask.cost_usd.map_or("unknown".into(), |cost| Money::from_dollars(cost).to_string()),
+        match files.len() {
+            0 => "none".into(),
+            count => format!("{}, +{lines_added} -{lines_removed}", counted(count as u64, "file")),
+        },
+        one_line(&subtask.title, 60),
+    ]
+}

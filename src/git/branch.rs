@@ -1,0 +1,131 @@
+//! The branch that collects a run's work: one commit for each task, which names that task.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Repository;
+use super::program::Git;
+use crate::error::{Error, Result};
+
+/// The branches of worktrees are beneath this name.
+pub(super) const NAMESPACE: &str = "ganger";
+const TRAILER: &str = "Ganger-Task";
+/// Git holds the lock on a branch for an instant, so one that lasts this long has lost its holder.
+const STALE_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Branch {
+    pub repository: Repository,
+    pub name: String,
+}
+
+/// What a task did to the branch.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Changes {
+    /// None if it changed nothing.
+    pub commit: Option<String>,
+    pub files: Vec<String>,
+    pub lines_added: u64,
+    pub lines_removed: u64,
+}
+
+impl Branch {
+    /// Checks that ganger may move a branch of this name. It need not exist.
+    pub fn named(repository: Repository, name: &str) -> Result<Self> {
+        let branch = Self { repository, name: name.into() };
+        let is_valid = branch.git().args(["check-ref-format", &branch.reference()]).answer()?.is_some();
+        if !is_valid || name.starts_with('-') || ["HEAD", "@", NAMESPACE].contains(&name) {
+            return Err(Error::usage(format!("a branch cannot be called `{name}`"))
+                .with_hint("give --branch a name such as feature/login"));
+        }
+        if branch.repository.commit(&format!("refs/heads/{NAMESPACE}"))?.is_some() {
+            return Err(Error::usage(format!("the branch `{NAMESPACE}` is in the way of workers' branches"))
+                .with_hint(format!("rename it with `git branch -m {NAMESPACE} NAME`")));
+        }
+        branch.check_unused()?;
+        Ok(branch)
+    }
+
+    pub fn find_tip(&self) -> Result<Option<String>> {
+        self.repository.commit(&self.reference())
+    }
+
+    pub fn tip(&self) -> Result<String> {
+        self.find_tip()?.ok_or_else(|| Error::usage(format!("the branch {} is gone", self.name)))
+    }
+
+    /// Moves it only if it is still at `from`, and says whether it was. With no `from`, it must not exist.
+    pub fn advance(&self, from: Option<&str>, to: &str) -> Result<bool> {
+        self.check_unused()?;
+        let lock = self.repository.git_folder().join(self.reference() + ".lock");
+        let made = || lock.metadata().and_then(|file| file.modified()).ok();
+        if let Some(first) = made() {
+            std::thread::sleep(STALE_AFTER);
+            if made() == Some(first) {
+                _ = std::fs::remove_file(&lock);
+            }
+        }
+        let update = ["update-ref", "--no-deref", &self.reference(), to, from.unwrap_or_default()];
+        match self.git().args(update).run() {
+            Err(_) if self.find_tip()?.as_deref() != from => Ok(false),
+            moved => moved.map(|()| true),
+        }
+    }
+
+    /// A commit of `tree` that could follow `tip`. It is on no branch yet.
+    pub(super) fn propose(&self, tip: &str, tree: &str, title: &str, mark: &str) -> Result<String> {
+        let trailer = format!("{TRAILER}: {mark}");
+        self.repository
+            .with_author(self.git())?
+            .args(["commit-tree", tree, "-p", tip, "-m", title, "-m", &trailer])
+            .text()
+    }
+
+    /// The commits since `start` that tasks made, each with its task's mark. With `files`, those that touch one.
+    pub(super) fn marks(&self, start: &str, files: &[String]) -> Result<Vec<(String, String)>> {
+        let format = format!("--format=%H %(trailers:key={TRAILER},valueonly,separator=%x20)");
+        let range = format!("{start}..{}", self.tip()?);
+        let log = ["--literal-pathspecs", "log", "--no-show-signature", "--no-follow", &format, &range, "--"];
+        let log = self.git().args(log).args(files).text()?;
+        let marks = log.lines().filter_map(|line| line.trim().split_once(' '));
+        Ok(marks.map(|(commit, mark)| (commit.into(), mark.into())).collect())
+    }
+
+    pub(super) fn changes_in(&self, commit: &str) -> Result<Changes> {
+        let mut changes = Changes { commit: Some(commit.into()), ..Changes::default() };
+        for line in
+            self.git().args(["diff-tree", "-r", "-z", "--numstat", "--no-commit-id", commit]).list()?
+        {
+            let mut cells = line.splitn(3, '\t');
+            // A binary file has a dash for each count.
+            let mut count = || cells.next().and_then(|count| count.parse::<u64>().ok()).unwrap_or(0);
+            changes.lines_added += count();
+            changes.lines_removed += count();
+            changes.files.extend(cells.next().map(str::to_owned));
+        }
+        Ok(changes)
+    }
+
+    /// Moving a branch under a checkout would make that checkout look as if it undid the work.
+    fn check_unused(&self) -> Result<()> {
+        let _alone = self.repository.lock_worktrees();
+        let list = self.git().args(["worktree", "list", "--porcelain"]).text()?;
+        let line = format!("branch {}", self.reference());
+        let Some(entry) = list.split("\n\n").find(|entry| entry.lines().any(|other| other == line)) else {
+            return Ok(());
+        };
+        let place = entry.lines().next().unwrap_or_default().trim_start_matches("worktree ");
+        Err(Error::usage(format!("the branch {} is checked out in {place}", self.name)).with_hint(
+            "ganger never changes a checkout: switch that one to another branch, or name another --branch",
+        ))
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/heads/{}", self.name)
+    }
+
+    fn git(&self) -> Git {
+        self.repository.git()
+    }
+}

@@ -1,0 +1,98 @@
+//! Bringing a worktree's work to its target. Merging happens in the worktree, so the target never sees a conflict.
+
+use std::fs;
+
+use super::{Changes, Worktree};
+use crate::error::Result;
+
+/// What came of merging the target into a worktree.
+pub(crate) enum CatchUp {
+    /// The worktree now holds all of `tip`, and `has_moved` if it did not before.
+    Done { tip: String, has_moved: bool },
+    /// The merge is left open, with markers in these files.
+    Conflict(Vec<String>),
+}
+
+impl Worktree {
+    /// What its work changed, if that has been merged.
+    pub fn merged(&self) -> Result<Option<Changes>> {
+        let own = self.target.marks(&self.start, &[])?.into_iter().find(|(_, mark)| *mark == self.mark);
+        own.map(|(commit, _)| self.target.changes_in(&commit)).transpose()
+    }
+
+    pub fn catch_up(&self) -> Result<CatchUp> {
+        let tip = self.target.tip()?;
+        if self.git()?.args(["merge-base", "--is-ancestor", &tip, "HEAD"]).answer()?.is_some() {
+            return Ok(CatchUp::Done { tip, has_moved: false });
+        }
+        let merge = self.target.repository.with_author(self.git()?)?;
+        let merge = merge.args(["merge", "--quiet", "--no-ff", "--no-edit", "--no-verify-signatures", &tip]);
+        let Err(error) = merge.run() else { return Ok(CatchUp::Done { tip, has_moved: true }) };
+        let files = self.unmerged()?;
+        if files.is_empty() {
+            return Err(error);
+        }
+        self.note(|notes| notes.conflicts.clone_from(&files))?;
+        Ok(CatchUp::Conflict(files))
+    }
+
+    /// Whether it differs from a commit that it has caught up with.
+    pub fn differs_from(&self, tip: &str) -> Result<bool> {
+        Ok(self.git()?.args(["diff-tree", "--quiet", "-r", tip, "HEAD", "--"]).answer()?.is_none())
+    }
+
+    /// Adds its work to the target as one commit, unless the target has moved on from `tip`.
+    pub fn merge(&self, tip: &str, title: &str) -> Result<Option<Changes>> {
+        let tree = self.git()?.args(["rev-parse", "HEAD^{tree}"]).text()?;
+        let commit = self.target.propose(tip, &tree, title, &self.mark)?;
+        let changes = self.target.changes_in(&commit)?;
+        Ok(self.target.advance(Some(tip), &commit)?.then_some(changes))
+    }
+
+    /// The files that git could not merge, until the next commit.
+    pub fn unmerged(&self) -> Result<Vec<String>> {
+        let entries = self.git()?.args(["ls-files", "-z", "--unmerged"]).list()?;
+        let mut files: Vec<_> =
+            entries.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect();
+        files.dedup();
+        Ok(files)
+    }
+
+    /// The files of the last conflict that still show it.
+    pub fn unresolved(&self) -> Result<Vec<String>> {
+        let unmerged = self.unmerged()?;
+        let mut files = [self.notes()?.conflicts, unmerged.clone()].concat();
+        files.sort();
+        files.dedup();
+        let mut unresolved = Vec::new();
+        for name in files {
+            let file = self.folder.join(&name);
+            let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
+            let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
+            // A binary file gets no markers. Left as it is, it would undo the other side's change.
+            let is_left = bytes.contains(&0) && unmerged.contains(&name) && {
+                let now = self.git()?.args(["hash-object", "--", &name]).answer()?;
+                now == self.git()?.args(["rev-parse", &format!("HEAD:{name}")]).answer()?
+            };
+            if is_left || bytes.split(|byte| *byte == b'\n').any(is_marker) {
+                unresolved.push(name);
+            }
+        }
+        Ok(unresolved)
+    }
+
+    /// The tasks that changed these files on the target since this worktree parted from it.
+    pub fn rivals(&self, files: &[String]) -> Result<Vec<String>> {
+        let parting = self.git()?.args(["merge-base", "HEAD", &self.target.tip()?]).text()?;
+        let mut marks = self.target.marks(&parting, files)?;
+        if marks.is_empty() {
+            // An agent has committed the merge itself.
+            marks = self.target.marks(&self.start, files)?;
+        }
+        Ok(marks.iter().rev().filter_map(|(_, mark)| Some(mark.split_once('/')?.1.to_owned())).collect())
+    }
+
+    pub fn is_merging(&self) -> Result<bool> {
+        Ok(self.git()?.args(["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).answer()?.is_some())
+    }
+}

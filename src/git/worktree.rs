@@ -1,0 +1,273 @@
+//! One task's own checkout and branch. Every step can be repeated after a crash.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::Branch;
+use super::branch::NAMESPACE;
+use super::program::Git;
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub(crate) struct Worktree {
+    pub folder: PathBuf,
+    /// Its own branch.
+    pub branch: String,
+    /// Where its work is to go, and where that stood when the run began.
+    pub(super) target: Branch,
+    pub(super) start: String,
+    /// `RUN/TASK`.
+    pub(super) mark: String,
+}
+
+/// Kept beside the worktree, out of its worker's reach. Until it is written, the worktree holds no work.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Notes {
+    git_folder: PathBuf,
+    /// The files that were copied in or set up, which are never committed.
+    supplies: BTreeSet<String>,
+    /// All the work is committed, and any other change is a command's.
+    is_lent: bool,
+    /// The files of the last merge that conflicted.
+    pub conflicts: Vec<String>,
+    /// What was wrong when the task was last given up.
+    fault: Option<String>,
+}
+
+impl Worktree {
+    /// `home` is the run's folder for worktrees. Nothing is made yet.
+    pub fn of(target: &Branch, start: &str, home: &Path, run: &str, task: &str) -> Self {
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_');
+        let mut name: String = task.chars().filter(|letter| is_plain(*letter)).take(60).collect();
+        if name != task {
+            name += &format!("_{:x}", Sha256::digest(task))[..9];
+        }
+        let mark = format!("{run}/{name}");
+        let branch = format!("{NAMESPACE}/{mark}");
+        Self { folder: home.join(name), branch, target: target.clone(), start: start.into(), mark }
+    }
+
+    /// Those that a run has left.
+    pub fn all(target: &Branch, start: &str, home: &Path, run: &str) -> Vec<Self> {
+        let entries = fs::read_dir(home).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.path().is_dir());
+        folders
+            .map(|entry| {
+                let mark = format!("{run}/{}", entry.file_name().to_string_lossy());
+                let branch = format!("{NAMESPACE}/{mark}");
+                Self { folder: entry.path(), branch, target: target.clone(), start: start.into(), mark }
+            })
+            .collect()
+    }
+
+    /// Takes up the worktree of an earlier attempt, and says whether there was one that had been set up.
+    pub fn reopen(&self) -> Result<bool> {
+        if !self.notes_file().exists() || !self.folder.is_dir() {
+            return Ok(false);
+        }
+        let notes = self.notes()?;
+        self.unlock(Some(&notes.git_folder));
+        if notes.is_lent {
+            self.take_back(false)?;
+        }
+        Ok(true)
+    }
+
+    /// Checks out the target's tip, or else the work that is kept on its own branch, and copies these in.
+    pub fn create(&self, copied: &[String]) -> Result<()> {
+        self.remove_folder()?;
+        self.unlock(None);
+        let repository = &self.target.repository;
+        if repository.commit(&self.reference())?.is_none() {
+            // Unlike `worktree add -b`, this writes nothing to the config, whose lock all would compete for.
+            repository.git().args(["update-ref", &self.reference(), &self.target.tip()?, ""]).run()?;
+        }
+        let alone = repository.lock_worktrees();
+        let add = repository.git().args(["worktree", "add", "--quiet", "--no-checkout"]);
+        add.arg(&self.folder).arg(&self.branch).run()?;
+        drop(alone);
+        Git::at(&self.registration()?, &self.folder).args(["reset", "--quiet", "--hard"]).run()?;
+        for name in repository.untracked(copied)? {
+            copy(&repository.top().join(&name), &self.folder.join(&name))
+                .map_err(|cause| Error::system(format!("cannot copy {name}: {cause}")))?;
+        }
+        Ok(())
+    }
+
+    /// Ends the setting up: whatever changes from now on is the worker's.
+    pub fn hand_over(&self) -> Result<()> {
+        self.write(&Notes { git_folder: self.registration()?, is_lent: true, ..Notes::default() })?;
+        self.take_back(true)
+    }
+
+    /// Comes before a command whose traces are not to be taken for work.
+    pub fn lend(&self) -> Result<()> {
+        self.note(|notes| notes.is_lent = true)
+    }
+
+    /// Undoes what a command did to tracked files. The files that it made become supplies, or are removed.
+    pub fn take_back(&self, keeps_new_files: bool) -> Result<()> {
+        self.git()?.args(["reset", "--quiet", "--hard"]).run()?;
+        let mut new = self.new_files()?;
+        if !keeps_new_files {
+            // One that will not go is at least never committed.
+            new.retain(|name| fs::remove_file(self.folder.join(name)).is_err());
+        }
+        self.note(|notes| {
+            notes.supplies.extend(new);
+            notes.is_lent = false;
+        })
+    }
+
+    /// Commits all that the worker has changed, which also ends a merge. Says whether there was anything.
+    pub fn commit(&self, message: &str) -> Result<bool> {
+        // An agent may have switched to a branch of the user's.
+        self.git()?.args(["symbolic-ref", "HEAD", &self.reference()]).run()?;
+        let new = self.new_files()?;
+        if let Some(nested) = new.iter().find(|name| name.ends_with('/')) {
+            let place = self.folder.join(nested);
+            return Err(Error::usage(format!("{} is a repository of its own", place.display()))
+                .with_hint("remove its .git, so that its files can be committed"));
+        }
+        self.git()?.args(["add", "--update"]).run()?;
+        self.git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(&new)?.run()?;
+        let is_same =
+            self.git()?.args(["diff-index", "--quiet", "--cached", "HEAD", "--"]).answer()?.is_some();
+        if is_same && !self.is_merging()? {
+            return Ok(false);
+        }
+        let git = self.target.repository.with_author(self.git()?)?;
+        git.args(["commit", "--quiet", "--allow-empty-message", "--message", message]).run().map(|()| true)
+    }
+
+    pub fn fault(&self) -> Result<Option<String>> {
+        Ok(self.notes()?.fault)
+    }
+
+    /// Leaves word for whoever takes the task up again.
+    pub fn set_fault(&self, fault: &str) -> Result<()> {
+        self.note(|notes| notes.fault = Some(fault.into()))
+    }
+
+    /// Whether its branch holds anything that the target lacks.
+    pub fn has_work(&self) -> Result<bool> {
+        let repository = &self.target.repository;
+        let Some(head) = repository.commit(&self.reference())? else { return Ok(false) };
+        let tip = self.target.find_tip()?;
+        if tip.is_some() && self.merged()?.is_some() {
+            return Ok(false);
+        }
+        let range = format!("{}..{head}", tip.as_ref().unwrap_or(&self.start));
+        Ok(!repository.git().args(["rev-list", "--max-count=1", &range, "--"]).text()?.is_empty())
+    }
+
+    /// Removes the checkout, but not its work. Says whether there is any, which is then on its branch.
+    pub fn retire(&self) -> Result<bool> {
+        if self.reopen()? {
+            self.commit("Keep unfinished work")?;
+        }
+        let has_work = self.has_work()?;
+        if has_work { self.remove_folder() } else { self.remove() }.map(|()| has_work)
+    }
+
+    /// Removes the checkout and its branch.
+    pub fn remove(&self) -> Result<()> {
+        self.remove_folder()?;
+        self.unlock(None);
+        let _alone = self.target.repository.lock_worktrees();
+        self.target.repository.git().args(["update-ref", "-d", &self.reference()]).run()
+    }
+
+    /// Not by `git worktree remove`, which refuses one that is half made or whose `.git` was changed.
+    fn remove_folder(&self) -> Result<()> {
+        let gone = |removed: io::Result<()>| match removed {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+                Err(Error::system(format!("cannot remove the worktree {}: {cause}", self.folder.display())))
+            }
+            _ => Ok(()),
+        };
+        gone(fs::remove_file(self.notes_file()))?;
+        if let Ok(registration) = self.registration() {
+            let _alone = self.target.repository.lock_worktrees();
+            gone(fs::remove_dir_all(registration))?;
+        }
+        gone(fs::remove_dir_all(&self.folder))
+    }
+
+    /// The repository's folder for this worktree, found from the repository's side.
+    fn registration(&self) -> Result<PathBuf> {
+        let own = Path::new(&self.mark).join(".git");
+        let entries = fs::read_dir(self.target.repository.git_folder().join("worktrees"));
+        let mut folders = entries.into_iter().flatten().flatten().map(|entry| entry.path());
+        folders
+            .find(|folder| {
+                fs::read_to_string(folder.join("gitdir"))
+                    .is_ok_and(|to| Path::new(to.trim_end()).ends_with(&own))
+            })
+            .ok_or_else(|| Error::system(format!("git knows no worktree at {}", self.folder.display())))
+    }
+
+    /// Only this task's attempts take these locks, and they run one at a time.
+    fn unlock(&self, git_folder: Option<&Path>) {
+        let own = git_folder
+            .into_iter()
+            .flat_map(|folder| ["index", "HEAD", "ORIG_HEAD"].map(|name| folder.join(name)));
+        for file in own.chain([self.target.repository.git_folder().join(self.reference())]) {
+            _ = fs::remove_file(file.with_extension("lock"));
+        }
+    }
+
+    fn new_files(&self) -> Result<Vec<String>> {
+        let supplies = self.notes()?.supplies;
+        let mut files = self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]).list()?;
+        files.retain(|name| !supplies.contains(name));
+        Ok(files)
+    }
+
+    pub(super) fn git(&self) -> Result<Git> {
+        Ok(Git::at(&self.notes()?.git_folder, &self.folder))
+    }
+
+    pub(super) fn notes(&self) -> Result<Notes> {
+        let file = self.notes_file();
+        Ok(serde_json::from_slice(&fs::read(&file).map_err(|cause| Error::unreadable(&file, &cause))?)?)
+    }
+
+    pub(super) fn note(&self, change: impl FnOnce(&mut Notes)) -> Result<()> {
+        let mut notes = self.notes()?;
+        change(&mut notes);
+        self.write(&notes)
+    }
+
+    fn write(&self, notes: &Notes) -> Result<()> {
+        let (draft, file) = (self.folder.with_extension("new"), self.notes_file());
+        fs::write(&draft, serde_json::to_vec(notes)?)
+            .and_then(|()| fs::rename(&draft, &file))
+            .map_err(|cause| Error::system(format!("cannot write {}: {cause}", file.display())))
+    }
+
+    fn notes_file(&self) -> PathBuf {
+        self.folder.with_extension("json")
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+}
+
+/// Never over a file that is there, which is tracked.
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    if to.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    to.parent().map(fs::create_dir_all).transpose()?;
+    #[cfg(unix)]
+    if from.is_symlink() {
+        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
+    }
+    if from.is_file() { fs::copy(from, to).map(drop) } else { Ok(()) }
+}

@@ -1,0 +1,41 @@
+//! What the patterns that leave their work on a branch have in common.
+
+use std::collections::HashMap;
+
+use crate::error::Result;
+use crate::git::Changes;
+use crate::graph::TaskId;
+use crate::journal::RunTx;
+use crate::text::one_line;
+use crate::worker::{Ask, Branching, Change, Work};
+
+const START: &str = "branch start";
+const TITLE_BYTES: usize = 100;
+
+impl Branching {
+    /// Records the commit that the branch is at as the run begins.
+    pub fn set_start(tx: &RunTx<'_>, commit: &str) -> Result<()> {
+        tx.set_fact(START, &commit)
+    }
+
+    pub fn start(tx: &RunTx<'_>) -> Result<String> {
+        Ok(tx.fact(START)?.unwrap_or_default())
+    }
+
+    /// What each task that has been merged changed.
+    pub fn changes(tx: &RunTx<'_>) -> Result<HashMap<TaskId, Changes>> {
+        let outputs = tx.outputs_of_step(&Change::merge_step())?.into_iter();
+        Ok(outputs.filter_map(|(task, text)| Some((task, serde_json::from_str(&text).ok()?))).collect())
+    }
+
+    /// The command that shows all that the run has merged.
+    pub fn review_command(&self, tx: &RunTx<'_>) -> Result<String> {
+        let start: String = Self::start(tx)?.chars().take(12).collect();
+        Ok(format!("git log -p --reverse {start}..{}", self.branch.name))
+    }
+
+    pub(super) fn work(&self, tx: &RunTx<'_>, ask: Ask, title: &str, verify: Option<String>) -> Result<Work> {
+        let (title, branching) = (one_line(title, TITLE_BYTES), self.clone());
+        Ok(Work::Change(Box::new(Change { ask, title, verify, branching, start: Self::start(tx)? })))
+    }
+}

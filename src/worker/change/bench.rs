@@ -1,0 +1,196 @@
+//! One attempt's worktree, with the means to run things in it and to record them.
+
+use std::fs::{self, File};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{Change, Fault, own_call, refused};
+use crate::error::{Error, Result};
+use crate::git::Worktree;
+use crate::graph::{Failure, FailureKind};
+use crate::tool::{Workspace, files, shell};
+use crate::worker::{Assignment, Host, Script, Site};
+
+/// A command's output, as an error if the command failed.
+pub(super) type Verdict = Result<String, String>;
+
+pub(super) struct Bench<'a> {
+    pub change: &'a Change,
+    pub assignment: &'a Assignment,
+    pub host: &'a dyn Host,
+    /// The run's, but in the worktree.
+    pub site: Site,
+    worktree: Arc<Worktree>,
+}
+
+impl<'a> Bench<'a> {
+    pub async fn new(
+        change: &'a Change,
+        assignment: &'a Assignment,
+        site: &Site,
+        host: &'a dyn Host,
+    ) -> Result<Self, Failure> {
+        let (caller, branching) = (&assignment.caller, &change.branching);
+        let unusable = |cause| refused(Error::system(format!("cannot make a folder for worktrees: {cause}")));
+        let home = fs::create_dir_all(&site.worktrees).and_then(|()| site.worktrees.canonicalize());
+        let home = home.map_err(unusable)?;
+        let worktree = Worktree::of(&branching.branch, &change.start, &home, &caller.run, &caller.task);
+        let desk = site.desk(&caller.task).map_err(unusable)?;
+        // The processes of an attempt that was killed may still be dying in the worktree.
+        blocking(move || Ok(File::open(desk.lock()).and_then(|file| file.lock()).is_ok())).await?;
+        let is_at_top = branching.folder.as_os_str().is_empty();
+        let site = Site {
+            folder: worktree.folder.join(&branching.folder).components().collect(),
+            paths: Vec::from_iter((!is_at_top).then(|| worktree.folder.clone())),
+            ..site.clone()
+        };
+        Ok(Self { change, assignment, host, site, worktree: Arc::new(worktree) })
+    }
+
+    /// Makes the worktree usable, unless an earlier attempt has.
+    pub async fn prepare(&self) -> Result<(), Failure> {
+        if self.git(Worktree::reopen).await? {
+            return Ok(());
+        }
+        let prepared = self.set_up().await;
+        if prepared.is_err() {
+            // The first failure is the one to tell.
+            _ = self.git(Worktree::retire).await;
+        }
+        prepared
+    }
+
+    async fn set_up(&self) -> Result<(), Failure> {
+        let (copy, folder) = (self.change.branching.copy.clone(), self.site.folder.clone());
+        let create = self.git(move |worktree| {
+            worktree.create(&copy)?;
+            fs::create_dir_all(&folder).map_err(|cause| Error::unreadable(&folder, &cause))?;
+            Ok(Ok(worktree.folder.display().to_string()))
+        });
+        _ = self.step("worktree", json!({"branch": self.worktree.branch}), create).await?;
+        if let Some(setup) = &self.change.branching.setup
+            && let Err(output) = self.run_as_user("setup", setup).await?
+        {
+            return Err(Failure::new(
+                FailureKind::Refused,
+                Fault::of_command("--setup", setup, &output).summary,
+            ));
+        }
+        self.git(Worktree::hand_over).await
+    }
+
+    /// The site, with tools that reach the worktree in place of those that reach the user's checkout.
+    pub async fn site_for_worker(&self, uses_tools: bool) -> Result<Site, Failure> {
+        let mut site = self.site.clone();
+        if uses_tools {
+            let workspace = Arc::new(self.workspace());
+            let tools = blocking(move || Ok([files::tools(&workspace), shell::tools(&workspace)?].concat()));
+            site.tools.extend(tools.await?);
+        }
+        Ok(site)
+    }
+
+    /// Commits what a worker that failed has done, and says where that is.
+    pub async fn keep_work(&self, failure: Failure) -> Failure {
+        use FailureKind::*;
+        if !matches!(failure.kind, Passing | BadAnswer | TooLong | Refused | OutOfSteps) {
+            return failure;
+        }
+        let (title, may_be_retried) = (self.change.title.clone(), failure.kind == Passing);
+        let kept = self.git(move |worktree| {
+            // An open merge stays open, so that the branch holds no markers.
+            if !worktree.is_merging()? {
+                worktree.commit(&title)?;
+            }
+            let has_work = worktree.has_work()?;
+            if !has_work && !may_be_retried {
+                worktree.remove()?;
+            }
+            Ok(has_work)
+        });
+        let place = match kept.await {
+            Ok(false) => return failure,
+            Ok(true) => format!("on the branch {}", self.worktree.branch),
+            Err(_) => format!("in {}", self.worktree.folder.display()),
+        };
+        Failure { message: format!("{failure}; its work is kept {place}"), ..failure }
+    }
+
+    /// Runs a command that the user wrote, with the user's own rights.
+    pub async fn run_as_user(&self, step: &str, command: &str) -> Result<Verdict, Failure> {
+        let script =
+            Script { command: command.into(), variables: Vec::new(), inputs: Vec::new(), schema: None };
+        self.step(step, json!({"command": command}), script.check(self.assignment, &self.site, self.host))
+            .await
+    }
+
+    /// Runs a command that a model may have written, as a worker's own would be run.
+    pub async fn run_in_sandbox(&self, step: &str, command: &str) -> Result<Verdict, Failure> {
+        let run = async {
+            tokio::select! {
+                verdict = shell::check(self.workspace(), command.into()) => verdict.map_err(refused),
+                () = self.host.stopping() => Err(Failure::interrupted()),
+            }
+        };
+        self.step(step, json!({"command": command}), run).await
+    }
+
+    /// Does something once it is in the journal, and so once all before it is.
+    pub async fn step(
+        &self,
+        name: &str,
+        arguments: Value,
+        action: impl Future<Output = Result<Verdict, Failure>>,
+    ) -> Result<Verdict, Failure> {
+        let call = own_call(name, arguments);
+        let ticket = self.host.admit_tool(&call, None).await?;
+        let outcome = action.await;
+        let result = match &outcome {
+            Ok(Ok(text)) => call.result(text),
+            Ok(Err(text)) => call.error(text),
+            Err(failure) => call.error(&failure.message),
+        };
+        self.host.commit_tool(ticket, &result);
+        outcome
+    }
+
+    /// Puts `text` in the journal as the output of a step.
+    pub async fn record(&self, name: &str, text: String) -> Result<(), Failure> {
+        let call = own_call(name, json!({}));
+        let result = call.result(text);
+        let ticket = self.host.admit_tool(&call, Some(result.clone())).await?;
+        self.host.commit_tool(ticket, &result);
+        Ok(())
+    }
+
+    pub async fn git<T: Send + 'static>(
+        &self,
+        action: impl FnOnce(&Worktree) -> Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let worktree = Arc::clone(&self.worktree);
+        blocking(move || action(&worktree)).await
+    }
+
+    fn workspace(&self) -> Workspace {
+        let top = &self.worktree.folder;
+        // The store cannot be hidden whole, since the worktree is in it.
+        let store = self.site.heritage.store.iter().filter_map(|store| store.canonicalize().ok());
+        let in_store = store.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        Workspace {
+            folder: self.site.folder.clone(),
+            paths: vec![top.clone()],
+            consulted: vec![self.change.branching.branch.repository.git_folder().into()],
+            hidden: in_store.filter(|path| !top.starts_with(path)).chain(shell::credentials()).collect(),
+            grants: self.site.grants,
+            ..Workspace::default()
+        }
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    action: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    let done = tokio::task::spawn_blocking(action).await;
+    done.unwrap_or_else(|cause| Err(Error::system(cause.to_string()))).map_err(refused)
+}

@@ -1,0 +1,104 @@
+//! From a worker's last word to the result branch: commit, verify, and merge.
+
+use serde_json::json;
+
+use super::bench::{Bench, Verdict};
+use super::{COMMIT, Fault, MERGE, describe};
+use crate::git::{CatchUp, Changes, Worktree};
+use crate::graph::Failure;
+use crate::text::one_line;
+
+const VERIFY: &str = "verify";
+
+/// The inner error is one that a worker could mend.
+type Landing = Result<Result<(), Fault>, Failure>;
+
+impl Bench<'_> {
+    pub async fn land(&self, has_committed: bool) -> Landing {
+        // A merge that is open after the commit conflicted later, and no worker has heard of it.
+        let conflicts =
+            self.git(if has_committed { Worktree::unmerged } else { Worktree::unresolved }).await?;
+        if !conflicts.is_empty() {
+            return self.conflict(conflicts).await.map(Err);
+        }
+        let title = self.change.title.clone();
+        let commit = self.git(move |worktree| {
+            Ok(Ok(if worktree.commit(&title)? { "committed" } else { "nothing to commit" }.into()))
+        });
+        _ = self.step(COMMIT, json!({}), commit).await?;
+        if let Some(command) = &self.change.verify
+            && let Err(output) = self.without_traces(false, self.run_in_sandbox(VERIFY, command)).await?
+        {
+            return Ok(Err(Fault::of_command("its check", command, &output)));
+        }
+        let _alone = self.site.merging.lock().await;
+        self.merge().await
+    }
+
+    async fn merge(&self) -> Landing {
+        loop {
+            let (tip, has_moved) = match self.git(Worktree::catch_up).await? {
+                CatchUp::Done { tip, has_moved } => (tip, has_moved),
+                CatchUp::Conflict(files) => return self.conflict(files).await.map(Err),
+            };
+            let other = tip.clone();
+            if !self.git(move |worktree| worktree.differs_from(&other)).await? {
+                // A git that outlived an earlier attempt may have merged it since this one began.
+                let changes = self.git(Worktree::merged).await?.unwrap_or_else(Changes::default);
+                return self.record(MERGE, describe(&changes)).await.map(Ok);
+            }
+            if let Err(fault) = self.verify_merged(has_moved).await? {
+                return Ok(Err(fault));
+            }
+            let title = self.change.title.clone();
+            let merge = self.git(move |worktree| {
+                let changes = worktree.merge(&tip, &title)?;
+                Ok(changes.as_ref().map(describe).ok_or_else(|| "something else has moved the branch".into()))
+            });
+            if self.step(MERGE, json!({"branch": self.change.branching.branch.name}), merge).await?.is_ok() {
+                return Ok(Ok(()));
+            }
+        }
+    }
+
+    async fn verify_merged(&self, has_moved: bool) -> Landing {
+        let branching = &self.change.branching;
+        let Some(command) = &branching.verify else { return Ok(Ok(())) };
+        let verify = || self.without_traces(false, self.run_as_user(VERIFY, command));
+        let mut verdict = verify().await?;
+        // What was merged in may need dependencies that this worktree was set up without.
+        if let Some(setup) = branching.setup.as_ref().filter(|_| verdict.is_err() && has_moved) {
+            if let Err(output) = self.without_traces(true, self.run_as_user("setup", setup)).await? {
+                return Ok(Err(Fault::of_command("on the merged work, the setup", setup, &output)));
+            }
+            verdict = verify().await?;
+        }
+        Ok(verdict
+            .map(drop)
+            .map_err(|output| Fault::of_command("on the merged work, the check", command, &output)))
+    }
+
+    /// Runs a command, and sees to it that nothing which it writes is ever committed.
+    async fn without_traces(
+        &self,
+        keeps_new_files: bool,
+        command: impl Future<Output = Result<Verdict, Failure>>,
+    ) -> Result<Verdict, Failure> {
+        self.git(Worktree::lend).await?;
+        let verdict = command.await;
+        self.git(move |worktree| worktree.take_back(keeps_new_files)).await?;
+        verdict
+    }
+
+    async fn conflict(&self, files: Vec<String>) -> Result<Fault, Failure> {
+        let names = files.join(", ");
+        let rivals = self.git(move |worktree| worktree.rivals(&files)).await?.join(", ");
+        let rivals = if rivals.is_empty() { &self.change.branching.branch.name } else { &rivals };
+        let task = &self.assignment.caller.task;
+        let details = crate::prompts::render("conflict", &json!({"files": names, "rivals": rivals}));
+        Ok(Fault {
+            summary: format!("{task} conflicts with {} in {}", one_line(rivals, 100), one_line(&names, 200)),
+            details: details.map_err(super::refused)?,
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! Work that changes a repository: a worker in a worktree of its own, whose work is checked and then merged.
+//!
+//! The journal says how far the worker got, and git how far its work did, so any attempt can go on from another.
+
+mod bench;
+mod landing;
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use self::bench::Bench;
+use super::{Ask, Assignment, Host, Site, Step, Work};
+use crate::git::{Branch, Changes, Worktree};
+use crate::graph::{Failure, FailureKind, Outcome};
+use crate::model::{ToolCall, without_reasoning};
+use crate::prompts;
+use crate::text::one_line;
+
+/// The ids of the steps that are ganger's own, and not the worker's, start with this.
+const OWN: &str = "ganger:";
+const COMMIT: &str = "commit";
+/// Its output is a fault. The steps after it are those of a new conversation, which is to mend that.
+const FIX: &str = "fix";
+/// Its output is the task's [`Changes`].
+const MERGE: &str = "merge";
+
+/// How a run's work gets onto a branch.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Branching {
+    pub branch: Branch,
+    /// Where in each worktree the work is done, from its top.
+    pub folder: PathBuf,
+    /// Globs, from the top, of the user's untracked files that each worktree gets.
+    pub copy: Vec<String>,
+    /// The user's own commands: one makes a worktree usable, and one must pass on each merged state.
+    pub setup: Option<String>,
+    pub verify: Option<String>,
+    /// How often a fault goes back to a worker.
+    pub max_fixes: u32,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Change {
+    pub ask: Ask,
+    /// The subject of its commit.
+    pub title: String,
+    /// Must pass before a merge. A model may have written it.
+    pub verify: Option<String>,
+    pub branching: Branching,
+    /// The commit that the branch was at when the run began.
+    pub start: String,
+}
+
+/// Puts an assignment's question to its model or agent CLI.
+#[async_trait]
+pub(crate) trait Answerer: Sync {
+    fn has_own_tools(&self) -> bool;
+
+    async fn answer(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome;
+}
+
+/// Why some work cannot be merged as it is.
+struct Fault {
+    /// For the user, on one line.
+    summary: String,
+    /// For the worker.
+    details: String,
+}
+
+impl Change {
+    /// The id of the step whose output is a task's [`Changes`].
+    pub fn merge_step() -> String {
+        own_call(MERGE, json!({})).id
+    }
+
+    pub async fn make(
+        &self,
+        assignment: &Assignment,
+        answerer: &dyn Answerer,
+        site: &Site,
+        host: &dyn Host,
+    ) -> Outcome {
+        let bench = Bench::new(self, assignment, site, host).await?;
+        let answer = match bench.git(Worktree::merged).await? {
+            Some(changes) => {
+                bench.record(MERGE, describe(&changes)).await?;
+                self.last_answer(&assignment.history)
+            }
+            None => {
+                bench.prepare().await?;
+                match self.work(&bench, answerer).await {
+                    Ok(answer) => answer,
+                    Err(failure) => return Err(bench.keep_work(failure).await),
+                }
+            }
+        };
+        // The work is merged, whatever is left. `ganger rm` tries again.
+        _ = bench.git(Worktree::remove).await;
+        Ok(answer)
+    }
+
+    async fn work(&self, bench: &Bench<'_>, answerer: &dyn Answerer) -> Outcome {
+        let mut standing = Standing::after(&bench.assignment.history);
+        if standing.fault.is_none() {
+            standing.fault = bench.git(Worktree::fault).await?;
+        }
+        let site = bench.site_for_worker(!answerer.has_own_tools()).await?;
+        loop {
+            let work = Work::Ask(self.ask_to_mend(standing.fault.as_deref())?).into();
+            let assignment = Assignment { work, history: standing.steps, ..bench.assignment.clone() };
+            let answer = answerer.answer(assignment, &site, bench.host).await?;
+            let Err(fault) = bench.land(standing.has_committed).await? else { return Ok(answer) };
+            if standing.fixes >= self.branching.max_fixes {
+                bench.git(move |worktree| worktree.set_fault(&fault.details)).await?;
+                return Err(Failure::new(FailureKind::BadAnswer, fault.summary));
+            }
+            bench.record(FIX, fault.details.clone()).await?;
+            standing = Standing::mending(fault.details, standing.fixes + 1);
+        }
+    }
+
+    fn ask_to_mend(&self, fault: Option<&str>) -> Result<Ask, Failure> {
+        let Some(fault) = fault else { return Ok(self.ask.clone()) };
+        let note = prompts::render("fix", &json!({"fault": fault})).map_err(refused)?;
+        Ok(Ask { prompt: format!("{}\n\n{note}", self.ask.prompt), ..self.ask.clone() })
+    }
+
+    /// For work that was merged by an attempt that did not live to say so.
+    fn last_answer(&self, history: &[Step]) -> Value {
+        let text = history.iter().rev().find_map(|step| match step {
+            Step::Reply(reply) => Some(without_reasoning(&reply.text)),
+            _ => None,
+        });
+        match (text, &self.ask.schema) {
+            (Some(text), Some(schema)) => schema.read(text).unwrap_or_default(),
+            (text, _) => text.into(),
+        }
+    }
+}
+
+/// Where the work stands, as earlier attempts left it.
+#[derive(Default)]
+struct Standing {
+    fixes: u32,
+    fault: Option<String>,
+    /// The worker's own, since that fault.
+    steps: Vec<Step>,
+    has_committed: bool,
+}
+
+impl Standing {
+    fn mending(fault: String, fixes: u32) -> Self {
+        Self { fixes, fault: Some(fault), ..Self::default() }
+    }
+
+    fn after(history: &[Step]) -> Self {
+        let mut standing = Self::default();
+        for step in history {
+            match step {
+                Step::Tool(result) if result.id.strip_prefix(OWN) == Some(&result.name) => {
+                    match &*result.name {
+                        FIX => standing = Self::mending(result.text.clone(), standing.fixes + 1),
+                        COMMIT => standing.has_committed |= !result.is_error,
+                        _ => {}
+                    }
+                }
+                step => standing.steps.push(step.clone()),
+            }
+        }
+        standing
+    }
+}
+
+impl Fault {
+    fn of_command(what: &str, command: &str, output: &str) -> Self {
+        let end = &output[output.floor_char_boundary(output.len().saturating_sub(160))..];
+        Self {
+            summary: format!("{what} `{}` failed: {}", one_line(command, 80), one_line(end, 200)),
+            details: format!("{what} `{command}` failed:\n{output}"),
+        }
+    }
+}
+
+fn own_call(name: &str, arguments: Value) -> ToolCall {
+    ToolCall::new(format!("{OWN}{name}"), name, arguments)
+}
+
+fn describe(changes: &Changes) -> String {
+    json!(changes).to_string()
+}
+
+fn refused(error: crate::Error) -> Failure {
+    let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
+    Failure::new(FailureKind::Refused, format!("{error}{hint}"))
+}

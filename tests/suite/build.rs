@@ -1,0 +1,257 @@
+//! `ganger build` in real repositories: what reaches the branch, and what is never touched.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::latch::Latch;
+use crate::process::{Finished, Launch};
+use crate::sandbox::Sandbox;
+use crate::stand_in::{Answer, Call};
+
+pub const BRANCH: &str = "ganger/demo";
+pub const BUILD: [&str; 2] = ["build", "../plan.json"];
+
+/// The command between `DO<` and `>` in its prompt, or between `FIX<` and `>` once it hears of a fault.
+pub fn coder(call: &Call) -> Answer {
+    let opening = if call.prompt.contains("<fault>") { "FIX<" } else { "DO<" };
+    let command = call.prompt.split_once(opening).and_then(|(_, rest)| rest.split_once(">."));
+    let has_run = call.body["messages"].as_array().unwrap().iter().any(|message| message["role"] == "tool");
+    match command {
+        Some((command, _)) if !has_run => Answer::tools(&[("shell", json!({"command": command}))]),
+        _ => Answer::text("done"),
+    }
+}
+
+impl Sandbox {
+    /// A repository, and a plan beside it.
+    pub fn with_subtasks(self, subtasks: Value) -> Self {
+        self.write("../plan.json", json!({"version": 1, "title": "Demo", "subtasks": subtasks}).to_string());
+        self.with_repository(&[("shared.txt", "old\n"), (".gitignore", ".env\n"), ("sub/keep", "")])
+    }
+
+    #[track_caller]
+    pub fn build(&self, options: &[&str]) -> Finished {
+        self.ganger(&[&BUILD, options].concat())
+    }
+
+    pub fn built(&self, file: &str) -> String {
+        self.git(&["show", &format!("{BRANCH}:{file}")])
+    }
+
+    pub fn commits_built(&self) -> usize {
+        self.git(&["rev-list", &format!("main..{BRANCH}")]).lines().count()
+    }
+
+    #[track_caller]
+    pub fn has_no_worktree(&self) {
+        assert_eq!(self.git(&["worktree", "list"]).lines().count(), 1);
+        assert_eq!(fs::read_dir(self.store().join("worktrees")).into_iter().flatten().count(), 0);
+    }
+
+    pub fn workers_branches(&self) -> Vec<String> {
+        let branches = self.git(&["for-each-ref", "--format=%(refname:short)", "refs/heads/ganger/*/*"]);
+        branches.lines().map(str::to_owned).collect()
+    }
+}
+
+#[test]
+fn subtasks_build_on_what_they_need_and_the_checkout_is_untouched() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([]));
+    let plan = json!({
+        "version": 1, "title": "Demo",
+        "clarification": {"decisions": ["Tokens last an hour"]},
+        "contracts": [{"id": "A", "signature": "fn a() -> u8"}],
+        "criteria": [{"id": "AC-1", "text": "It copies"}],
+        "subtasks": [
+            {"id": "a", "title": "First", "spec": "a.md", "provides": ["A"], "files": ["a.txt"]},
+            {"id": "b", "title": "DO<cp a.txt b.txt; echo x > stray>.", "needs": ["a"], "uses": ["A"], "covers": ["AC-1"],
+             "files": ["b.txt"], "verify": "grep one b.txt && git status && touch by-verify"},
+            {"id": "c/ d", "title": "Nothing"},
+        ],
+    });
+    sandbox.write("../plan.json", plan.to_string());
+    sandbox.write("../a.md", "Write fn a() -> u8. DO<echo one > a.txt>.");
+    sandbox.write("shared.txt", "staged\n");
+    sandbox.git(&["add", "shared.txt"]);
+    let state = || {
+        (fs::read(sandbox.path(".git/index")).unwrap(), sandbox.git(&["status", "--porcelain=2", "--branch"]))
+    };
+    let before = state();
+
+    let mut command = sandbox.command(&["build", "../../plan.json", "--price", "1,1"]);
+    command.current_dir(sandbox.path("sub")).env("GIT_INDEX_FILE", sandbox.path(".git/index"));
+    let run = command.finish().exits(0).says("uncommitted changes").says("b: grep one b.txt");
+    run.prints("2 files, +2 -0")
+        .prints("c/ d changed nothing")
+        .prints("outside its own: stray")
+        .prints("git log -p");
+
+    assert_eq!(before, state());
+    assert_eq!([sandbox.built("b.txt"), sandbox.built("shared.txt")], ["one", "old"]);
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), "a.txt\nb.txt\nstray");
+    assert_eq!((sandbox.commits_built(), sandbox.workers_branches().len()), (2, 0));
+    sandbox.has_no_worktree();
+    let prompt =
+        sandbox.calls().into_iter().find(|call| call.prompt.contains("subtask is b")).unwrap().prompt;
+    assert!(["fn a() -> u8", "Tokens last an hour", "It copies"].iter().all(|part| prompt.contains(part)));
+    let report = &sandbox.status()["result"]["subtasks"][1];
+    assert_eq!([&report["status"], &report["files_outside"]], [&json!("merged"), &json!(["stray"])]);
+    assert!(report["cost_usd"].as_f64().unwrap() > 0.0);
+    sandbox.ganger(&["audit"]).exits(0);
+}
+
+#[test]
+fn thirty_two_worktrees_at_once_from_a_remote_tracking_branch() {
+    let all = Latch::new(32);
+    let subtasks = (0..32).map(|n| json!({"id": format!("s{n}"), "title": format!("DO<echo {n} > f{n}>.")}));
+    let sandbox = Sandbox::new(move |call| {
+        all.meet();
+        coder(call)
+    });
+    let sandbox = sandbox.with_subtasks(subtasks.collect());
+    sandbox.git(&["remote", "add", "origin", "."]);
+    sandbox.git(&["fetch", "--quiet", "origin"]);
+    let config = sandbox.read(".git/config");
+    sandbox.build(&["-j", "32", "--base", "origin/main"]).exits(0);
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]).lines().count(), 32);
+    assert_eq!((sandbox.commits_built(), sandbox.workers_branches().len()), (32, 0));
+    assert_eq!(sandbox.read(".git/config"), config);
+    sandbox.has_no_worktree();
+}
+
+#[test]
+fn what_is_copied_and_set_up_is_there_to_use_and_is_never_committed() {
+    let subtask = json!({"id": "a", "title": "DO<cat .env deps/lib > a.txt>.", "verify": "test -f deps/lib"});
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([subtask]));
+    sandbox.write(".env", "env\n");
+    sandbox.write("local.cfg", "");
+    let setup = "mkdir deps && cp local.cfg deps/ && echo lib > deps/lib && echo new > shared.txt";
+    sandbox.build(&["--setup", setup, "--copy", ".env", "--copy", "*.cfg", "--verify", "touch log"]).exits(0);
+    assert_eq!(sandbox.built("a.txt"), "env\nlib");
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), "a.txt");
+}
+
+#[test]
+fn a_failed_setup_costs_no_call_and_leaves_nothing() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "A"}]));
+    sandbox.build(&["--setup", "echo no registry; false"]).exits(1).says("no registry");
+    assert!(sandbox.calls().is_empty() && sandbox.workers_branches().is_empty());
+    sandbox.has_no_worktree();
+}
+
+#[test]
+fn a_failed_check_goes_back_to_a_worker_with_its_output() {
+    let title = "DO<echo bad > a.txt>. FIX<echo good > a.txt>.";
+    let subtask =
+        json!({"id": "a", "title": title, "verify": "touch junk; sed s/^/saw-/ a.txt; grep -q good a.txt"});
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([subtask]));
+    sandbox.build(&[]).exits(0);
+    assert!(sandbox.calls()[2].prompt.contains("saw-bad"));
+    assert_eq!((&*sandbox.built("a.txt"), sandbox.commits_built()), ("good", 1));
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), "a.txt");
+}
+
+#[test]
+fn the_branch_moves_only_to_merged_states_that_pass() {
+    let both = Latch::new(2);
+    let sandbox = Sandbox::new(move |call| {
+        both.meet();
+        coder(call)
+    });
+    let sandbox = sandbox
+        .with_subtasks(json!([{"id": "a", "title": "DO<touch a>."}, {"id": "b", "title": "DO<touch b>."}]));
+    sandbox.build(&["--verify", "! ls a b", "--max-fixes", "0"]).exits(3).says("on the merged work");
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]).lines().count(), 1);
+    assert_eq!(sandbox.workers_branches().len(), 1);
+}
+
+#[test]
+fn setup_runs_again_when_merged_work_needs_it() {
+    let both = Latch::new(2);
+    let sandbox = Sandbox::new(move |call| {
+        both.meet();
+        coder(call)
+    });
+    let subtask = |id| json!({"id": id, "title": format!("DO<touch {id}.dep {id}.got>.")});
+    let sandbox = sandbox.with_subtasks(json!([subtask("a"), subtask("b")]));
+    sandbox.write(".git/info/exclude", "*.got\n");
+    let each = |action| format!("for f in $(ls | sed -n 's/.dep$/.got/p'); do {action} $f || exit 1; done");
+    sandbox.build(&["--setup", &each("touch"), "--verify", &each("test -f"), "--max-fixes", "0"]).exits(0);
+    assert_eq!(sandbox.commits_built(), 2);
+}
+
+#[test]
+fn a_plans_check_has_no_key_and_cannot_write_outside_its_worktree() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([]));
+    let work = sandbox.path(".").canonicalize().unwrap();
+    let verify = format!(
+        "echo key=$OPENAI_API_KEY.; touch {0}/out {0}/.git/out; head -c 6 {1}/ganger.db; false",
+        work.display(),
+        sandbox.store().display()
+    );
+    let plan = json!({"version": 1, "subtasks": [{"id": "a", "title": "A", "verify": verify}]});
+    sandbox.write("../plan.json", plan.to_string());
+    sandbox.command(&BUILD).env("OPENAI_API_KEY", "dummy-key").finish().exits(1);
+    let heard = sandbox.calls().pop().unwrap().prompt;
+    assert!(heard.contains("key=.") && !heard.contains("SQLite"), "{heard}");
+    assert!(!sandbox.path("out").exists() && !sandbox.path(".git/out").exists());
+}
+
+#[test]
+fn an_agent_works_in_the_worktree_and_no_hook_runs() {
+    let script = r#"case "$*" in *workspace-write*) echo made > "$(basename "$PWD").txt";; esac
+        mkdir -p hooks; for hook in pre-commit post-commit post-merge; do cp "$HOOK" hooks/$hook; done
+        echo 'gitdir: /nowhere' > .git; answer done"#;
+    let subtasks = json!([{"id": "a", "title": "A", "verify": "test -f a.txt"}, {"id": "b", "title": "B"}]);
+    for hooks_path in [".git/hooks", "hooks"] {
+        let sandbox = Sandbox::new(coder).with_agent("codex", script).with_subtasks(subtasks.clone());
+        let hook = format!("#!/bin/sh\ntouch {}\n", sandbox.path("../hooked").display());
+        for name in ["pre-commit", "post-commit", "post-checkout", "post-merge", "reference-transaction"] {
+            let file = format!(".git/hooks/{name}");
+            sandbox.write(&file, &hook);
+            fs::set_permissions(sandbox.path(&file), PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        if hooks_path == "hooks" {
+            sandbox.git(&["config", "core.hooksPath", hooks_path]);
+        }
+        let mut command = sandbox.among_agents(&["build", "../plan.json", "--agent", "codex"]);
+        command.env("HOOK", sandbox.path(".git/hooks/pre-commit")).finish().exits(0);
+        assert_eq!([sandbox.built("a.txt"), sandbox.built("b.txt")], ["made", "made"]);
+        assert!(!sandbox.path("../hooked").exists() && !sandbox.path("a.txt").exists());
+        sandbox.has_no_worktree();
+        sandbox.ganger(&["audit"]).exits(0);
+    }
+}
+
+#[test]
+fn what_is_refused_or_only_rehearsed_changes_nothing() {
+    let outside = Sandbox::new(coder);
+    outside.write("../plan.json", r#"{"version": 1, "subtasks": [{"id": "a", "title": "A"}]}"#);
+    outside.build(&[]).exits(2).says("not in a git repository");
+    assert!(!outside.store().exists());
+
+    let sandbox =
+        Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "A", "verify": "make check"}]));
+    sandbox.build(&["--branch", "main"]).exits(2).says("is checked out");
+    sandbox.build(&["--branch", "a..b"]).exits(2).says("cannot be called");
+    sandbox.build(&["--base", "nowhere"]).exits(2).says("no commit");
+    sandbox.build(&["--dry-run"]).exits(0).says("a: make check").prints("Your subtask is a");
+    let sharing = |id| json!({"id": id, "title": "T", "files": ["shared.txt"]});
+    sandbox
+        .write("../plan.json", json!({"version": 1, "subtasks": [sharing("a"), sharing("b")]}).to_string());
+    sandbox.build(&[]).exits(2).says("not ready").says("shared.txt");
+    sandbox.write("../plan.json", "{\"version\": 1,");
+    sandbox.build(&[]).exits(2).says("plan.json");
+    assert_eq!(sandbox.git(&["for-each-ref", "--format=%(refname)"]), "refs/heads/main");
+    assert!(sandbox.calls().is_empty() && sandbox.runs().is_empty());
+}
+
+#[test]
+fn a_branch_that_exists_is_added_to() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "DO<echo x >> a.txt>."}]));
+    sandbox.build(&[]).exits(0);
+    sandbox.build(&[]).exits(0).says("goes on from its tip");
+    assert_eq!(sandbox.built("a.txt"), "x\nx");
+}
