@@ -4,6 +4,8 @@ mod args;
 mod argument;
 mod audit;
 mod background;
+mod branch;
+mod build;
 mod check;
 mod deliver;
 mod doctor;
@@ -89,6 +91,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Spawn(args) => with_workers(spawn::spawn(*args)),
         Command::Plan(args) => with_workers(plan::plan(*args)),
         Command::Answer(args) => questions::answer(&args),
+        Command::Build(args) => with_workers(build::build(*args)),
         Command::Resume(args) => with_workers(start::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Check(args) => check::check(&args),

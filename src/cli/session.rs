@@ -12,7 +12,7 @@ use super::progress::{Display, Verbosity, preparation};
 use super::questions::{self, Conversation};
 use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, background, estimate, plan, terminal};
+use super::{Exit, background, branch, estimate, plan, terminal};
 use crate::config::{self, Equipment, Extras, Kit, Settings};
 use crate::engine::{Answering, Engine, Estimate, Event, command_arrives};
 use crate::error::{Error, Result};
@@ -82,8 +82,8 @@ impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
         settings.adopt_prompts()?;
-        let mut engine = settings
-            .engine_with(matches!(pattern, Pattern::Map(_)), &Extras::of(&pattern, &setup.agent_args))?;
+        let is_light = matches!(pattern, Pattern::Map(_)) && pattern.branching().is_none();
+        let mut engine = settings.engine_with(is_light, &Extras::of(&pattern, &setup.agent_args))?;
         engine.tells_of_ends = settings.text("signals")?.is_some() || matches!(pattern, Pattern::Plan(_));
         engine.answering = match (settings.is_on("yes")?, questions::has_someone_to_ask()) {
             (true, _) => Answering::Assumed,
@@ -99,6 +99,9 @@ impl Session {
         };
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
         let mut kit = settings.kit(&setup.paths)?;
+        if pattern.branching().is_some() {
+            kit.grants = kit.grants.with_write().with_shell();
+        }
         kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
         kit.has_user = engine.crew.worker.profile().speed.is_none();
         if matches!(pattern, Pattern::Plan(_)) {
@@ -271,6 +274,13 @@ impl Session {
         if matches!(ending, Ending::Finished { .. }) {
             run.write(|tx| tx.mark_delivered())?;
         }
+        // It goes only if no worktree is left in it.
+        _ = std::fs::remove_dir(run.worktrees());
+        if let (Pattern::Map(_), Some(branching)) = (&self.pattern, self.pattern.branching())
+            && self.verbosity != Verbosity::Quiet
+        {
+            terminal::say(&terminal::inert(&branch::closing(&run, branching)?));
+        }
         let exit = Exit::from(summary.status());
         if self.verbosity != Verbosity::Quiet || exit != Exit::Succeeded {
             terminal::say(&summary.closing(started.elapsed()));
@@ -304,6 +314,8 @@ impl Session {
             grants: self.kit.grants,
             heritage: run.read(|tx| self.heritage(run, tx))?,
             scratch: run.scratch(),
+            worktrees: run.worktrees(),
+            merging: Arc::default(),
         };
         let conversation = (self.engine.answering == Answering::Now)
             .then(|| Conversation::start(Run::clone(run), stop.clone()));
