@@ -26,9 +26,9 @@ mod audit;
 #[cfg(unix)]
 mod background;
 mod budget;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod build;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod build_recovery;
 mod check;
 mod crashes;
@@ -50,7 +50,7 @@ mod library_model;
 mod library_steps;
 mod long_records;
 mod map;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod map_branch;
 mod mcp_servers;
 mod merging;

@@ -1,5 +1,6 @@
 //! The second suite: the real agent CLIs, with the stand-in as their model. Run it with `.ci/agents`.
 
+use crate::build::{BRANCH, BUILD};
 use crate::latch::Latch;
 use crate::process::{Finished, Launch, wait_until};
 use crate::real_clis::{Cli, tool_results};
@@ -62,6 +63,21 @@ fn is_read_only(cli: Cli) {
     assert_tried_and_blocked(&sandbox);
 }
 
+fn builds(cli: Cli) {
+    let sandbox = Sandbox::new(move |call| match tool_results(call) {
+        0 => cli.shell("cp deps/lib a.txt"),
+        _ => Answer::text("All done."),
+    });
+    let sandbox = sandbox
+        .with_subtasks(serde_json::json!([{"id": "a", "title": "Copy it", "verify": "grep lib a.txt"}]));
+    let options = ["--agent", cli.name(), "--setup", "mkdir deps && echo lib > deps/lib"];
+    sandbox.with_clis(&[&BUILD[..], &options].concat()).finish().exits(0);
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), "a.txt");
+    assert_eq!(sandbox.git(&["status", "--porcelain"]), "");
+    sandbox.has_no_worktree();
+    sandbox.ganger(&["audit"]).exits(0);
+}
+
 fn goes_on(cli: Cli) {
     // A new conversation would hold no tool result, and would be told to run the command again.
     let sandbox = Sandbox::new(move |call| match tool_results(call) {
@@ -99,6 +115,12 @@ macro_rules! for_each_cli {
             #[ignore = "needs the agent CLIs"]
             fn cannot_write_by_default() {
                 is_read_only(Cli::$cli);
+            }
+
+            #[test]
+            #[ignore = "needs the agent CLIs"]
+            fn builds_a_subtask_in_its_worktree() {
+                builds(Cli::$cli);
             }
 
             #[test]
