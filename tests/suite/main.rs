@@ -26,9 +26,9 @@ mod audit;
 #[cfg(unix)]
 mod background;
 mod budget;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod build;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod build_recovery;
 mod check;
 mod check_plan;
@@ -52,7 +52,7 @@ mod library_model;
 mod library_steps;
 mod long_records;
 mod map;
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod map_branch;
 mod mcp_servers;
 mod merging;
