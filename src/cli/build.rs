@@ -35,17 +35,15 @@ pub(super) async fn build(args: BuildArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
     let repository = Repository::around(Path::new("."))?;
-    let draft = Draft::read(&args.plan)?;
-    let report = draft.check(Some(&RepositoryFiles::new(repository.files()?)));
-    if !report.is_ready() {
-        let plan = args.plan.display();
-        return Err(Error::usage(format!("{plan} is not ready to build:\n{}", report.describe()))
-            .with_hint(format!("mend it until `ganger check {plan}` passes")));
-    }
+    let draft = ready_plan(&args.plan, &repository)?;
     let title = draft.plan.title.clone().unwrap_or_else(|| args.plan.display().to_string());
     let name = args.branching.branch.clone().unwrap_or_else(|| format!("ganger/{}", slug(&title)));
     let opening = args.branching.open(repository, &name, PathBuf::new())?;
-    let build = Arc::new(Build { draft, branching: opening.branching.clone() });
+    let build = Arc::new(Build {
+        draft,
+        source: std::path::absolute(&args.plan).unwrap_or(args.plan),
+        branching: opening.branching.clone(),
+    });
     let session = Session::new(Setup::new(settings), Pattern::Build(Arc::clone(&build)), interrupts)?;
     let is_dry_run = session.is_dry_run;
     let checks = describe_checks(&build, session.kit.grants.unsandboxed);
@@ -54,6 +52,41 @@ pub(super) async fn build(args: BuildArgs) -> Result<Exit> {
         Ok(opening.begin(run, is_dry_run)?.into_iter().chain(checks).collect())
     })
     .await
+}
+
+fn ready_plan(plan: &Path, repository: &Repository) -> Result<Draft> {
+    let draft = Draft::read(plan)?;
+    let report = draft.check(Some(&RepositoryFiles::new(repository.files()?)));
+    if !report.is_ready() {
+        let plan = plan.display();
+        return Err(Error::usage(format!("{plan} is not ready to build:\n{}", report.describe()))
+            .with_hint(format!("mend it until `ganger check {plan}` passes")));
+    }
+    Ok(draft)
+}
+
+/// Takes in edits to the plan of a build that is resumed. One whose files are gone goes on as it was.
+pub(super) fn reread(build: &mut Build, is_unsandboxed: bool) -> Result<()> {
+    if !build.source.exists() || Draft::read(&build.source)? == build.draft {
+        return Ok(());
+    }
+    let draft = ready_plan(&build.source, &build.branching.branch.repository)?;
+    let graph = |draft: &Draft| {
+        Vec::from_iter(draft.plan.subtasks.iter().map(|subtask| (subtask.id.clone(), subtask.needs.clone())))
+    };
+    if graph(&draft) != graph(&build.draft) {
+        return Err(Error::usage("the plan's subtasks or their needs have changed since this build began").with_hint(
+            "change them back; or take out those that are merged, and start a new build on the same branch",
+        ));
+    }
+    build.draft = draft;
+    let notes =
+        ["the plan has been edited, which counts for the subtasks that are not merged yet".to_owned()];
+    notes
+        .into_iter()
+        .chain(describe_checks(build, is_unsandboxed))
+        .for_each(|note| terminal::say(&terminal::note(&note)));
+    Ok(())
 }
 
 /// Whole, since a model may have written them.

@@ -41,11 +41,19 @@ pub(super) async fn start(
         settings: serde_json::to_value(&session.setup)?,
     };
     journal.sync_commits(false)?;
+    // What a run has merged is on its branch for as long as that exists, and must not be merged again.
+    let branch = session.pattern.branching().map(|branching| branching.branch.find_tip()).transpose()?;
+    if let (Some(None), Some(fingerprint)) = (&branch, &fingerprint) {
+        journal.release(fingerprint)?;
+    }
     let run = match journal.claim(&new)? {
         Claim::New(run) => run,
         Claim::Continued(run) => {
             session.equip(&run).await?;
-            session.check(&run, false)?;
+            session.check(&run, branch.is_some())?;
+            if branch.is_some() {
+                run.write(|tx| tx.reopen_failed())?;
+            }
             return session.work(run, "continuing unfinished run").await;
         }
     };

@@ -22,6 +22,7 @@ mod plan;
 mod progress;
 mod prompts;
 mod questions;
+mod resume;
 mod session;
 mod signals;
 mod spawn;
@@ -92,7 +93,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Plan(args) => with_workers(plan::plan(*args)),
         Command::Answer(args) => questions::answer(&args),
         Command::Build(args) => with_workers(build::build(*args)),
-        Command::Resume(args) => with_workers(start::resume(*args)),
+        Command::Resume(args) => with_workers(resume::resume(*args)),
         Command::Doctor(args) => with_workers(doctor::doctor(*args)),
         Command::Check(args) => check::check(&args),
         Command::Runs(args) => inspect::runs(&args),

@@ -75,7 +75,8 @@ pub(super) fn take_up(planning: &Planning, run: &OwnedRun, until: Option<Phase>)
     let files = Repository::around(Path::new("."))?.files()?;
     planning.files.get_or_init(|| RepositoryFiles::new(files));
     run.write(|tx| Planning::stop_after(tx, until))?;
-    planning.sync(run)
+    planning.sync(run)?;
+    run.write(|tx| planning.reconsider(tx))
 }
 
 /// Prints the check of a plan that has been made, and what to do next.

@@ -80,8 +80,10 @@ impl Display {
                 self.workers.remove(&(worker.len(), worker));
             }
             Event::ToolCalled { worker, task, call } => {
+                let whole = || format!("{} {}", call.name, call.arguments);
                 let call =
-                    one_line(&format!("{} {}", call.name, call.arguments), if is_verbose { 200 } else { 50 });
+                    call.arguments["command"].as_str().map_or_else(whole, |command| format!("$ {command}"));
+                let call = one_line(&call, if is_verbose { 200 } else { 50 });
                 if is_verbose {
                     self.say(&inert(&format!("{worker} calls {call}")));
                 }
@@ -163,8 +165,10 @@ impl Display {
         let mut parts = vec![format!("{}/{} done", grouped(tasks.settled()), grouped(tasks.total))];
         parts.extend((tasks.failed > 0).then(|| format!("{} failed", grouped(tasks.failed))));
         parts.push(format!("{} active", grouped(tasks.running)));
-        parts.push(format!("{} tokens", grouped(spending.input_tokens + spending.output_tokens)));
-        parts.extend(spending.cost().map(|cost| cost.to_string()));
+        if spending.calls > 0 {
+            parts.push(format!("{} tokens", grouped(spending.input_tokens + spending.output_tokens)));
+            parts.extend(spending.cost().map(|cost| cost.to_string()));
+        }
         let rate = self
             .samples
             .front()

@@ -1,24 +1,23 @@
-//! `run`, `map` and `resume`: from arguments to a run that this process owns.
+//! `run` and `map`: from arguments to a run that this process owns.
 //!
 //! Whatever can be checked is checked before the store is touched, and so before any call or download.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::args::{MapArgs, ResumeArgs, RunArgs, WorkArgs};
+use super::args::{MapArgs, RunArgs, WorkArgs};
 use super::argument::prompt;
 use super::deliver::Destination;
 use super::interrupts::Interrupts;
 use super::launch::{identity, start};
 use super::session::{Session, Setup};
-use super::{Exit, check, find_run, journal};
+use super::{Exit, check, journal};
 use crate::config::Settings;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::DEFAULT_MAX_TASKS;
 use crate::pattern::job::{JobInput, JobSpec};
 use crate::pattern::{Listing, MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise};
 use crate::record::Inputs;
-use crate::tool::Grants;
 
 pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
@@ -119,53 +118,6 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
         Ok([input.notes(), notes.unwrap_or_default()].concat())
     })
     .await
-}
-
-pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
-    let interrupts = Interrupts::listen();
-    let run = find_run(&args.run)?.own()?;
-    let record = run.record()?;
-    let mut pattern = Pattern::from_stored(&record.pattern)?;
-    let flags = args.work.flags();
-    if let Pattern::Job(job) = &mut pattern
-        && let Some(job) = Arc::get_mut(job)
-    {
-        job.drop_terms(flags.contains_key("task_timeout"), flags.contains_key("retries"));
-    }
-    let mut earlier: Setup = serde_json::from_value(record.settings)?;
-    if flags.contains_key("agent") {
-        earlier.agent_args.clear();
-    }
-    if args.output.is_some() && !matches!(pattern, Pattern::Map(_)) {
-        return Err(Destination::has_no_rows());
-    }
-    let destination = earlier.destination.writing(args.output.as_deref())?;
-    let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
-    let settings = Settings::load(flags, config.as_deref())?;
-    // The run's paths start from there.
-    let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
-    let settings = settings.continuing(earlier.settings);
-    let Grants { write, shell, .. } = settings.grants()?;
-    if !is_in_folder
-        && (write
-            || shell
-            || !earlier.paths.is_empty()
-            || matches!(pattern, Pattern::Job(_) | Pattern::Spawn(_)))
-    {
-        return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
-            .with_hint("put that folder back, or start the job again where it is now"));
-    }
-    let mut session =
-        Session::new(Setup { settings, destination, until: args.until, ..earlier }, pattern, interrupts)?;
-    session.equip(&run).await?;
-    if session.is_dry_run {
-        return session.rehearse(&run, true);
-    }
-    session.check(&run, true)?;
-    run.write(|tx| tx.set_pattern(&session.pattern.to_stored()?))?;
-    // A command that no owner was left to hear is not meant for this one.
-    run.write(|tx| tx.take_commands().and_then(|_| tx.reopen_failed()))?;
-    session.work(run, "resuming run").await
 }
 
 fn settings(args: &WorkArgs) -> Result<Settings> {

@@ -1,6 +1,7 @@
 //! Who the settings name for a seat: a model, or an agent CLI with perhaps a model of its own.
 
-use super::Layer;
+use super::{Layer, Settings};
+use crate::model::provider::names;
 
 /// Never a provider: a key that happens to be in the environment must not start spending by itself.
 pub(super) const DEFAULT_MODEL: &str = "local";
@@ -14,32 +15,38 @@ pub(super) enum Choice<'a> {
 }
 
 impl<'a> Choice<'a> {
-    pub fn for_workers(layers: &'a [Layer]) -> Self {
-        Self::for_seat("worker", layers, Self::Model(DEFAULT_MODEL)).unwrap_or(Self::Model(DEFAULT_MODEL))
+    pub fn for_workers(settings: &'a Settings) -> Self {
+        Self::for_seat("worker", settings, Self::Model(DEFAULT_MODEL)).unwrap_or(Self::Model(DEFAULT_MODEL))
     }
 
     /// Nothing if the layers name nobody for this seat.
-    pub fn for_seat(seat: &str, layers: &'a [Layer], workers: Self) -> Option<Self> {
+    pub fn for_seat(seat: &str, settings: &'a Settings, workers: Self) -> Option<Self> {
+        let layers = &settings.layers;
         let agent = strongest(seat, "agent", layers).filter(|(_, agent)| *agent != NO_AGENT);
         let model = strongest(seat, "model", layers);
-        let Some((agent_depth, agent)) = agent else { return Some(workers.with_model(model?.1)) };
+        let Some((agent_depth, agent)) = agent else { return Some(workers.with_model(model?.1, settings)) };
         Some(match model {
-            Some((depth, model)) if depth < agent_depth => Self::Agent(agent, None).with_model(model),
+            Some((depth, model)) if depth < agent_depth => {
+                Self::Agent(agent, None).with_model(model, settings)
+            }
             Some((depth, model)) if depth == agent_depth => Self::Agent(agent, Some(model)),
             // One that was set for a provider, or for another agent, would mean nothing to this one.
             Some((depth, model)) => {
                 let is_for_another =
                     strongest(seat, "agent", &layers[depth..]).is_some_and(|(_, other)| other != agent);
-                Self::Agent(agent, Some(model).filter(|model| !is_for_another && !names_provider(model)))
+                Self::Agent(
+                    agent,
+                    Some(model).filter(|model| !is_for_another && !settings.names_provider(model)),
+                )
             }
             None => Self::Agent(agent, None),
         })
     }
 
     /// A name with no provider is one of the agent's own.
-    pub fn with_model(self, model: &'a str) -> Self {
+    pub fn with_model(self, model: &'a str, settings: &Settings) -> Self {
         match self {
-            Self::Agent(agent, _) if !names_provider(model) => Self::Agent(agent, Some(model)),
+            Self::Agent(agent, _) if !settings.names_provider(model) => Self::Agent(agent, Some(model)),
             _ => Self::Model(model),
         }
     }
@@ -54,9 +61,12 @@ pub(super) fn provider(model: &str) -> &str {
     model.split_once(':').map_or(model, |(provider, _)| provider)
 }
 
-/// Agents have names such as `ollama/qwen3:8b`, whose colon follows no provider of ours.
-pub(super) fn names_provider(model: &str) -> bool {
-    model == DEFAULT_MODEL || (model.contains(':') && !provider(model).contains(['/', '.']))
+impl Settings {
+    /// Agents have names such as `gpt-oss:20b`, whose colon follows no provider.
+    pub(super) fn names_provider(&self, model: &str) -> bool {
+        provider(model) == DEFAULT_MODEL
+            || (model.contains(':') && names(&self.tables.providers).contains(provider(model)))
+    }
 }
 
 /// The seat's value, and the depth of its layer. The basic value is the workers'.

@@ -35,7 +35,8 @@ impl Settings {
     }
 
     pub fn engine_with(&self, is_map: bool, extras: &Extras) -> Result<Engine> {
-        let is_provider = matches!(Choice::for_workers(&self.layers), Choice::Model(model) if provider(model) != DEFAULT_MODEL);
+        let is_provider =
+            matches!(Choice::for_workers(self), Choice::Model(model) if provider(model) != DEFAULT_MODEL);
         let default_workers = if is_map && is_provider { DEFAULT_MAP_WORKERS } else { DEFAULT_WORKERS };
         let limits = Limits {
             workers: self.get("workers", parse::workers)?.unwrap_or(default_workers),
@@ -65,8 +66,8 @@ impl Settings {
     }
 
     fn crew(&self, extras: &Extras, most_workers: usize) -> Result<Crew> {
-        let workers = Choice::for_workers(&self.layers);
-        let named = |seat: &str| Choice::for_seat(seat, &self.layers, workers);
+        let workers = Choice::for_workers(self);
+        let named = |seat: &str| Choice::for_seat(seat, self, workers);
         let mut hired = Vec::new();
         let mut hire = |name: &str, choice| -> Result<Arc<Member>> {
             let member = Arc::new(
@@ -92,7 +93,7 @@ impl Settings {
                 .map(|guest| {
                     let choice = match (&guest.agent, guest.model.as_deref()) {
                         (Some(agent), model) => Choice::Agent(agent, model),
-                        (None, model) => model.map_or(workers, |model| workers.with_model(model)),
+                        (None, model) => model.map_or(workers, |model| workers.with_model(model, self)),
                     };
                     Ok((guest.name(), hire(GUEST, choice)?))
                 })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::choice::{Choice, DEFAULT_MODEL, model_of, names_provider, provider};
+use super::choice::{Choice, DEFAULT_MODEL, model_of, provider};
 use super::{Extras, Origin, Setting, Settings, parse, variable};
 use crate::agent::Agent;
 use crate::engine::{Gate, Member, Mind, Pace};
@@ -126,14 +126,15 @@ impl Seat<'_> {
             match (self.choice, self.workers) {
                 (Choice::Agent(agent, _), _) => {
                     let is_a_providers = layer.origin != Origin::Flags
-                        && model_of("worker", beneath).is_some_and(names_provider);
+                        && model_of("worker", beneath)
+                            .is_some_and(|model| self.settings.names_provider(model));
                     own.or(layer.get(&format!("agents.{agent}.{key}"))).or(basic.filter(|_| !is_a_providers))
                 }
                 (Choice::Model(model), workers) => {
                     let made_for = match (model_of("worker", beneath), workers) {
                         (named, Choice::Model(workers)) => named.unwrap_or(workers),
                         (named, Choice::Agent(..)) => {
-                            named.filter(|named| names_provider(named)).unwrap_or(model)
+                            named.filter(|named| self.settings.names_provider(named)).unwrap_or(model)
                         }
                     };
                     let own = own.filter(|_| suits(model_of(self.name, beneath).unwrap_or(model), model));

@@ -110,6 +110,23 @@ impl Branch {
     /// Moving a branch under a checkout would make that checkout look as if it undid the work.
     fn check_unused(&self) -> Result<()> {
         let _alone = self.repository.lock_worktrees();
+        // Its checkout has no branch meanwhile, and so is not listed with it.
+        let own = self.repository.git_folder();
+        let others = std::fs::read_dir(own.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let heads = others.chain([own.into()]).flat_map(|folder| {
+            ["rebase-merge", "rebase-apply"].map(|way| folder.join(way).join("head-name"))
+        });
+        if heads
+            .filter_map(|head| std::fs::read_to_string(head).ok())
+            .any(|name| name.trim() == self.reference())
+        {
+            return Err(Error::usage(format!("the branch {} is being rebased", self.name))
+                .with_hint("finish that first"));
+        }
         let list = self.git().args(["worktree", "list", "--porcelain"]).text()?;
         let line = format!("branch {}", self.reference());
         let Some(entry) = list.split("\n\n").find(|entry| entry.lines().any(|other| other == line)) else {

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use super::supplies::stamp;
 use super::{Changes, Worktree};
 use crate::error::Result;
 
@@ -25,6 +26,7 @@ impl Worktree {
         if self.git()?.args(["merge-base", "--is-ancestor", &tip, "HEAD"]).answer()?.is_some() {
             return Ok(CatchUp::Done { tip, has_moved: false });
         }
+        self.make_way_for(&tip)?;
         let merge = self.target.repository.with_author(self.git()?)?;
         let merge = merge.args(["merge", "--quiet", "--no-ff", "--no-edit", "--no-verify-signatures", &tip]);
         let Err(error) = merge.run() else { return Ok(CatchUp::Done { tip, has_moved: true }) };
@@ -32,7 +34,8 @@ impl Worktree {
         if files.is_empty() {
             return Err(error);
         }
-        self.note(|notes| notes.conflicts.clone_from(&files))?;
+        let left = files.iter().map(|name| (name.clone(), stamp(&self.folder.join(name))));
+        self.note(|notes| notes.conflicts = left.collect())?;
         Ok(CatchUp::Conflict(files))
     }
 
@@ -61,19 +64,19 @@ impl Worktree {
     /// The files of the last conflict that still show it.
     pub fn unresolved(&self) -> Result<Vec<String>> {
         let unmerged = self.unmerged()?;
-        let mut files = [self.notes()?.conflicts, unmerged.clone()].concat();
+        let left = self.notes()?.conflicts;
+        let mut files = Vec::from_iter(left.keys().chain(&unmerged).cloned());
         files.sort();
         files.dedup();
         let mut unresolved = Vec::new();
         for name in files {
             let file = self.folder.join(&name);
-            let bytes = if file.is_file() { fs::read(file).unwrap_or_default() } else { Vec::new() };
+            let bytes = if file.is_file() { fs::read(&file).unwrap_or_default() } else { Vec::new() };
             let is_marker = |line: &[u8]| line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ");
-            // A binary file gets no markers. Left as it is, it would undo the other side's change.
-            let is_left = bytes.contains(&0) && unmerged.contains(&name) && {
-                let now = self.git()?.args(["hash-object", "--", &name]).answer()?;
-                now == self.git()?.args(["rev-parse", &format!("HEAD:{name}")]).answer()?
-            };
+            // Many conflicts have no markers, such as those over a binary or a deleted file. Left as it is, one
+            // would undo the other side's change.
+            let is_left =
+                unmerged.contains(&name) && left.get(&name).is_none_or(|left| *left == stamp(&file));
             if is_left || bytes.split(|byte| *byte == b'\n').any(is_marker) {
                 unresolved.push(name);
             }

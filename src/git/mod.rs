@@ -4,6 +4,7 @@ mod branch;
 mod merge;
 mod program;
 mod repository;
+mod supplies;
 mod worktree;
 
 pub(crate) use branch::{Branch, Changes};

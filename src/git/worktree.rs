@@ -1,6 +1,6 @@
 //! One task's own checkout and branch. Every step can be repeated after a crash.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use super::Branch;
 use super::branch::NAMESPACE;
 use super::program::Git;
+use super::supplies::{Stamp, Supplies};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -28,12 +29,11 @@ pub(crate) struct Worktree {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Notes {
     git_folder: PathBuf,
-    /// The files that were copied in or set up, which are never committed.
-    supplies: BTreeSet<String>,
+    pub supplies: Supplies,
     /// All the work is committed, and any other change is a command's.
-    is_lent: bool,
-    /// The files of the last merge that conflicted.
-    pub conflicts: Vec<String>,
+    pub is_lent: bool,
+    /// The files of the last merge that conflicted, as git left them.
+    pub conflicts: BTreeMap<String, Stamp>,
     /// What was wrong when the task was last given up.
     fault: Option<String>,
 }
@@ -99,42 +99,33 @@ impl Worktree {
     }
 
     /// Ends the setting up: whatever changes from now on is the worker's.
-    pub fn hand_over(&self) -> Result<()> {
-        self.write(&Notes { git_folder: self.registration()?, is_lent: true, ..Notes::default() })?;
+    pub fn hand_over(&self, copied: &[String]) -> Result<()> {
+        let git_folder = self.registration()?;
+        let tracked =
+            BTreeSet::from_iter(Git::at(&git_folder, &self.folder).args(["ls-files", "-z"]).list()?);
+        let mut copied = self.target.repository.untracked(copied)?;
+        copied.retain(|name| !tracked.contains(name));
+        self.write(&Notes {
+            git_folder,
+            supplies: Supplies::of_copies(copied),
+            is_lent: true,
+            ..Notes::default()
+        })?;
         self.take_back(true)
-    }
-
-    /// Comes before a command whose traces are not to be taken for work.
-    pub fn lend(&self) -> Result<()> {
-        self.note(|notes| notes.is_lent = true)
-    }
-
-    /// Undoes what a command did to tracked files. The files that it made become supplies, or are removed.
-    pub fn take_back(&self, keeps_new_files: bool) -> Result<()> {
-        self.git()?.args(["reset", "--quiet", "--hard"]).run()?;
-        let mut new = self.new_files()?;
-        if !keeps_new_files {
-            // One that will not go is at least never committed.
-            new.retain(|name| fs::remove_file(self.folder.join(name)).is_err());
-        }
-        self.note(|notes| {
-            notes.supplies.extend(new);
-            notes.is_lent = false;
-        })
     }
 
     /// Commits all that the worker has changed, which also ends a merge. Says whether there was anything.
     pub fn commit(&self, message: &str) -> Result<bool> {
         // An agent may have switched to a branch of the user's.
         self.git()?.args(["symbolic-ref", "HEAD", &self.reference()]).run()?;
+        self.claim_changed_supplies()?;
         let new = self.new_files()?;
         if let Some(nested) = new.iter().find(|name| name.ends_with('/')) {
             let place = self.folder.join(nested);
             return Err(Error::usage(format!("{} is a repository of its own", place.display()))
                 .with_hint("remove its .git, so that its files can be committed"));
         }
-        self.git()?.args(["add", "--update"]).run()?;
-        self.git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(&new)?.run()?;
+        self.stage(&new)?;
         let is_same =
             self.git()?.args(["diff-index", "--quiet", "--cached", "HEAD", "--"]).answer()?.is_some();
         if is_same && !self.is_merging()? {
@@ -219,13 +210,6 @@ impl Worktree {
         for file in own.chain([self.target.repository.git_folder().join(self.reference())]) {
             _ = fs::remove_file(file.with_extension("lock"));
         }
-    }
-
-    fn new_files(&self) -> Result<Vec<String>> {
-        let supplies = self.notes()?.supplies;
-        let mut files = self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]).list()?;
-        files.retain(|name| !supplies.contains(name));
-        Ok(files)
     }
 
     pub(super) fn git(&self) -> Result<Git> {

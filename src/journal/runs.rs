@@ -63,6 +63,12 @@ impl Journal {
         })
     }
 
+    /// Lets the next claim with this fingerprint make a new run, unless one is running.
+    pub fn release(&self, fingerprint: &[u8]) -> Result<()> {
+        let sql = "UPDATE runs SET delivered = 1 WHERE fingerprint = ? AND status <> 'running'";
+        Ok(self.connection().execute(sql, [fingerprint]).map(drop)?)
+    }
+
     fn create(&self, connection: &Connection, new: &NewRun<'_>) -> Result<OwnedRun> {
         let letter = || char::from(ID_ALPHABET[fastrand::usize(..ID_ALPHABET.len())]);
         let id: String = std::iter::repeat_with(letter).take(ID_LENGTH).collect();

@@ -1,6 +1,7 @@
 //! `ganger build`: a task for each subtask of a checked plan, which starts once those that it needs are merged.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -19,6 +20,8 @@ use crate::worker::{Ask, Branching, Seat, Work};
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Build {
     pub draft: Draft,
+    /// Where that was read from.
+    pub source: PathBuf,
     pub branching: Branching,
 }
 

@@ -17,5 +17,5 @@ mod store;
 mod tests;
 
 pub(crate) use files::{FileSet, RepositoryFiles};
-pub(crate) use format::{Complexity, Contract, Criterion, Draft, Plan, Review, Subtask};
+pub(crate) use format::{Complexity, Contract, Criterion, Draft, Plan, Review, ReviewIssue, Subtask};
 pub(crate) use report::{Issue, IssueKind, Report};

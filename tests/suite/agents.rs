@@ -54,6 +54,20 @@ fn an_agent_is_the_supervisor_too_and_only_its_workers_may_write() {
 }
 
 #[test]
+fn a_model_is_the_agents_own_unless_it_names_a_provider() {
+    let sandbox = with_codex("echo \"$@\" > args; answer done").with_rows(1);
+    let map = |model| {
+        sandbox
+            .among_agents(&["map", "Do {{text}}", "rows.csv", "-m", model])
+            .env("GANGER_AGENT", "codex")
+            .finish()
+    };
+    map("gpt-oss:20b").exits(0);
+    assert!(sandbox.read("args").contains("gpt-oss:20b") && sandbox.calls().is_empty());
+    map("openai:stand-in").exits(0).prints("result-0.");
+}
+
+#[test]
 fn an_answer_that_breaks_the_schema_goes_back_to_the_same_conversation() {
     let sandbox =
         with_codex(r#"case "$*" in *thread-1*) answer '{\"n\": 2}';; *) answer 'two';; esac"#).with_rows(1);

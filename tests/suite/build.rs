@@ -249,6 +249,20 @@ fn what_is_refused_or_only_rehearsed_changes_nothing() {
 }
 
 #[test]
+fn resume_reads_a_mended_plan_and_redoes_only_what_failed() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([
+        {"id": "a", "title": "Write a.txt"}, {"id": "b", "title": "Write b.txt", "verify": "test -e typo"},
+    ]));
+    sandbox.build(&["--max-fixes", "0"]).exits(3);
+    let plan = sandbox.read("../plan.json");
+    sandbox.write("../plan.json", plan.replace(r#""b""#, r#""c""#));
+    sandbox.ganger(&["resume", "last"]).exits(2).says("have changed");
+    sandbox.write("../plan.json", plan.replace("typo", "shared.txt"));
+    sandbox.ganger(&["resume", "last"]).exits(0).says("b: test -e shared.txt");
+    assert_eq!(sandbox.commits_built(), 2);
+}
+
+#[test]
 fn a_branch_that_exists_is_added_to() {
     let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "DO<echo x >> a.txt>."}]));
     sandbox.build(&[]).exits(0);

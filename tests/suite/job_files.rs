@@ -194,6 +194,9 @@ fn faults_and_dry_runs_start_nothing() {
     sandbox.job(&[]).exits(2).says("did you mean {{item.text}}?");
     sandbox.write("job.toml", job("{{result.a}}"));
     sandbox.job(&[]).exits(2).says("job.toml:1:");
+    sandbox
+        .write("job.toml", "vars.target = 1\ntask = [{id = 'a', command = 'touch ran $GANGER_VAR_TARGT'}]");
+    sandbox.job(&[]).exits(2).says("GANGER_VAR_TARGET");
     sandbox.write("job.toml", job("Say {{item.text}}"));
     sandbox.job(&["--dry-run"]).exits(0).prints("a: $ touch ran").prints("Say item-0.");
     assert!(sandbox.runs().is_empty() && sandbox.calls().is_empty() && !sandbox.path("ran").exists());

@@ -30,6 +30,8 @@ mod budget;
 mod build;
 #[cfg(unix)]
 mod build_recovery;
+#[cfg(unix)]
+mod build_supplies;
 mod check;
 mod check_plan;
 mod check_signatures;

@@ -113,6 +113,25 @@ fn edits_made_between_phases_are_kept_and_used() {
 }
 
 #[test]
+fn an_edit_that_breaks_a_finished_plan_is_mended_and_kept_beside_it() {
+    let sandbox = planning(Planner::of(2), |_, asked, reply| {
+        if *asked == Asked::Outline {
+            reply["subtasks"][1]["needs"] = json!(["ST-001"]);
+        } else if matches!(asked, Asked::Specs(ids) if ids.len() == 2) {
+            reply["specs"][1]["needs"] = json!([]);
+        }
+    });
+    plan(&sandbox, &["--yes"]).exits(0);
+    assert_eq!(spec_calls(&sandbox).len(), 1, "the outline's order must stand");
+    sandbox.write("out/specs/ST-001.md", sandbox.read("out/specs/ST-001.md").replace("u32", "i8"));
+    sandbox.ganger(&["resume", "last"]).exits(0);
+    assert!(
+        sandbox.read("out/specs/ST-001.md.yours").contains("i8")
+            && !sandbox.read("out/specs/ST-001.md").contains("i8")
+    );
+}
+
+#[test]
 fn a_thin_spec_is_asked_for_again_and_told_what_it_lacks() {
     let sandbox = planning(Planner::of(2), |call, asked, reply| match asked {
         Asked::Specs(ids) if ids.len() == 2 => reply["specs"][1]["tests"] = json!([]),

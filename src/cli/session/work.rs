@@ -71,7 +71,7 @@ impl Session {
             Some(rows) => rows.finish(&ending)?,
             None => self.deliver(&run, &ending, &summary)?,
         }
-        if matches!(ending, Ending::Finished { .. }) {
+        if matches!(ending, Ending::Finished { .. }) && self.pattern.branching().is_none() {
             run.write(|tx| tx.mark_delivered())?;
         }
         // It goes only if no worktree is left in it.

@@ -69,6 +69,23 @@ impl Reader<'_> {
             reader.faults.add(span, message, format!("use {way}"));
             None
         });
+        self.refuse_unknown_variables(command, span);
+    }
+
+    /// The shell would take one for empty text.
+    fn refuse_unknown_variables(&mut self, command: &str, span: &Span) {
+        const PREFIX: &str = "GANGER_VAR_";
+        let known =
+            Vec::from_iter(self.vars.keys().map(|name| format!("{PREFIX}{}", keys::in_environment(name))));
+        let starts = command.match_indices(PREFIX).map(|(start, _)| start);
+        for start in starts.filter(|start| command[..*start].ends_with('$')) {
+            let is_end = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
+            let name = command[start..].split(is_end).next().unwrap_or_default();
+            if !known.iter().any(|known| known == name) && !self.faults.may_hide("vars") {
+                let hint = self.faults.choices(name, "variables", known.iter().map(String::as_str));
+                self.faults.add(span.clone(), format!("no variable sets `${name}`"), hint);
+            }
+        }
     }
 
     /// Parses `text`, which is written at `span`. `resolve` is told where in the file each name stands.

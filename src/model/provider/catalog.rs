@@ -91,7 +91,7 @@ pub(super) fn built_in(name: &str) -> Option<&'static BuiltIn> {
 }
 
 /// Every provider's name, in alphabetical order.
-pub(super) fn names(providers: &BTreeMap<String, ProviderConfig>) -> BTreeSet<&str> {
+pub(crate) fn names(providers: &BTreeMap<String, ProviderConfig>) -> BTreeSet<&str> {
     BUILT_IN.iter().map(|provider| provider.name).chain(providers.keys().map(String::as_str)).collect()
 }
 

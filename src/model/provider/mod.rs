@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 pub(super) use catalog::price_list;
-pub(crate) use catalog::{Api, ProviderConfig, key_variables};
+pub(crate) use catalog::{Api, ProviderConfig, key_variables, names};
 pub(crate) use endpoint::{ProviderSetup, parse_base_url};
 pub(crate) use failure::failure_in_words;
 pub(crate) use schema::as_strict;

@@ -1,15 +1,19 @@
 //! Keeping the plan in the journal and the plan in the user's files alike, whichever of them changed.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{DRAFT, Planning, draft};
-use crate::error::Result;
-use crate::journal::OwnedRun;
-use crate::plan::Draft;
+use super::{DRAFT, Kind, Planning, draft};
+use crate::error::{Error, Result};
+use crate::journal::{OwnedRun, RunTx};
+use crate::plan::{Draft, Subtask};
 
 /// The fact that holds the plan as its files last did. What differs from it there is an edit.
 const ON_DISK: &str = "draft on disk";
+/// The subtasks whose specs hold edits.
+const EDITED: &str = "edited specs";
 
 impl Planning {
     /// Takes in the user's edits, and writes out what the run has added. It can be repeated after a crash.
@@ -18,14 +22,45 @@ impl Planning {
         let found = file.exists().then(|| Draft::read(&file)).transpose()?.map(|found| json!(found));
         let merged = run.write(|tx| {
             let Some(found) = &found else { return draft(tx) };
-            let base = tx.fact(ON_DISK)?.unwrap_or_default();
+            let base: Value = tx.fact(ON_DISK)?.unwrap_or_default();
             let merged = Draft::deserialize(merge(&base, found, &json!(draft(tx)?)))?;
+            let mut edited: BTreeSet<String> = tx.fact(EDITED)?.unwrap_or_default();
+            let specs = found["specs"].as_object().into_iter().flatten();
+            edited.extend(specs.filter(|(id, text)| base["specs"][id] != **text).map(|(id, _)| id.clone()));
+            tx.set_fact(EDITED, &edited)?;
             tx.set_fact(DRAFT, &merged)?;
             tx.set_fact(ON_DISK, found)?;
             Ok(merged)
         })?;
+        self.keep_edited_specs(run, &merged)?;
         merged.write(&self.folder)?;
         run.write(|tx| tx.set_fact(ON_DISK, &merged))
+    }
+
+    /// Has a finished plan validated again if edits have left it unready.
+    pub fn reconsider(&self, tx: &RunTx<'_>) -> Result<()> {
+        let is_ready = draft(tx)?.check(self.files.get()).is_ready();
+        tx.reopen(Vec::from_iter(tx.task_named(Kind::Validation.into())?.filter(|_| !is_ready)))
+    }
+
+    /// Copies each spec that the user wrote in, and that is about to be replaced because it was at fault.
+    fn keep_edited_specs(&self, run: &OwnedRun, next: &Draft) -> Result<()> {
+        run.write(|tx| {
+            let mut edited: BTreeSet<String> = tx.fact(EDITED)?.unwrap_or_default();
+            let on_disk: Draft = tx.fact(ON_DISK)?.unwrap_or_default();
+            for Subtask { id, spec, .. } in &on_disk.plan.subtasks {
+                if let (Some(spec), Some(text)) = (spec, on_disk.specs.get(id))
+                    && next.specs.get(id) != Some(text)
+                    && edited.remove(id)
+                {
+                    let copy = self.folder.join(format!("{spec}.yours"));
+                    std::fs::write(&copy, text).map_err(|cause| {
+                        Error::system(format!("cannot write {}: {cause}", copy.display()))
+                    })?;
+                }
+            }
+            tx.set_fact(EDITED, &edited)
+        })
     }
 }
 

@@ -136,7 +136,7 @@ pub(super) fn adopt(tx: &RunTx<'_>, draft: &mut Draft, task: &Task, reply: &Valu
 
 impl Spec {
     /// Puts it in the plan, unless it is too thin. Then returns what it lacks.
-    fn enter(self, draft: &mut Draft, id: &str) -> Vec<String> {
+    fn enter(mut self, draft: &mut Draft, id: &str) -> Vec<String> {
         let Some(subtask) = draft.plan.subtasks.iter_mut().find(|subtask| subtask.id == id) else {
             return Vec::new();
         };
@@ -156,6 +156,11 @@ impl Spec {
             .map(|(_, what)| format!("the spec is too thin: give {what}"))
             .collect();
         if faults.is_empty() {
+            // The outline's order stands, unless the spec is being mended: the fault may be a cycle.
+            if !draft.specs.contains_key(id) {
+                let more = self.needs.into_iter().filter(|need| !subtask.needs.contains(need));
+                self.needs = subtask.needs.iter().cloned().chain(more).collect();
+            }
             draft.specs.insert(id.to_owned(), self.to_markdown(subtask));
             subtask.spec.get_or_insert_with(|| format!("specs/{id}.md"));
             subtask.uses =

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::{Settlement, Task};
 use crate::journal::RunTx;
 use crate::pattern::window;
-use crate::plan::{Draft, Plan, Review};
+use crate::plan::{Draft, Plan, Review, ReviewIssue};
 use crate::text::{clip, counted};
 use crate::worker::{Ask, Seat};
 
@@ -45,6 +45,11 @@ pub(super) fn prepare(
         return Ok(Prepared::Settled(Settlement::Succeeded(serde_json::to_value(report)?)));
     }
     if report.is_ready() {
+        // Its files must not pass for ready if the review never comes.
+        let unreviewed =
+            ReviewIssue { subtasks: Vec::new(), message: "the plan's review has not finished".into() };
+        draft.plan.review = Some(Review { summary: String::new(), issues: vec![unreviewed] });
+        tx.set_fact(DRAFT, &draft)?;
         need(tx, task.id, add(tx, Kind::Review, None, &())?)?;
         return tx.set_spec(task.id, &Standing { is_reviewed: true, ..standing }).map(|()| Prepared::Regrown);
     }

@@ -77,7 +77,8 @@ impl<'a> Bench<'a> {
                 Fault::of_command("--setup", setup, &output).summary,
             ));
         }
-        self.git(Worktree::hand_over).await
+        let copy = self.change.branching.copy.clone();
+        self.git(move |worktree| worktree.hand_over(&copy)).await
     }
 
     /// The site, with tools that reach the worktree in place of those that reach the user's checkout.

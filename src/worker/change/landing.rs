@@ -26,13 +26,17 @@ impl Bench<'_> {
             Ok(Ok(if worktree.commit(&title)? { "committed" } else { "nothing to commit" }.into()))
         });
         _ = self.step(COMMIT, json!({}), commit).await?;
-        if let Some(command) = &self.change.verify
-            && let Err(output) = self.without_traces(false, self.run_in_sandbox(VERIFY, command)).await?
-        {
-            return Ok(Err(Fault::of_command("its check", command, &output)));
+        if let Err(fault) = self.verify_own("its check").await? {
+            return Ok(Err(fault));
         }
         let _alone = self.site.merging.lock().await;
         self.merge().await
+    }
+
+    async fn verify_own(&self, what: &str) -> Landing {
+        let Some(command) = &self.change.verify else { return Ok(Ok(())) };
+        let verdict = self.without_traces(false, self.run_in_sandbox(VERIFY, command)).await?;
+        Ok(verdict.map(drop).map_err(|output| Fault::of_command(what, command, &output)))
     }
 
     async fn merge(&self) -> Landing {
@@ -62,17 +66,25 @@ impl Bench<'_> {
     }
 
     async fn verify_merged(&self, has_moved: bool) -> Landing {
-        let branching = &self.change.branching;
-        let Some(command) = &branching.verify else { return Ok(Ok(())) };
-        let verify = || self.without_traces(false, self.run_as_user(VERIFY, command));
-        let mut verdict = verify().await?;
+        let verdict = self.check_merged(has_moved).await?;
         // What was merged in may need dependencies that this worktree was set up without.
-        if let Some(setup) = branching.setup.as_ref().filter(|_| verdict.is_err() && has_moved) {
-            if let Err(output) = self.without_traces(true, self.run_as_user("setup", setup)).await? {
-                return Ok(Err(Fault::of_command("on the merged work, the setup", setup, &output)));
-            }
-            verdict = verify().await?;
+        let Some(setup) = self.change.branching.setup.as_ref().filter(|_| verdict.is_err() && has_moved)
+        else {
+            return Ok(verdict);
+        };
+        if let Err(output) = self.without_traces(true, self.run_as_user("setup", setup)).await? {
+            return Ok(Err(Fault::of_command("on the merged work, the setup", setup, &output)));
         }
+        self.check_merged(has_moved).await
+    }
+
+    async fn check_merged(&self, has_moved: bool) -> Landing {
+        if has_moved && let Err(fault) = self.verify_own("on the merged work, its own check").await? {
+            return Ok(Err(fault));
+        }
+        let Some(command) = &self.change.branching.verify else { return Ok(Ok(())) };
+        self.git(Worktree::drop_ignored).await?;
+        let verdict = self.without_traces(false, self.run_as_user(VERIFY, command)).await?;
         Ok(verdict
             .map(drop)
             .map_err(|output| Fault::of_command("on the merged work, the check", command, &output)))

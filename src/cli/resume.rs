@@ -1,0 +1,73 @@
+//! `ganger resume`: taking a run up again by its id, with any new options.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::args::ResumeArgs;
+use super::deliver::Destination;
+use super::interrupts::Interrupts;
+use super::session::{Session, Setup};
+use super::{Exit, build, find_run};
+use crate::config::Settings;
+use crate::error::{Error, Result};
+use crate::pattern::Pattern;
+use crate::tool::Grants;
+
+pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
+    let interrupts = Interrupts::listen();
+    let run = find_run(&args.run)?.own()?;
+    let record = run.record()?;
+    let mut pattern = Pattern::from_stored(&record.pattern)?;
+    let mut earlier: Setup = serde_json::from_value(record.settings)?;
+    if args.output.is_some() && !matches!(pattern, Pattern::Map(_)) {
+        return Err(Destination::has_no_rows());
+    }
+    let destination = earlier.destination.writing(args.output.as_deref())?;
+    let flags = args.work.flags();
+    if flags.contains_key("agent") {
+        earlier.agent_args.clear();
+    }
+    let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
+    let settings = Settings::load(flags.clone(), config.as_deref())?.continuing(earlier.settings);
+
+    let Grants { write, shell, unsandboxed, .. } = settings.grants()?;
+    let has_processes = matches!(pattern, Pattern::Job(_) | Pattern::Spawn(_));
+    // The run's paths start from there.
+    let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
+    if !is_in_folder && (write || shell || has_processes || !earlier.paths.is_empty()) {
+        return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
+            .with_hint("put that folder back, or start the job again where it is now"));
+    }
+    revise(&mut pattern, &flags, unsandboxed)?;
+
+    let setup = Setup { settings, destination, until: args.until, ..earlier };
+    let mut session = Session::new(setup, pattern, interrupts)?;
+    session.equip(&run).await?;
+    if session.is_dry_run {
+        return session.rehearse(&run, true);
+    }
+    session.check(&run, true)?;
+    run.write(|tx| {
+        tx.set_pattern(&session.pattern.to_stored()?)?;
+        // A command that no owner was left to hear is not meant for this one.
+        tx.take_commands()?;
+        tx.reopen_failed()
+    })?;
+    session.work(run, "resuming run").await
+}
+
+/// Takes in what the user has changed so that failed tasks may now succeed.
+fn revise(pattern: &mut Pattern, flags: &BTreeMap<String, String>, is_unsandboxed: bool) -> Result<()> {
+    match pattern {
+        Pattern::Job(job) => {
+            if let Some(job) = Arc::get_mut(job) {
+                job.drop_terms(flags.contains_key("task_timeout"), flags.contains_key("retries"));
+            }
+            Ok(())
+        }
+        Pattern::Build(stored) => {
+            Arc::get_mut(stored).map_or(Ok(()), |stored| build::reread(stored, is_unsandboxed))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,122 @@
+//! Telling a worker's work from what was copied into its worktree, set up there, or left by a check.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::Worktree;
+use crate::error::Result;
+
+/// The files that were copied in or set up.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Supplies {
+    /// Never committed, since they may be secrets.
+    copied: BTreeSet<String>,
+    /// Those that git does not ignore. One that a worker changes, such as a first lock file, becomes its work.
+    made: BTreeMap<String, Stamp>,
+    /// Ignored files, and folders of them.
+    ignored: BTreeSet<String>,
+}
+
+/// Enough to tell that a file has been written. Nothing if there is no such file.
+pub(super) type Stamp = Option<(u64, SystemTime)>;
+
+pub(super) fn stamp(file: &Path) -> Stamp {
+    file.symlink_metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+}
+
+impl Supplies {
+    pub fn of_copies(copied: Vec<String>) -> Self {
+        Self { copied: copied.into_iter().collect(), ..Self::default() }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.copied.iter().chain(self.made.keys())
+    }
+}
+
+impl Worktree {
+    /// Comes before a command whose traces are not to be taken for work.
+    pub fn lend(&self) -> Result<()> {
+        self.note(|notes| notes.is_lent = true)
+    }
+
+    /// Undoes what a command did to tracked files. The files that it made become supplies, or are removed.
+    pub fn take_back(&self, keeps_new_files: bool) -> Result<()> {
+        self.git()?.args(["reset", "--quiet", "--hard"]).run()?;
+        let mut new = self.new_files()?;
+        if !keeps_new_files {
+            // One that will not go is at least never committed.
+            new.retain(|name| fs::remove_file(self.folder.join(name)).is_err());
+        }
+        let ignored = if keeps_new_files { self.ignored()? } else { Vec::new() };
+        self.note(|notes| {
+            let Supplies { made, ignored: kept, .. } = &mut notes.supplies;
+            made.extend(new.into_iter().map(|name| (name, None)));
+            made.iter_mut().for_each(|(name, known)| *known = stamp(&self.folder.join(name)));
+            kept.extend(ignored);
+            notes.is_lent = false;
+        })
+    }
+
+    /// Removes the ignored files that were not supplied. They will not be on the branch, so no check of what
+    /// will be may rest on them.
+    pub fn drop_ignored(&self) -> Result<()> {
+        let supplied = self.notes()?.supplies.ignored;
+        let overlaps = |name: &String| {
+            supplied.iter().any(|kept| Path::new(kept).starts_with(name) || Path::new(name).starts_with(kept))
+        };
+        for path in self.ignored()?.iter().filter(|name| !overlaps(name)).map(|name| self.folder.join(name)) {
+            _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+        }
+        Ok(())
+    }
+
+    /// Stages all the worker's work and none of the supplies, even if the worker has committed some itself.
+    pub(super) fn stage(&self, new: &[String]) -> Result<()> {
+        let supplies = Vec::from_iter(self.notes()?.supplies.names().cloned());
+        self.git()?.args(["add", "--update"]).run()?;
+        self.git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(new)?.run()?;
+        if supplies.is_empty() {
+            return Ok(());
+        }
+        self.git()?.args(["update-index", "--force-remove", "-z", "--stdin"]).reading(&supplies)?.run()
+    }
+
+    pub(super) fn claim_changed_supplies(&self) -> Result<()> {
+        self.note(|notes| notes.supplies.made.retain(|name, known| *known == stamp(&self.folder.join(name))))
+    }
+
+    /// Removes the supplies that `commit` has as tracked files, which would be in the way of merging it.
+    pub(super) fn make_way_for(&self, commit: &str) -> Result<()> {
+        let supplies = self.notes()?.supplies;
+        if supplies.names().next().is_none() {
+            return Ok(());
+        }
+        let mut tracked = self.git()?.args(["ls-tree", "-r", "-z", "--name-only", commit]).list()?;
+        tracked.retain(|name| supplies.copied.contains(name) || supplies.made.contains_key(name));
+        self.note(|notes| {
+            for name in tracked {
+                _ = fs::remove_file(self.folder.join(&name));
+                notes.supplies.copied.remove(&name);
+                notes.supplies.made.remove(&name);
+            }
+        })
+    }
+
+    pub(super) fn new_files(&self) -> Result<Vec<String>> {
+        let Supplies { copied, made, .. } = self.notes()?.supplies;
+        let mut files = self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]).list()?;
+        files.retain(|name| !copied.contains(name) && !made.contains_key(name));
+        Ok(files)
+    }
+
+    fn ignored(&self) -> Result<Vec<String>> {
+        self.git()?
+            .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+            .list()
+    }
+}
