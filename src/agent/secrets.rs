@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::{Happening, Witness};
 use crate::text::{clip, one_line};
 
-const KEY_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS"];
+const KEY_WORDS: &[&str] =
+    &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "HEADERS"];
 /// Variables that say where a key is, or are about something else.
 const NOT_KEYS: &[&str] = &["_FILE", "_PATH", "_DIR", "GIT_CONFIG_KEY"];
 /// A shorter value is a placeholder, and hiding it would garble answers.

@@ -93,6 +93,7 @@ pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
             }
         }
     }
+    checks.push(Check::new("opentelemetry", super::telemetry::check(settings.is_on("dry_run")?).await));
 
     // Only names: a key, or a proxy's address with a password in it, must never be printed.
     let keys = settings.key_variables();

@@ -28,6 +28,7 @@ mod spawn;
 mod start;
 mod stats;
 mod summary;
+mod telemetry;
 mod terminal;
 mod trace;
 

@@ -11,8 +11,14 @@ pub(crate) fn span_id(run: &str, event: &str) -> String {
     digest(&format!("{run}/{event}"), 16)
 }
 
-pub(crate) fn traceparent(trace_id: &str, span_id: &str) -> String {
-    format!("00-{trace_id}-{span_id}-01")
+pub(crate) fn traceparent(trace_id: &str, span_id: &str, is_sampled: bool) -> String {
+    format!("00-{trace_id}-{span_id}-0{}", u8::from(is_sampled))
+}
+
+/// A trace is recorded unless whoever started it has said that it is not.
+pub(crate) fn is_sampled(traceparent: Option<&str>) -> bool {
+    let flags = traceparent.and_then(|text| u8::from_str_radix(text.trim().split('-').nth(3)?, 16).ok());
+    flags.is_none_or(|flags| flags & 1 == 1)
 }
 
 /// The trace's id and the span's, if it is well formed.

@@ -14,6 +14,7 @@ pub(crate) struct Heritage {
     /// Unset if the run is not on disk.
     pub store: Option<PathBuf>,
     pub trace_id: String,
+    pub is_sampled: bool,
 }
 
 impl Heritage {
@@ -26,7 +27,10 @@ impl Heritage {
         let others = [
             ("GANGER_DEPTH", (self.depth + 1).to_string()),
             ("GANGER_MAX_DEPTH", self.max_depth.to_string()),
-            ("TRACEPARENT", trace::traceparent(&self.trace_id, &trace::span_id(&caller.run, event))),
+            (
+                "TRACEPARENT",
+                trace::traceparent(&self.trace_id, &trace::span_id(&caller.run, event), self.is_sampled),
+            ),
         ];
         let texts = parent.chain(others.map(|(name, value)| (name.to_owned(), value)));
         let store = self.store.iter().map(|store| ("GANGER_HOME".into(), store.into()));

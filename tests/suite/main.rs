@@ -12,6 +12,7 @@ mod pdf;
 mod process;
 #[cfg(unix)]
 mod real_clis;
+mod receiver;
 mod repository;
 mod sandbox;
 mod stand_in;
@@ -75,6 +76,7 @@ mod questions;
 mod real_agents;
 #[cfg(feature = "local")]
 mod real_model;
+mod real_receiver;
 mod retries;
 mod roles;
 mod run;
@@ -84,6 +86,7 @@ mod spending_less;
 mod stats;
 mod store;
 mod streams;
+mod telemetry;
 mod trace;
 mod usage;
 mod wire;

@@ -141,12 +141,13 @@ impl Session {
 
     /// What the run's processes are told of where they stand.
     pub fn heritage(&self, run: &Run, tx: &RunTx<'_>) -> Result<Heritage> {
-        let above = tx.caps_above()?;
+        let (above, traceparent) = (tx.caps_above()?, tx.traceparent()?);
         Ok(Heritage {
             depth: self.parent.depth.max(above.len() as u32),
             max_depth: above.iter().fold(self.engine.limits.max_depth, |most, (_, cap)| most.min(cap.depth)),
             store: run.is_shared().then(|| run.store_folder().into()),
-            trace_id: trace::trace_id(&run.id, tx.traceparent()?.as_deref()),
+            trace_id: trace::trace_id(&run.id, traceparent.as_deref()),
+            is_sampled: trace::is_sampled(traceparent.as_deref()),
         })
     }
 

@@ -10,6 +10,7 @@ use crate::cli::progress::{Display, Verbosity, preparation};
 use crate::cli::questions::Conversation;
 use crate::cli::signals::Signaller;
 use crate::cli::summary::Summary;
+use crate::cli::telemetry::Export;
 use crate::cli::{Exit, background, branch, plan, terminal};
 use crate::engine::{Answering, command_arrives};
 use crate::error::Result;
@@ -51,6 +52,21 @@ impl Session {
         }
 
         let run = Arc::new(run);
+        let export = Export::start(&run);
+        let exit = self.see_through(Arc::clone(&run), progress, signaller, started).await;
+        if let Some(export) = export {
+            export.finish().await;
+        }
+        exit
+    }
+
+    async fn see_through(
+        &mut self,
+        run: Arc<OwnedRun>,
+        progress: Progress,
+        signaller: Option<Signaller>,
+        started: Instant,
+    ) -> Result<Exit> {
         let prints = self.place == Place::Here;
         let streams_rows = prints
             && !self.prints_json

@@ -1,0 +1,107 @@
+//! Exporting a run as an OpenTelemetry trace, from a thread of its own that the run does not depend on.
+
+mod collector;
+mod content;
+mod exporter;
+mod settings;
+mod spans;
+
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+
+use self::collector::{Collector, Fault};
+use self::exporter::{Exporter, Stage, Standing};
+use self::settings::Settings;
+use super::terminal;
+use crate::error::{Error, Result};
+use crate::graph::trace;
+use crate::journal::Run;
+
+/// From the start of the work. Without it, the shortest runs would be over before any collector could answer.
+const FIRST_ANSWER: Duration = Duration::from_millis(500);
+/// At the end, how long a collector that was answering may go without taking a batch.
+const NEXT_ANSWER: Duration = Duration::from_secs(3);
+
+pub(super) struct Export {
+    started: Instant,
+    address: String,
+    standing: watch::Receiver<Standing>,
+    run_has_ended: CancellationToken,
+}
+
+impl Export {
+    /// Starts nothing unless an endpoint is set. Whatever goes wrong is a note, never the run's failure.
+    pub fn start(run: &Run) -> Option<Self> {
+        Self::try_start(run).unwrap_or_else(|error| {
+            let hint = error.hint().map_or_else(String::new, |hint| format!("; {hint}"));
+            terminal::say(&terminal::note(&format!("the trace is not exported: {error}{hint}")));
+            None
+        })
+    }
+
+    fn try_start(run: &Run) -> Result<Option<Self>> {
+        let Ok(settings) = Settings::from_environment()? else { return Ok(None) };
+        let traceparent = run.read(|tx| tx.traceparent())?;
+        if !trace::is_sampled(traceparent.as_deref()) {
+            return Ok(None);
+        }
+        let (report, standing) = watch::channel(Standing::default());
+        let (address, run_has_ended) = (settings.address(), CancellationToken::new());
+        let exporter = Exporter::new(settings, run, traceparent, report, run_has_ended.clone())?;
+        std::thread::Builder::new()
+            .name("telemetry".into())
+            .spawn(|| exporter.work())
+            .map_err(|cause| Error::system(format!("cannot start a thread: {cause}")))?;
+        Ok(Some(Self { started: Instant::now(), address, standing, run_has_ended }))
+    }
+
+    /// Waits for the rest of the trace to go, but only while the collector keeps taking it.
+    pub async fn finish(mut self) {
+        self.run_has_ended.cancel();
+        loop {
+            let deadline = match self.standing.borrow_and_update().stage {
+                Stage::Unheard => self.started + FIRST_ANSWER,
+                Stage::Answering => Instant::now() + NEXT_ANSWER,
+                Stage::Down | Stage::Done => break,
+            };
+            if !matches!(timeout_at(deadline, self.standing.changed()).await, Ok(Ok(()))) {
+                break;
+            }
+        }
+        let Standing { stage, fault, loss } = self.standing.borrow().clone();
+        let cause = match stage {
+            Stage::Done => loss,
+            _ => fault.or(Some("it does not answer".into())),
+        };
+        if let Some(cause) = cause {
+            let address = &self.address;
+            terminal::say(&terminal::note(&format!(
+                "the collector at {address} lacks some or all of the trace: {cause}; `ganger doctor` tries it"
+            )));
+        }
+    }
+}
+
+/// For `doctor`: whether export is on, and whether the collector answers.
+pub(super) async fn check(is_dry_run: bool) -> Result<String> {
+    let settings = match Settings::from_environment()? {
+        Ok(settings) => settings,
+        Err(reason) => return Ok(format!("export is off, since {reason}")),
+    };
+    let content = if settings.captures_content { "with" } else { "without" };
+    let (address, protocol) = (settings.address(), <&str>::from(settings.protocol));
+    let state = format!("export is on, to {address} over {protocol}, {content} prompts and replies");
+    if is_dry_run {
+        return Ok(format!("{state}; not called, since this is a dry run"));
+    }
+    match Collector::new(settings)?.send(&[]).await {
+        Ok(()) | Err(Fault::Rejected(_)) => Ok(format!("{state}; it answers")),
+        Err(Fault::Busy(cause) | Fault::Down(cause) | Fault::Denied(cause)) => {
+            Err(Error::system(format!("{state}, but {cause}"))
+                .with_hint("check the collector, and OTEL_EXPORTER_OTLP_ENDPOINT, _PROTOCOL and _HEADERS"))
+        }
+    }
+}
