@@ -67,6 +67,8 @@ pub(super) enum Command {
     Monitor(super::monitor::MonitorArgs),
     /// Tell a monitor that a worker has finished
     Signal(super::monitor::SignalArgs),
+    /// Serve MCP on stdio, so that a coding agent can start and steer runs within these options
+    Mcp(Box<super::mcp::McpArgs>),
     /// List the prompts that ganger writes, or print one to start your own from
     Prompts(super::prompts::PromptsArgs),
     /// Show the settings in force, and try the store and the model with one short call
@@ -326,6 +328,9 @@ pub(super) struct WorkArgs {
     /// Log each worker's start and end
     #[arg(short, long, help_heading = "Options", conflicts_with = "quiet")]
     verbose: bool,
+    /// The budget of the MCP server that gives this command
+    #[arg(long, hide = true)]
+    allowance: Option<String>,
     /// Read settings from this file too
     #[arg(long, value_name = "FILE", help_heading = "Options")]
     #[serde(skip)]

@@ -198,7 +198,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-fn row(item: &Item) -> Row<'_> {
+pub(super) fn row(item: &Item) -> Row<'_> {
     let status = match item.state {
         TaskState::Pending | TaskState::Running | TaskState::Waiting => "pending",
         TaskState::Skipped | TaskState::Cancelled => "skipped",

@@ -89,7 +89,7 @@ fn print_tasks(run: &Run) -> Result<()> {
     })
 }
 
-fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
+pub(super) fn task_line(tx: &RunTx<'_>, task: Task) -> Result<Value> {
     let [worker, agent, model] = tx.last_worker(task.id)?;
     Ok(json!({
         "task": task.name,

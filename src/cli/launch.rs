@@ -30,7 +30,9 @@ pub(super) async fn start(
 ) -> Result<Exit> {
     let folder = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
     let pattern = session.pattern.to_stored()?;
-    let identity = identity.filter(|_| !session.is_dry_run);
+    // Each call to an MCP server means a run of its own.
+    let is_served = session.setup.settings.allowance()?.is_some();
+    let identity = identity.filter(|_| !session.is_dry_run && !is_served);
     let fingerprint =
         identity.map(|input| fingerprint(&session, journal, &(&folder, &pattern, input))).transpose()?;
     let new = NewRun {
@@ -71,6 +73,7 @@ pub(super) async fn start(
 fn publish(session: &Session, run: &OwnedRun) -> Result<()> {
     run.write(|tx| {
         tx.adopt(&session.parent)?;
+        tx.draw_on(session.setup.settings.allowance()?)?;
         let heritage = session.heritage(run, tx)?;
         if heritage.depth >= heritage.max_depth {
             let message = format!("this ganger is nested {} deep, which is the --max-depth", heritage.depth);

@@ -16,6 +16,7 @@ mod follow;
 mod inspect;
 mod interrupts;
 mod launch;
+mod mcp;
 mod memory;
 mod monitor;
 mod plan;
@@ -107,6 +108,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Result(args) => inspect::result(&args),
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
+        Command::Mcp(args) => with_workers(mcp::serve(*args)),
         Command::Prompts(args) => prompts::prompts(&args),
         Command::Monitor(args) => with_workers(monitor::monitor(args)),
         Command::Signal(args) => monitor::signal(args),

@@ -141,7 +141,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     }
     let destination = earlier.destination.writing(args.output.as_deref())?;
     let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
+    let has_new_budget = ["allowance", "budget", "token_budget"].iter().any(|key| flags.contains_key(*key));
     let settings = Settings::load(flags, config.as_deref())?;
+    let allowance = settings.allowance()?;
     // The run's paths start from there.
     let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
     let settings = settings.continuing(earlier.settings);
@@ -163,6 +165,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     }
     session.check(&run, true)?;
     run.write(|tx| tx.set_pattern(&session.pattern.to_stored()?))?;
+    if has_new_budget {
+        run.write(|tx| tx.draw_on(allowance))?;
+    }
     // A command that no owner was left to hear is not meant for this one.
     run.write(|tx| tx.take_commands().and_then(|_| tx.reopen_failed()))?;
     session.work(run, "resuming run").await

@@ -32,6 +32,7 @@ pub(crate) use parent::parent;
 pub(crate) use parse::duration as parse_duration;
 
 use crate::error::{Error, Result};
+use crate::journal::AllowanceId;
 use crate::model::provider::parse_base_url;
 
 /// All the settings of one command, the strongest layer first.
@@ -139,6 +140,11 @@ impl Settings {
 
     pub fn text(&self, key: &str) -> Result<Option<String>> {
         self.get(key, parse::text)
+    }
+
+    /// The budget of the MCP server that gave this command. Only a hidden flag sets it.
+    pub fn allowance(&self) -> Result<Option<AllowanceId>> {
+        Ok(self.get("allowance", parse::positive)?.map(AllowanceId))
     }
 
     fn get<T>(&self, key: &str, parse: parse::Parser<T>) -> Result<Option<T>> {

@@ -1,20 +1,31 @@
-//! The budgets that a run is within: its own, and those of the runs that it is nested in.
+//! The budgets that a run is within: its own, those of the runs that it is nested in, and its allowances.
 
 use super::budget::Purse;
 use super::{Budget, Limits};
 use crate::error::Result;
 use crate::graph::Spending;
-use crate::journal::{Cap, Reservation, RunTx};
+use crate::journal::{AllowanceId, Cap, Reservation, RunTx};
 
-/// Each with the lineage of its run.
+/// Whose spending counts against a budget.
+enum Spenders {
+    Lineage(String),
+    Allowance(AllowanceId),
+}
+
 #[derive(Default)]
 pub(super) struct Caps {
-    budgets: Vec<(String, Budget)>,
+    budgets: Vec<(Spenders, Budget)>,
     pub is_nested: bool,
 }
 
 /// Each budget with what is spent of it, as of one transaction. So processes cannot pass one together.
-pub(super) struct Balances(Vec<(Budget, Spending)>);
+pub(super) struct Balances(Vec<Balance>);
+
+struct Balance {
+    budget: Budget,
+    spent: Spending,
+    is_allowance: bool,
+}
 
 impl Caps {
     /// Publishes the run's own limits for those that will be nested in it.
@@ -24,8 +35,10 @@ impl Caps {
         tx.set_cap(&own)?;
         let above = tx.caps_above()?;
         let is_nested = !above.is_empty();
-        let all = above.into_iter().chain([(tx.lineage()?, own)]);
-        let budgets = all.map(|(lineage, Cap { cost, tokens, .. })| (lineage, Budget { cost, tokens }));
+        let family = above.into_iter().chain([(tx.lineage()?, own)]);
+        let allowances = tx.allowances()?.into_iter().map(|(id, cap)| (Spenders::Allowance(id), cap));
+        let all = allowances.chain(family.map(|(lineage, cap)| (Spenders::Lineage(lineage), cap)));
+        let budgets = all.map(|(spenders, Cap { cost, tokens, .. })| (spenders, Budget { cost, tokens }));
         Ok(Self { budgets: budgets.filter(|(_, budget)| budget.is_set()).collect(), is_nested })
     }
 
@@ -34,8 +47,13 @@ impl Caps {
     }
 
     pub fn read(&self, tx: &RunTx<'_>) -> Result<Balances> {
-        let balances =
-            self.budgets.iter().map(|(lineage, budget)| Ok((*budget, tx.committed_within(lineage)?)));
+        let balances = self.budgets.iter().map(|(spenders, budget)| {
+            let spent = match spenders {
+                Spenders::Lineage(lineage) => tx.committed_within(lineage)?,
+                Spenders::Allowance(id) => tx.committed_from(*id)?,
+            };
+            Ok(Balance { budget: *budget, spent, is_allowance: matches!(spenders, Spenders::Allowance(_)) })
+        });
         balances.collect::<Result<_>>().map(Balances)
     }
 }
@@ -43,10 +61,13 @@ impl Caps {
 impl Balances {
     /// Why `call` does not fit beside what `purse` holds, if it does not.
     pub fn shortfall(&self, purse: &Purse, call: Reservation) -> Option<String> {
-        self.0.iter().find_map(|(budget, spent)| match (budget.cost, call.cost) {
+        self.0.iter().find_map(|Balance { budget, spent, is_allowance }| match (budget.cost, call.cost) {
             (Some(_), None) => {
                 Some("--budget needs a price, and this model's is not known; give --price IN,OUT".into())
             }
+            _ if *is_allowance => purse
+                .shortfall(*budget, spent, call)
+                .map(|shortfall| format!("across all the runs of its MCP server, {shortfall}")),
             _ => purse.shortfall(*budget, spent, call),
         })
     }

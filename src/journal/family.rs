@@ -58,8 +58,8 @@ impl RunTx<'_> {
                 parent.traceparent,
                 self.run
             ],
-        )
-        .map(drop)
+        )?;
+        above.map_or(Ok(()), |above| self.inherit_allowances(&above))
     }
 
     pub fn lineage(&self) -> Result<String> {

@@ -3,6 +3,7 @@
 //! [`Journal`] opens the store and finds runs. Everything about one run goes through a [`RunTx`].
 
 mod abandoned;
+mod allowances;
 mod answers;
 mod attempts;
 mod audit;
@@ -36,6 +37,7 @@ use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, TransactionBehavior};
 
+pub(crate) use allowances::AllowanceId;
 pub(crate) use answers::WorkKey;
 pub(crate) use attempts::{AttemptId, StepId};
 pub(crate) use audit::Compliance;

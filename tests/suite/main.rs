@@ -8,6 +8,8 @@ mod fake_agent;
 mod jobs;
 mod latch;
 mod lives;
+#[cfg(unix)]
+mod mcp_client;
 mod pdf;
 mod process;
 #[cfg(unix)]
@@ -54,6 +56,10 @@ mod long_records;
 mod map;
 #[cfg(target_os = "linux")]
 mod map_branch;
+#[cfg(unix)]
+mod mcp;
+#[cfg(unix)]
+mod mcp_caps;
 mod mcp_servers;
 mod merging;
 #[cfg(unix)]

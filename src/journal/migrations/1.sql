@@ -14,6 +14,8 @@ CREATE TABLE runs (
     traceparent  TEXT,
     -- JSON: the limits on it and on all the runs nested in it.
     cap          TEXT,
+    -- The folder of the MCP server that started it, if one did.
+    served_in    TEXT,
     title        TEXT NOT NULL,
     folder       TEXT NOT NULL,
     fingerprint  BLOB,
@@ -268,6 +270,35 @@ WHEN old.state = 'held' AND new.state IN ('confirmed', 'unconfirmed') BEGIN
         unconfirmed_tokens = unconfirmed_tokens + (new.state = 'unconfirmed') * new.reserved_tokens,
         unconfirmed_cost = unconfirmed_cost + (new.state = 'unconfirmed') * coalesce(new.cost, 0)
     WHERE run = new.run AND role = new.role;
+END;
+
+-- A budget that runs share with no run above them: one for each start of an MCP server. It keeps its own totals,
+-- so that deleting a run gives nothing back.
+CREATE TABLE allowances (
+    key          INTEGER PRIMARY KEY AUTOINCREMENT,
+    folder       TEXT NOT NULL,
+    -- JSON, as in `runs`.
+    cap          TEXT NOT NULL,
+    spent_cost   INTEGER NOT NULL DEFAULT 0,
+    spent_tokens INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE allowance_runs (
+    run          INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    allowance    INTEGER NOT NULL REFERENCES allowances,
+    -- It comes from a run that this one is nested in.
+    is_inherited INTEGER NOT NULL,
+    PRIMARY KEY (run, allowance)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX allowance_runs_by_allowance ON allowance_runs (allowance);
+
+CREATE TRIGGER draw_on_allowances AFTER UPDATE ON spending
+WHEN EXISTS (SELECT 1 FROM allowance_runs WHERE run = new.run) BEGIN
+    UPDATE allowances SET
+        spent_cost = spent_cost + new.cost - old.cost,
+        spent_tokens = spent_tokens + new.input_tokens + new.output_tokens + new.unconfirmed_tokens
+            - old.input_tokens - old.output_tokens - old.unconfirmed_tokens
+    WHERE key IN (SELECT allowance FROM allowance_runs WHERE run = new.run);
 END;
 
 CREATE INDEX runs_by_parent ON runs (parent_event) WHERE parent_event IS NOT NULL;

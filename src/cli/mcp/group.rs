@@ -1,0 +1,131 @@
+//! `start_group`: a caller's tasks, written out as a job file in which all of their text is quoted.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Server;
+use super::bounds::{Bounds, Choices};
+use super::command::Ganger;
+use crate::config::{Fault, JobFile, Known};
+use crate::error::{Error, Result};
+
+/// The title and the opening of the list come before it, and each task has one line.
+const FIRST_TASK_LINE: usize = 3;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GroupCall {
+    tasks: Vec<Task>,
+    /// A prompt that makes one answer of the results, such as `Write one report.`
+    merge: Option<String>,
+    /// The files and folders that workers may read.
+    #[serde(default)]
+    paths: Vec<String>,
+    /// What lists of runs call it.
+    title: Option<String>,
+    #[serde(flatten)]
+    choices: Choices,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Task {
+    /// Letters, digits, `_` and `-`.
+    id: String,
+    /// The kind of analysis, for the monitor's summary. The default is the id.
+    r#type: Option<String>,
+    /// What the worker is to do. It gets the results of its needs, or you can place one with {{results.ID}}.
+    prompt: Option<String>,
+    /// A shell command in place of a prompt, if the server allows commands. Its stdout is the result.
+    command: Option<String>,
+    /// The ids of the tasks that must succeed first.
+    #[serde(default)]
+    needs: Vec<String>,
+    /// One worker for each {{item}} of `results.ID` or `results.ID.KEY`, or of a file, folder or pattern.
+    for_each: Option<String>,
+    /// The form of the result, as in `summary: str, risks: [str]`.
+    fields: Option<String>,
+    /// A specialist with tools, such as general, research, code_analysis or data_processing.
+    role: Option<String>,
+    /// Another model or agent CLI for this task, if the server offers any.
+    model: Option<String>,
+}
+
+pub(super) async fn start(server: &Server, call: GroupCall) -> Result<Value> {
+    let bounds = &server.bounds;
+    let mut ganger = Ganger::new("run", bounds.flags(&call.choices, false)?);
+    let job = job_file(bounds, &call)?;
+    check(bounds, &call, &job)?;
+    let file = ganger.file(&job)?;
+    ganger.option("file", Some(file));
+    ganger.operands(bounds.folder.confine_all(&call.paths)?);
+    ganger.detach(server).await
+}
+
+fn job_file(bounds: &Bounds, call: &GroupCall) -> Result<String> {
+    let ids = || Vec::from_iter(call.tasks.iter().map(|task| task.id.as_str())).join(", ");
+    let title = call.title.clone().unwrap_or_else(|| format!("group of {}", ids()));
+    let mut job = format!("title = {}\ntask = [\n", toml(&title.into()));
+    for task in &call.tasks {
+        let table =
+            table(bounds, call, task).map_err(|error| error.at(format_args!("task `{}`", task.id)))?;
+        job += &format!("{},\n", toml(&table));
+    }
+    job += "]\n";
+    job.extend(call.merge.as_ref().map(|prompt| format!("merge = {}\n", toml(&json!({"prompt": prompt})))));
+    Ok(job)
+}
+
+fn table(bounds: &Bounds, call: &GroupCall, task: &Task) -> Result<Value> {
+    let Task { id, r#type, prompt, command, needs, for_each, fields, role, model } = task;
+    if command.is_some() {
+        bounds.check_commands()?;
+    }
+    let for_each = for_each.as_ref().map(|source| items(bounds, call, source)).transpose()?;
+    let mut table = json!({
+        "id": id, "type": r#type, "prompt": prompt, "command": command, "needs": needs, "for_each": for_each,
+        "fields": fields, "role": role,
+    });
+    if let Some(name) = model {
+        table[bounds.key_of_offer(name)?] = name.as_str().into();
+    }
+    Ok(table)
+}
+
+/// A `for_each` that can be read in one way only, so that what was taken for a result cannot be a path.
+fn items(bounds: &Bounds, call: &GroupCall, source: &str) -> Result<String> {
+    let id = source.strip_prefix("results.").and_then(|rest| rest.split('.').next());
+    let is_result = call.tasks.iter().any(|task| Some(task.id.as_str()) == id);
+    let name = if is_result { source.into() } else { bounds.folder.confine(source)?.display().to_string() };
+    if name.contains("{{") || name.contains("}}") {
+        return Err(
+            Error::usage("`for_each` cannot hold double braces").with_hint("write results.ID, or a path")
+        );
+    }
+    Ok(if is_result { format!("{{{{{name}}}}}") } else { format!("./{name}") })
+}
+
+/// On one line, with nulls left out. TOML reads a JSON string as JSON does, except that it wants DEL escaped too.
+fn toml(value: &Value) -> String {
+    let Value::Object(keys) = value else { return value.to_string().replace('\u{7f}', "\\u007f") };
+    let given = keys.iter().filter(|(_, value)| !value.is_null());
+    format!("{{{}}}", Vec::from_iter(given.map(|(key, value)| format!("{key} = {}", toml(value)))).join(", "))
+}
+
+/// Reports faults by task, since the caller never sees the file's lines.
+fn check(bounds: &Bounds, call: &GroupCall, job: &str) -> Result<()> {
+    if call.tasks.is_empty() {
+        return Err(Error::usage("`tasks` is empty").with_hint("give at least one, with an id and a prompt"));
+    }
+    let roles = bounds.settings.kit(&[])?.roles;
+    let roles = Vec::from_iter(roles.iter().map(|role| role.name.as_str()));
+    let known = Known { roles: &roles, agents: &bounds.settings.agent_names() };
+    let Err(faults) = JobFile::of_text("group", job.into(), &[], known).job else { return Ok(()) };
+    let describe = |Fault { line, message, hint, .. }: &Fault| {
+        let task = line.and_then(|line| call.tasks.get(line.checked_sub(FIRST_TASK_LINE)?));
+        format!("{}{message}; {hint}", task.map(|task| format!("task `{}`: ", task.id)).unwrap_or_default())
+    };
+    Err(Error::usage(Vec::from_iter(faults.iter().map(describe)).join("\n"))
+        .with_hint("nothing was started; mend that and call again"))
+}

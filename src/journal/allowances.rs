@@ -1,0 +1,73 @@
+//! Budgets that runs share with no run above them. An MCP server has one for all the runs that it starts.
+//!
+//! A run at the top would serve as well for the cap, but it would make every other one a nested run: a level
+//! deeper, passed over by `last`, and removed along with it.
+
+use rusqlite::{Row, TransactionBehavior, params};
+
+use super::sql::{Json, json};
+use super::{Cap, Journal, Run, RunTx};
+use crate::error::Result;
+use crate::graph::{Money, Spending};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct AllowanceId(pub i64);
+
+impl Journal {
+    /// For a server in `folder`. Only the cost and the tokens of `cap` count.
+    pub fn open_allowance(&self, folder: &str, cap: &Cap) -> Result<AllowanceId> {
+        self.transaction(TransactionBehavior::Immediate, |connection| {
+            connection
+                .execute("INSERT INTO allowances (folder, cap) VALUES (?, ?)", params![folder, Json(cap)])?;
+            Ok(AllowanceId(connection.last_insert_rowid()))
+        })
+    }
+
+    /// The cost and the tokens of the calls that have ended.
+    pub fn spent_from(&self, allowance: AllowanceId) -> Result<(Money, u64)> {
+        let sql = "SELECT spent_cost, spent_tokens FROM allowances WHERE key = ?";
+        Ok(self.connection().query_row(sql, [allowance.0], |row| row.try_into())?)
+    }
+
+    /// The runs that servers in `folder` started and whose ids start with `prefix`, the newest first.
+    pub fn served_in(&self, folder: &str, prefix: &str, limit: u32) -> Result<Vec<Run>> {
+        let sql = "SELECT key, id FROM runs WHERE phase = 'ready' AND served_in = ? AND instr(id, ?) = 1
+            ORDER BY key DESC LIMIT ?";
+        self.select(sql, params![folder, prefix, limit])
+    }
+}
+
+impl RunTx<'_> {
+    /// From now on the run spends from this allowance, or from none, besides those of the runs above it.
+    pub fn draw_on(&self, allowance: Option<AllowanceId>) -> Result<()> {
+        self.execute("DELETE FROM allowance_runs WHERE run = ? AND NOT is_inherited", [self.run])?;
+        let Some(AllowanceId(key)) = allowance else { return Ok(()) };
+        self.execute("INSERT INTO allowance_runs VALUES (?, ?, 0) ON CONFLICT DO NOTHING", [self.run, key])?;
+        let sql = "UPDATE runs SET served_in = (SELECT folder FROM allowances WHERE key = ?) WHERE key = ?";
+        self.execute(sql, [key, self.run]).map(drop)
+    }
+
+    pub(super) fn inherit_allowances(&self, lineage_above: &str) -> Result<()> {
+        let sql = "INSERT INTO allowance_runs
+            SELECT ?, allowance, 1 FROM runs JOIN allowance_runs ON run = key WHERE lineage = ?";
+        self.execute(sql, params![self.run, lineage_above]).map(drop)
+    }
+
+    pub fn allowances(&self) -> Result<Vec<(AllowanceId, Cap)>> {
+        let sql = "SELECT key, cap FROM allowance_runs JOIN allowances ON key = allowance WHERE run = ?";
+        self.all(sql, [self.run], |row: &Row<'_>| Ok((AllowanceId(row.get(0)?), json(row, 1)?)))
+    }
+
+    /// What has been spent from an allowance, and what its runs other than this one hold.
+    pub fn committed_from(&self, allowance: AllowanceId) -> Result<Spending> {
+        let sql = "SELECT spent_cost + held_cost, spent_tokens + held_tokens FROM allowances, (
+                SELECT coalesce(sum(cost), 0) AS held_cost, coalesce(sum(reserved_tokens), 0) AS held_tokens
+                FROM allowance_runs CROSS JOIN ledger INDEXED BY ledger_held
+                    ON ledger.run = allowance_runs.run AND state = 'held'
+                WHERE allowance = ?1 AND allowance_runs.run <> ?2)
+            WHERE key = ?1";
+        let (priced_cost, unconfirmed_tokens) =
+            self.one(sql, [allowance.0, self.run], |row: &Row<'_>| row.try_into())?;
+        Ok(Spending { priced_cost, unconfirmed_tokens, ..Spending::default() })
+    }
+}
