@@ -28,7 +28,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         earlier.agent_args.clear();
     }
     let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
-    let settings = Settings::load(flags.clone(), config.as_deref())?.continuing(earlier.settings);
+    let settings = Settings::load(flags.clone(), config.as_deref())?;
+    let allowance = settings.allowance()?;
+    let settings = settings.continuing(earlier.settings);
 
     let Grants { write, shell, unsandboxed, .. } = settings.grants()?;
     let has_processes = matches!(pattern, Pattern::Job(_) | Pattern::Spawn(_));
@@ -49,6 +51,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     session.check(&run, true)?;
     run.write(|tx| {
         tx.set_pattern(&session.pattern.to_stored()?)?;
+        if ["allowance", "budget", "token_budget"].iter().any(|key| flags.contains_key(*key)) {
+            tx.draw_on(allowance)?;
+        }
         // A command that no owner was left to hear is not meant for this one.
         tx.take_commands()?;
         tx.reopen_failed()

@@ -8,6 +8,8 @@ mod fake_agent;
 mod jobs;
 mod latch;
 mod lives;
+#[cfg(unix)]
+mod mcp_client;
 mod pdf;
 mod process;
 #[cfg(unix)]
@@ -57,6 +59,10 @@ mod long_records;
 mod map;
 #[cfg(unix)]
 mod map_branch;
+#[cfg(unix)]
+mod mcp;
+#[cfg(unix)]
+mod mcp_caps;
 mod mcp_servers;
 mod merging;
 #[cfg(unix)]
