@@ -6,6 +6,9 @@
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 #[allow(dead_code)]
+#[path = "../../tests/suite/dashboard.rs"]
+mod dashboard;
+#[allow(dead_code)]
 #[path = "../../tests/suite/planner.rs"]
 mod planner;
 #[allow(dead_code)]
@@ -30,6 +33,7 @@ mod pacing;
 mod scale;
 mod spawn;
 mod specs;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -43,6 +47,7 @@ const GROUPS: &[(&str, fn())] = &[
     ("spawn", spawn::run),
     ("specs", specs::run),
     ("check", check::run),
+    ("ui", ui::run),
 ];
 
 fn main() -> ExitCode {

@@ -55,6 +55,8 @@ pub(super) enum Command {
     Trace(super::trace::TraceArgs),
     /// Break down time, tokens, cost and errors by agent, model, phase and tool
     Stats(super::stats::StatsArgs),
+    /// Watch and steer runs in a browser
+    Ui(super::ui::UiArgs),
     /// Check that a recorded run's workers were launched, monitored and tracked as they should be
     Audit(RunArg),
     /// Print or export what a run has produced so far

@@ -30,6 +30,7 @@ mod stats;
 mod summary;
 mod terminal;
 mod trace;
+mod ui;
 
 use std::process::ExitCode;
 
@@ -102,6 +103,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Cancel(args) => follow::cancel(&args),
         Command::Trace(args) => trace::trace(&args),
         Command::Stats(args) => stats::stats(&args),
+        Command::Ui(args) => with_workers(ui::ui(args)),
         Command::Audit(args) => audit::audit(&args),
         Command::Work { run } => with_workers(background::work(&run)),
         Command::Result(args) => inspect::result(&args),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::Row;
 use serde::Serialize;
 
-use super::{AttemptId, Journal, RunTx};
+use super::{AttemptId, Journal, RunTx, StepId};
 use crate::error::Result;
 use crate::graph::Timestamp;
 
@@ -77,6 +77,11 @@ columns! {
 }
 
 impl AgentEvent {
+    /// The step that it is, unless it is a delegation or a phase that follows from the times of steps.
+    pub fn step(&self) -> Option<StepId> {
+        step_number(&self.event_id).map(StepId)
+    }
+
     /// A delegation's task, or else the phase's or the call's own name.
     pub fn name(&self) -> &str {
         self.tool_name.as_deref().unwrap_or(&self.task)

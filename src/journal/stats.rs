@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::graph::{Money, Timestamp};
 
 /// Stands for the model of an agent CLI that never named one.
-const UNNAMED_MODEL: &str = "unknown";
+pub(super) const UNNAMED_MODEL: &str = "unknown";
 
 /// Which delegations count. The default is all in the store.
 #[derive(Default)]
@@ -39,7 +39,7 @@ pub(crate) struct Stats {
 }
 
 /// The events that share a name. Times are of those that have ended.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct Breakdown {
     pub name: String,
     pub count: u64,
@@ -56,7 +56,7 @@ pub(crate) struct Breakdown {
 }
 
 #[derive(Default)]
-struct Tally {
+pub(super) struct Tally {
     row: Breakdown,
     /// How many events took each number of milliseconds: exact, and far smaller than a list of them.
     durations: BTreeMap<i64, u64>,
@@ -66,19 +66,26 @@ struct Tally {
 
 impl Tally {
     fn count(&mut self, event: &AgentEvent) {
+        self.count_one(event.status == EventStatus::Failed, event.started_ms, event.ended_ms);
+    }
+
+    pub fn count_one(&mut self, has_failed: bool, started: Timestamp, ended: Option<Timestamp>) {
         self.row.count += 1;
-        self.row.errors += u64::from(event.status == EventStatus::Failed);
-        if let Some(ended) = event.ended_ms {
-            *self.durations.entry(ended.saturating_sub(event.started_ms).max(0)).or_default() += 1;
+        self.row.errors += u64::from(has_failed);
+        if let Some(ended) = ended {
+            *self.durations.entry(ended.saturating_sub(started).max(0)).or_default() += 1;
         }
     }
 
     fn charge(&mut self, event: &AgentEvent) {
-        self.row.input_tokens = self.row.input_tokens.saturating_add(event.input_tokens);
-        self.row.output_tokens = self.row.output_tokens.saturating_add(event.output_tokens);
-        self.known_cost.0 =
-            self.known_cost.0.saturating_add(event.cost_usd.map_or(0, |usd| Money::from_dollars(usd).0));
-        self.has_unknown_cost |= event.cost_usd.is_none();
+        self.spend(event.input_tokens, event.output_tokens, event.cost_usd.map(Money::from_dollars));
+    }
+
+    pub fn spend(&mut self, input_tokens: u64, output_tokens: u64, cost: Option<Money>) {
+        self.row.input_tokens = self.row.input_tokens.saturating_add(input_tokens);
+        self.row.output_tokens = self.row.output_tokens.saturating_add(output_tokens);
+        self.known_cost.0 = self.known_cost.0.saturating_add(cost.unwrap_or_default().0);
+        self.has_unknown_cost |= cost.is_none();
     }
 
     /// Counts the event, and charges it with all that was spent in it.
@@ -87,7 +94,7 @@ impl Tally {
         for_each_step(tree, |step| self.charge(step));
     }
 
-    fn finish(self, name: String) -> Breakdown {
+    pub fn finish(&self, name: String) -> Breakdown {
         let ended: u64 = self.durations.values().sum();
         let millis =
             self.durations.iter().fold(0.0, |sum, (millis, count)| sum + *millis as f64 * *count as f64);
@@ -104,7 +111,7 @@ impl Tally {
             p95_seconds: p95.map(|(millis, _)| *millis as f64 / 1e3),
             cost_usd: (!self.has_unknown_cost).then_some(known),
             known_cost_usd: (self.has_unknown_cost && known > 0.0).then_some(known),
-            ..self.row
+            ..self.row.clone()
         }
     }
 }
@@ -119,30 +126,45 @@ fn for_each_step<'a>(tree: &'a EventTree, mut visit: impl FnMut(&'a AgentEvent))
 }
 
 #[derive(Default)]
-struct Group(BTreeMap<String, Tally>);
+pub(super) struct Group(Vec<(String, Tally)>);
 
 impl Group {
-    fn of(&mut self, name: &str) -> &mut Tally {
-        self.0.entry(name.to_owned()).or_default()
+    pub fn of(&mut self, name: &str) -> &mut Tally {
+        // Kept sorted by hand, since a map's entry would copy the name for every event.
+        let place = self.0.binary_search_by(|(known, _)| known.as_str().cmp(name)).unwrap_or_else(|place| {
+            self.0.insert(place, (name.to_owned(), Tally::default()));
+            place
+        });
+        &mut self.0[place].1
     }
 
-    fn finish(self) -> Vec<Breakdown> {
-        let mut rows = Vec::from_iter(self.0.into_iter().map(|(name, tally)| tally.finish(name)));
+    pub fn finish(&self) -> Vec<Breakdown> {
+        let mut rows = Vec::from_iter(self.0.iter().map(|(name, tally)| tally.finish(name.clone())));
         rows.sort_by(|a, b| b.total_seconds.total_cmp(&a.total_seconds));
         rows
     }
 }
 
 #[derive(Default)]
-struct Tallies {
-    total: Tally,
-    agents: Group,
-    models: Group,
-    phases: Group,
-    tools: Group,
+pub(super) struct Tallies {
+    pub total: Tally,
+    pub agents: Group,
+    pub models: Group,
+    pub phases: Group,
+    pub tools: Group,
 }
 
 impl Tallies {
+    pub fn finish(&self) -> Stats {
+        Stats {
+            total: self.total.finish("total".into()),
+            agents: self.agents.finish(),
+            models: self.models.finish(),
+            phases: self.phases.finish(),
+            tools: self.tools.finish(),
+        }
+    }
+
     fn add(&mut self, delegation: &EventTree, models: &BTreeSet<&str>) {
         self.total.add(delegation);
         self.agents.of(&delegation.event.agent).add(delegation);
@@ -196,12 +218,6 @@ impl Journal {
             }
             Ok(())
         })?;
-        Ok(Stats {
-            total: tallies.total.finish("total".into()),
-            agents: tallies.agents.finish(),
-            models: tallies.models.finish(),
-            phases: tallies.phases.finish(),
-            tools: tallies.tools.finish(),
-        })
+        Ok(tallies.finish())
     }
 }

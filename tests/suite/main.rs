@@ -3,6 +3,7 @@
 // A panic in a helper is a failed test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod dashboard;
 #[cfg(unix)]
 mod fake_agent;
 mod jobs;
@@ -25,6 +26,8 @@ mod answers;
 mod audit;
 #[cfg(unix)]
 mod background;
+#[cfg(unix)]
+mod browser;
 mod budget;
 #[cfg(target_os = "linux")]
 mod build;
@@ -85,5 +88,7 @@ mod stats;
 mod store;
 mod streams;
 mod trace;
+#[cfg(unix)]
+mod ui;
 mod usage;
 mod wire;

@@ -90,6 +90,15 @@ impl Planning {
         Ok(())
     }
 
+    /// The plan as it stands.
+    pub fn draft(tx: &RunTx<'_>) -> Result<Draft> {
+        draft(tx)
+    }
+
+    pub fn phase_of(task: &Task) -> Result<Phase> {
+        Kind::of(task).map(Kind::phase)
+    }
+
     pub fn stop_after(tx: &RunTx<'_>, phase: Option<Phase>) -> Result<()> {
         tx.set_fact(UNTIL, &phase)
     }

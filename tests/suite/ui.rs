@@ -1,0 +1,221 @@
+//! `ganger ui`, over HTTP: who may ask, what is refused, and what each view is told.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::jobs::{diligent, item, marks, refusal, refusing_once};
+use crate::latch::Latch;
+use crate::planner::Planner;
+use crate::process::{Launch, wait_until};
+use crate::sandbox::Sandbox;
+use crate::stand_in::{Answer, Call};
+
+fn column(list: &Value, pointer: &str) -> Vec<Value> {
+    list.as_array().unwrap().iter().map(|entry| entry.pointer(pointer).unwrap().clone()).collect()
+}
+
+#[test]
+fn nothing_is_served_without_the_token_or_to_another_site() {
+    let sandbox = Sandbox::new(diligent);
+    let ui = sandbox.dashboard();
+    let host = format!("Host: {}", ui.host);
+    let ask = |path: &str, header: &str| ui.send(&format!("GET {path}"), &[host.clone(), header.into()], "");
+    for path in
+        ["/", "/assets/main.js", "/api/runs", "/nothing", "/?token=", &format!("/?token={}", "0".repeat(48))]
+    {
+        ask(path, "Authorization: Bearer wrong").is_refused(401, "token");
+    }
+    let page = ask(&format!("/?token={}", ui.token), "Accept: text/html");
+    let cookie = format!("ganger-{}={}", ui.host.split_once(':').unwrap().1, ui.token);
+    assert!(page.head.contains(&format!("set-cookie: {cookie}; path=/; httponly; samesite=strict")));
+    assert!(page.head.contains("default-src 'none'; script-src 'self';"));
+    assert_eq!(ask("/api/runs", &format!("Cookie: other=1; {cookie}")).json()["runs"], json!([]));
+
+    let mut headers = ui.credentials();
+    headers.push("Origin: http://127.0.0.1:1".into());
+    ui.send("POST /api/runs/last/cancel", &headers, "{}").is_refused(403, "another origin");
+    headers = ui.credentials();
+    headers[0] = host.replace("127.0.0.1", "example.com");
+    ui.send("GET /api/runs", &headers, "").is_refused(403, "example.com");
+}
+
+#[test]
+fn a_port_in_use_an_unknown_run_and_a_malformed_request_each_get_a_clear_error() {
+    let sandbox = Sandbox::new(diligent).with_rows(1);
+    sandbox.map(&[]).exits(0);
+    let ui = sandbox.dashboard();
+    let port = ui.host.split_once(':').unwrap().1;
+    let again = sandbox.ganger(&["ui", "--no-open", "--port", port]);
+    again.exits(2).says(&format!("port {port} is in use")).says("--port 0");
+
+    ui.get("/api/runs/nope/timeline").is_refused(404, "there is no run `nope`");
+    ui.get("/api/runs/%ff").is_refused(400, "malformed");
+    ui.get("/api/nothing").is_refused(404, "/api/nothing");
+    for (view, status, words) in [
+        ("rows?from=x", 400, "from"),
+        ("rows?status=odd", 400, "`odd` is not a status"),
+        ("activity?status=odd", 400, "`odd` is not a status"),
+        ("export?format=pdf", 400, "csv"),
+        ("detail", 400, "name a `task`"),
+        ("detail?event=step-99", 404, "no event `step-99`"),
+        ("detail?task=99", 404, "no task 99"),
+        ("plan", 400, "has no plan"),
+        ("cancel", 405, "does not take GET"),
+    ] {
+        ui.get(&format!("/api/runs/last/{view}")).is_refused(status, words);
+    }
+    ui.post("answer", "{").is_refused(400, "malformed");
+    ui.post("answer", json!({"question": "q1"})).is_refused(400, "no question `q1`");
+    assert_eq!(ui.view(&format!("rows?from={}", u64::MAX))["rows"], json!([]));
+    assert!(ui.view(&format!("timeline?from={}&to=0", u64::MAX))["lanes"].is_array());
+}
+
+#[test]
+fn a_large_map_is_paged_searched_bucketed_and_exported() {
+    let refuses = |call: &Call| if item(call) == Some(1050) { refusal() } else { diligent(call) };
+    let sandbox = Sandbox::new(refuses).with_rows(1100);
+    sandbox.map(&["-j", "32"]).exits(3);
+    let ui = sandbox.dashboard();
+    let rows = |query: &str| column(&ui.view(&format!("rows?{query}"))["rows"], "/index");
+    assert_eq!(ui.view("rows?from=50")["next"], 100);
+    assert_eq!(rows("search=ITEM-77."), [77]);
+    assert_eq!(rows("search=result-1099"), [1099]);
+    assert_eq!(rows("search=flagged"), [1050]);
+    assert_eq!(rows("status=failed"), [1050]);
+    // A column's name is not a value, and no character is a wildcard.
+    assert!(rows("search=text").is_empty() && rows("search=%25").is_empty());
+
+    let attempts =
+        |query: &str| column(&ui.view(&format!("activity?{query}"))["delegations"], "/tree/attempt");
+    assert_eq!([&attempts("after=1061")[0], &attempts("order=oldest&after=40")[0]], [1060, 41]);
+    let failed = ui.view(&format!("detail?event=attempt-{}", attempts("status=failed")[0]));
+    assert!(failed["input"]["messages"][0]["user"].as_str().unwrap().contains("item-1050."));
+    assert!(failed["attempts"][0]["error"].as_str().unwrap().contains("flagged"));
+
+    let timeline = ui.view("timeline");
+    assert_eq!((&timeline["attempts"], &timeline["is_bucketed"]), (&json!(1100), &json!(true)));
+    assert_eq!(timeline["lanes"].to_string().matches("failed").count(), 1);
+    assert_eq!(ui.view("timeline?from=0&to=1")["is_bucketed"], false);
+    assert_eq!(column(&ui.view("graph")["nodes"], "/tasks/total"), [1100]);
+
+    sandbox.ganger(&["result", "last", "-o", "out.csv"]).exits(0);
+    assert_eq!(ui.get("/api/runs/last/export?format=csv").body, sandbox.read("out.csv"));
+}
+
+#[test]
+fn analytics_agree_with_stats_for_every_kind_of_worker_and_across_a_resume() {
+    let refuses = refusing_once(&[1]);
+    let model = move |call: &Call| match item(call) {
+        Some(2) if !call.prompt.contains("job.toml") => {
+            Answer::tools(&[("read_file", json!({"path": "job.toml"}))])
+        }
+        _ => refuses(call),
+    };
+    let job = r#"paths = ["."]
+        task = [{id = "a", command = "echo a"}, {id = "b", prompt = "item-1."},
+        {id = "c", prompt = "item-2.", role = "code_analysis"}, {id = "d", prompt = "Do it", agent = "codex"}]"#;
+    let agent = "begin; tool started in_progress; tool completed completed; say done; end";
+    let sandbox = Sandbox::new(model).with_job(job).with_agent("codex", agent);
+    let ui = sandbox.dashboard();
+    let agrees =
+        || assert_eq!(ui.view("analytics")["stats"], sandbox.ganger(&["stats", "last", "--json"]).json());
+    sandbox.among_agents(&["run", "-f", "job.toml", "--price", "1,2"]).finish().exits(3);
+    agrees();
+    sandbox.among_agents(&["resume", "last"]).finish().exits(0);
+    agrees();
+    let feed = ui.view("activity?agent=codex");
+    assert_eq!(feed["agents"], json!(["codex", "command", "model"]));
+    assert_eq!(column(&feed["delegations"], "/tree/task"), ["d"]);
+    assert_eq!(column(&ui.view("activity?role=code_analysis")["delegations"], "/tree/task"), ["c"]);
+}
+
+#[test]
+fn the_timeline_marks_the_need_that_ended_last_and_a_wait_for_a_rate_limit() {
+    let limited = Latch::new(1);
+    let model = move |call: &Call| match limited.arrive() {
+        false => Answer::error(429, "slow down").header("retry-after", 1),
+        true => diligent(call).after(Duration::from_millis(5)),
+    };
+    let job = r#"task = [{id = "quick", command = "true"}, {id = "slow", prompt = "item-1.", needs = ["quick"]},
+        {id = "last", command = "true", needs = ["slow", "aside"]}, {id = "aside", command = "true"}]"#;
+    let sandbox = Sandbox::new(model).with_job(job);
+    sandbox.job(&[]).exits(0);
+    let ui = sandbox.dashboard();
+    let path = &ui.view("timeline")["critical"];
+    let mut names = column(path, "/name");
+    names.dedup();
+    assert_eq!(names, ["quick", "slow", "last"]);
+    assert_eq!(path[0]["waits"], json!([]));
+    assert_ne!(path[1]["waits"], json!([]));
+    assert_eq!(ui.view("graph")["edges"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_run_is_cancelled_and_resumed_and_a_refusal_is_passed_on() {
+    let model = |call: &Call| if call.number == 0 { Answer::hang() } else { diligent(call) };
+    let sandbox = Sandbox::new(model).with_rows(1);
+    let ui = sandbox.dashboard();
+    sandbox.map(&["--detach"]).exits(0);
+    sandbox.provider.wait_for_calls(1);
+    assert_eq!(ui.view("activity?status=running")["matching"], 1);
+    ui.post("resume", "{}").is_refused(409, "already running");
+    ui.post("cancel", "{}").json();
+    assert_eq!(ui.view("")["status"], "cancelled");
+    ui.post("resume", json!({"token_budget": 900_000})).json();
+    sandbox.ganger(&["wait", "last"]).exits(0).prints("result-0.");
+    assert_eq!(ui.view("")["budget"]["tokens"], 900_000);
+    assert_eq!(column(&ui.view("activity")["delegations"], "/tree/status"), ["completed", "failed"]);
+}
+
+pub fn curious(call: &Call) -> Answer {
+    match marks(&call.prompt, "answer").last() {
+        None => Answer::tools(&[("ask_user", json!({"question": "Which one?"}))]),
+        Some(answer) => Answer::text(format!("heard {answer}")),
+    }
+}
+
+#[test]
+fn the_last_answer_resumes_a_paused_run() {
+    let sandbox = Sandbox::new(curious).with_rows(2);
+    sandbox.map(&["--role", "general", "-j", "1"]).exits(4);
+    let ui = sandbox.dashboard();
+    ui.post("answer", json!({"question": "q1", "text": "answer-1."})).json();
+    assert_eq!((&ui.view("")["status"], sandbox.calls().len()), (&json!("paused"), 2));
+    ui.post("answer", json!({"question": "q2", "text": "answer-2."})).json();
+    assert_eq!(sandbox.ganger(&["wait", "last"]).exits(0).column("output"), ["heard 1", "heard 2"]);
+}
+
+#[test]
+fn a_plan_shows_its_phases_specs_and_coverage_and_an_answer_keeps_its_stop() {
+    let planner = Planner::of(3);
+    let sandbox = Sandbox::new(move |call| planner.answer(call)).with_repository(&[("src/lib.rs", "")]);
+    sandbox.ganger(&["plan", "Add tokens", "-o", "out", "--until", "implementation"]).exits(4);
+    let ui = sandbox.dashboard();
+    ui.post("answer", json!({"question": "q1"})).json();
+    wait_until("the stop", || ui.view("")["paused"]["reason"] == "until");
+    sandbox.ganger(&["wait", "last"]).exits(4);
+    let plan = ui.view("plan");
+    let done = Vec::from_iter(column(&plan["phases"], "/tasks/pending").iter().map(|pending| pending == 0));
+    assert_eq!(done, [true, true, true, true, false]);
+    assert!(plan["specs_html"]["ST-002"].as_str().unwrap().contains("<li>Create src/step1.rs.</li>"));
+    assert_eq!(plan["check"]["implementation_coverage"]["coverage_map"]["step2"], "ST-003");
+}
+
+#[test]
+fn a_chart_cannot_run_script_and_no_other_file_is_served() {
+    let sandbox = Sandbox::new(diligent).with_rows(1);
+    sandbox.map(&[]).exits(0);
+    let folder = sandbox.store().join("artifacts").join(sandbox.status()["run"].as_str().unwrap());
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join("chart.svg"), "<svg/>").unwrap();
+    std::os::unix::fs::symlink(sandbox.path("rows.csv"), folder.join("link.svg")).unwrap();
+    let ui = sandbox.dashboard();
+    assert_eq!(ui.view("overview")["artifacts"], json!(["chart.svg"]));
+    let chart = ui.get("/api/runs/last/artifact?name=chart.svg");
+    assert_eq!(chart.body, "<svg/>");
+    assert!(chart.head.contains("content-security-policy: sandbox; default-src 'none'"));
+    for name in ["link.svg", "../../ganger.db"] {
+        ui.get(&format!("/api/runs/last/artifact?name={name}")).is_refused(404, "made no file");
+    }
+}
