@@ -94,6 +94,16 @@ impl Tally {
         for_each_step(tree, |step| self.charge(step));
     }
 
+    fn absorb(&mut self, other: Self) {
+        self.row.count += other.row.count;
+        self.row.errors += other.row.errors;
+        self.spend(other.row.input_tokens, other.row.output_tokens, Some(other.known_cost));
+        self.has_unknown_cost |= other.has_unknown_cost;
+        for (millis, count) in other.durations {
+            *self.durations.entry(millis).or_default() += count;
+        }
+    }
+
     pub fn finish(&self, name: String) -> Breakdown {
         let ended: u64 = self.durations.values().sum();
         let millis =
@@ -138,6 +148,10 @@ impl Group {
         &mut self.0[place].1
     }
 
+    pub fn absorb(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(name, tally)| self.of(&name).absorb(tally));
+    }
+
     pub fn finish(&self) -> Vec<Breakdown> {
         let mut rows = Vec::from_iter(self.0.iter().map(|(name, tally)| tally.finish(name.clone())));
         rows.sort_by(|a, b| b.total_seconds.total_cmp(&a.total_seconds));
@@ -155,6 +169,14 @@ pub(super) struct Tallies {
 }
 
 impl Tallies {
+    pub fn absorb(&mut self, other: Self) {
+        self.total.absorb(other.total);
+        self.agents.absorb(other.agents);
+        self.models.absorb(other.models);
+        self.phases.absorb(other.phases);
+        self.tools.absorb(other.tools);
+    }
+
     pub fn finish(&self) -> Stats {
         Stats {
             total: self.total.finish("total".into()),

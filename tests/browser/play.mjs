@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { createRequire } from "node:module";
 import { delimiter, join } from "node:path";
-import * as scenes from "./scenes.mjs";
+import { answer, filters, live, markup, tour } from "./scenes.mjs";
 
 // Unlike `import`, `require` looks in NODE_PATH, where .ci/browser puts it.
 const { chromium } = createRequire(import.meta.url)("playwright-core");
@@ -25,7 +25,7 @@ try {
     if (message.type() === "error" && !message.location().url.includes("/nope")) faults.push(message.text());
   });
   await page.goto(address);
-  await scenes[scene](page);
+  await { answer, filters, live, markup, tour }[scene](page);
   assert.deepEqual(faults, []);
 } finally {
   await browser.close();

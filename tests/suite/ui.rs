@@ -97,6 +97,7 @@ fn a_large_map_is_paged_searched_bucketed_and_exported() {
     assert_eq!((&timeline["attempts"], &timeline["is_bucketed"]), (&json!(1100), &json!(true)));
     assert_eq!(timeline["lanes"].to_string().matches("failed").count(), 1);
     assert_eq!(ui.view("timeline?from=0&to=1")["is_bucketed"], false);
+    assert_eq!(ui.view("analytics")["stats"], sandbox.ganger(&["stats", "last", "--json"]).json());
     assert_eq!(column(&ui.view("graph")["nodes"], "/tasks/total"), [1100]);
 
     sandbox.ganger(&["result", "last", "-o", "out.csv"]).exits(0);
