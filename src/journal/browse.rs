@@ -59,6 +59,21 @@ impl RunTx<'_> {
         self.all("SELECT source FROM edges WHERE task = ?", [task], scalar)
     }
 
+    /// What a task that was added along the way, and needs nothing, came after. No edge records that. It is the
+    /// needs of the task that fanned out into it, or else the run's split.
+    pub fn origins(&self, task: TaskId) -> Result<Vec<TaskId>> {
+        let sql = "SELECT launch FROM tasks
+            WHERE id = ?1 AND launch > 0 AND NOT EXISTS (SELECT 1 FROM edges WHERE task = ?1)";
+        let Some(launch) = self.first(sql, [task], scalar::<i64>)? else { return Ok(Vec::new()) };
+        let sql = "SELECT source FROM tasks AS fan CROSS JOIN edges ON task = fan.id
+                CROSS JOIN tasks AS need ON need.id = source
+                WHERE fan.id = (SELECT min(task) FROM edges WHERE source = ?1) AND fan.kind <> 'merge'
+                AND fan.launch < ?2 AND need.launch <= fan.launch
+            UNION SELECT id FROM tasks
+                WHERE id = (SELECT min(id) FROM tasks INDEXED BY tasks_by_run WHERE run = ?3) AND kind = 'split'";
+        self.all(sql, params![task, launch, self.run], scalar)
+    }
+
     pub fn attempts_at(&self, task: TaskId) -> Result<Vec<AttemptLine>> {
         let sql =
             "SELECT id, worker, iif(status = 'interrupted', 'failed', status), error, started_at, ended_at

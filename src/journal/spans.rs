@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::graph::{Money, TaskId, Timestamp};
 
 /// A shorter gap before a call is only the time that it takes to record it.
-const SHORTEST_WAIT_MILLISECONDS: i64 = 100;
+const SHORTEST_WAIT_MILLISECONDS: i64 = 250;
 
 /// One attempt.
 #[derive(Debug, Clone)]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::jobs::{diligent, item, marks, refusal, refusing_once};
+use crate::jobs::{diligent, item, marks, plan, refusal, refusing_once, splitting};
 use crate::latch::Latch;
 use crate::planner::Planner;
 use crate::process::{Launch, wait_until};
@@ -138,7 +138,7 @@ fn the_timeline_marks_the_need_that_ended_last_and_a_wait_for_a_rate_limit() {
         false => Answer::error(429, "slow down").header("retry-after", 1),
         true => diligent(call).after(Duration::from_millis(5)),
     };
-    let job = r#"task = [{id = "quick", command = "true"}, {id = "slow", prompt = "item-1.", needs = ["quick"]},
+    let job = r#"task = [{id = "quick", command = "true"}, {id = "slow", prompt = "{{item}}", for_each = ["item-1."], needs = ["quick"]},
         {id = "last", command = "true", needs = ["slow", "aside"]}, {id = "aside", command = "true"}]"#;
     let sandbox = Sandbox::new(model).with_job(job);
     sandbox.job(&[]).exits(0);
@@ -146,10 +146,18 @@ fn the_timeline_marks_the_need_that_ended_last_and_a_wait_for_a_rate_limit() {
     let path = &ui.view("timeline")["critical"];
     let mut names = column(path, "/name");
     names.dedup();
-    assert_eq!(names, ["quick", "slow", "last"]);
+    assert_eq!(names, ["quick", "slow[0]", "last"]);
     assert_eq!(path[0]["waits"], json!([]));
     assert_ne!(path[1]["waits"], json!([]));
-    assert_eq!(ui.view("graph")["edges"].as_array().unwrap().len(), 3);
+    assert_eq!(ui.view("graph")["edges"].as_array().unwrap().len(), 5);
+}
+
+#[test]
+fn a_split_comes_before_the_tasks_that_it_made() {
+    let sandbox = Sandbox::new(splitting(plan(&[&[], &[0]]), diligent));
+    sandbox.ganger(&["run", "Do it"]).exits(0);
+    let path = column(&sandbox.dashboard().view("timeline")["critical"], "/name");
+    assert_eq!((path.len(), &path[0]), (4, &json!("split")));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::refusal::{Reply, RunName};
 use super::store::Store;
 use crate::error::Result;
-use crate::graph::Counts;
+use crate::graph::{Counts, TaskId};
 use crate::journal::Run;
 
 const MOST_UNGROUPED: u64 = 60;
@@ -34,7 +34,7 @@ fn graph_of(run: &Run) -> Result<Value> {
     let is_grouped = run.read(|tx| tx.progress())?.tasks.total > MOST_UNGROUPED;
     let (mut nodes, mut by_stem, mut by_task) =
         (Vec::<Node>::new(), HashMap::<String, usize>::new(), Vec::new());
-    let edges = run.walk_graph(|task, name, role, state| {
+    let mut edges = run.walk_graph(|task, name, role, state| {
         let stem = Some(stem(name)).filter(|stem| nodes.len() < MOST_NODES || by_stem.contains_key(*stem));
         let stem = stem.unwrap_or(THE_REST);
         let place = by_stem.get(stem).copied().filter(|_| is_grouped).unwrap_or_else(|| {
@@ -49,6 +49,9 @@ fn graph_of(run: &Run) -> Result<Value> {
         }
         by_task.push((task, place));
     })?;
+    for task in nodes.iter().map(|node| TaskId(node.task)) {
+        edges.extend(run.read(|tx| tx.origins(task))?.into_iter().map(|origin| (origin, task)));
+    }
     let place = |task| by_task.binary_search_by_key(&task, |(id, _)| *id).ok().map(|found| by_task[found].1);
     let mut joined = BTreeSet::new();
     joined.extend(

@@ -27,7 +27,7 @@ export function detail({ task, attempts, event, input, output, error }) {
       "div.stack",
       { "data-key": event?.event_id ?? task.name },
       section("Error", fault ?? (event?.status === "failed" && !output ? event.output_summary : null), "failed"),
-      facts(task, event),
+      facts(task, event, attempts.length),
       conversation(input),
       section("Arguments", input?.arguments === undefined ? null : plain(input.arguments, 2)),
       section("Reply", reply),
@@ -48,8 +48,8 @@ export function detail({ task, attempts, event, input, output, error }) {
   );
 }
 
-/** @param {Detail["task"]} task @param {AgentEvent | null} event */
-function facts(task, event) {
+/** @param {Detail["task"]} task @param {AgentEvent | null} event @param {number} attempts */
+function facts(task, event, attempts) {
   const spent = event && event.kind !== "phase" && event.cost_tokens > 0;
   const pairs = {
     Role: task.role,
@@ -58,7 +58,10 @@ function facts(task, event) {
     Time: event && `${took(event)}, from ${new Date(event.started_ms).toLocaleTimeString()}`,
     Tokens: spent && `${number(event.input_tokens)} in, ${number(event.output_tokens)} out`,
     Cost: spent && money(event.cost_usd),
-    "Whole task": task.usage.calls > 0 && `${counted(task.usage.calls, "call")}, cost ${money(task.usage.cost_usd)}`,
+    "Whole task":
+      (attempts > 1 || event?.kind !== "delegation") &&
+      task.usage.calls > 0 &&
+      `${counted(task.usage.calls, "call")}, cost ${money(task.usage.cost_usd)}`,
   };
   const fields = Object.entries(pairs).map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]);
   return h("dl.fields", {}, fields);

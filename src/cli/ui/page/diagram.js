@@ -5,7 +5,7 @@ import { mark } from "./parts.js";
 
 /** @typedef {{title: string, note: string, status: string, href: string, extra?: Child}} Box */
 
-const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [164, 54, 44, 14];
+const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [156, 52, 36, 12];
 
 /** The column of each node. @param {number} count @param {[number, number][]} edges */
 function columnsOf(count, edges) {
@@ -44,8 +44,21 @@ function arrange(count, edges) {
   return { places, width: layers.length * (WIDTH + GAP_X) - GAP_X, height: tallest * (HEIGHT + GAP_Y) - GAP_Y };
 }
 
-/** @param {Box[]} boxes At least one. @param {[number, number][]} edges Places in `boxes`, the source first. */
-export function diagram(boxes, edges) {
+/** Leaves out each edge that a longer way implies. @param {number} count @param {[number, number][]} edges */
+function essential(count, edges) {
+  const next = Array.from({ length: count }, (_, node) => edges.filter(([from]) => from === node).map(([, to]) => to));
+  const further = next.map((first) => {
+    const reached = new Set(first.flatMap((node) => next[node]));
+    for (const node of reached) for (const to of next[node]) reached.add(to);
+    return reached;
+  });
+  // Within a cycle, every edge would seem implied.
+  return edges.filter(([from, to]) => !further[from].has(to) || further[from].has(from));
+}
+
+/** @param {Box[]} boxes At least one. @param {[number, number][]} allEdges Places in `boxes`, the source first. */
+export function diagram(boxes, allEdges) {
+  const edges = essential(boxes.length, allEdges);
   const { places, width, height } = arrange(boxes.length, edges);
   const curves = edges.map(([from, to]) => {
     const [x1, y1] = [places[from].x + WIDTH, places[from].y + HEIGHT / 2];

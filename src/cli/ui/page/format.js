@@ -44,3 +44,10 @@ export const words = (name) => name.replaceAll("_", " ");
 
 /** Text as it is, and anything else as JSON. @param {unknown} value */
 export const plain = (value, indent = 0) => (typeof value === "string" ? value : JSON.stringify(value, null, indent));
+
+export const moment = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+}).format;

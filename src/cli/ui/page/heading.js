@@ -3,7 +3,7 @@
 import { toView } from "./address.js";
 import { send } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { age, compact, counted, duration, money, number } from "./format.js";
+import { age, compact, counted, duration, moment, money, number } from "./format.js";
 import { badge, complaint, meter, progress, tile, withCode } from "./parts.js";
 
 const MOST_QUESTIONS_SHOWN = 5;
@@ -147,6 +147,6 @@ function tiles(run) {
       against(tokens, budget.tokens),
       h("div.note", {}, `${compact(usage.input_tokens)} in, ${compact(usage.output_tokens)} out`),
     ),
-    tile("Time", duration(elapsed), h("div.note", {}, `from ${new Date(run.started_ms).toLocaleString()}`)),
+    tile("Time", duration(elapsed), h("div.note", {}, `from ${moment(run.started_ms)}`)),
   );
 }

@@ -10,7 +10,7 @@ export function graph({ nodes, edges, is_grouped }, run) {
   if (nodes.length === 0) return empty("No tasks", "To see how the run stands:", `ganger status ${run.run}`);
   const boxes = nodes.map(({ task, name, role, tasks }) => {
     const status = stateOf(tasks);
-    if (tasks.total === 1) return { title: name, note: `${words(role)} · ${status}`, status, href: toDetail({ task }) };
+    if (tasks.total === 1) return { title: name, note: words(role), status, href: toDetail({ task }) };
     const note = counted(tasks.total, "task") + (tasks.failed ? `, ${tasks.failed} failed` : "");
     return { title: name, note, status, href: toView(run.run, "activity", { role }), extra: progress(tasks) };
   });

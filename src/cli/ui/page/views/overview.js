@@ -4,7 +4,7 @@ import { toDetail, toView } from "../address.js";
 import { h, prose } from "../dom.js";
 import { compact, counted, money, number, took, words } from "../format.js";
 import { card, empty, mark, meter, table } from "../parts.js";
-import { structured } from "../value.js";
+import { isObject, structured } from "../value.js";
 
 /** @param {Overview} data @param {Run} run */
 export function overview(data, run) {
@@ -41,6 +41,10 @@ function failures({ failures: failed }, run) {
 function answer({ answer_html, result, coverage }, run) {
   const covers = coverage && `covers ${number(coverage.covered)} of ${counted(coverage.inputs, "input")}`;
   if (answer_html !== null) return card("Answer", covers, h("div.body", {}, prose(answer_html)));
+  if (run.command === "plan" && isObject(result)) {
+    const fields = structured({ summary: result.validation_summary, file: result.plan, issues: result.issues_found });
+    return card("Plan", h("a", { href: toView(run.run, "plan") }, "Open the plan"), h("div.body", {}, fields));
+  }
   if (result !== null) return card("Result", covers, h("div.body", {}, structured(result)));
   if (run.command === "map") {
     const open = h("a.button", { href: toView(run.run, "rows") }, "Open the rows");
