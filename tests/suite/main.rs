@@ -3,6 +3,7 @@
 // A panic in a helper is a failed test.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod dashboard;
 #[cfg(unix)]
 mod fake_agent;
 mod jobs;
@@ -28,6 +29,8 @@ mod answers;
 mod audit;
 #[cfg(unix)]
 mod background;
+#[cfg(unix)]
+mod browser;
 mod budget;
 #[cfg(unix)]
 mod build;
@@ -96,5 +99,7 @@ mod store;
 mod streams;
 mod telemetry;
 mod trace;
+#[cfg(unix)]
+mod ui;
 mod usage;
 mod wire;
