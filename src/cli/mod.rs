@@ -19,6 +19,7 @@ mod launch;
 mod mcp;
 mod memory;
 mod monitor;
+mod options;
 mod plan;
 mod progress;
 mod prompts;

@@ -3,8 +3,7 @@
 use super::budget::Purse;
 use super::{Budget, Limits};
 use crate::error::Result;
-use crate::graph::Spending;
-use crate::journal::{AllowanceId, Cap, Reservation, RunTx};
+use crate::journal::{AllowanceId, Cap, Committed, Reservation, RunTx};
 
 /// Whose spending counts against a budget.
 enum Spenders {
@@ -23,7 +22,7 @@ pub(super) struct Balances(Vec<Balance>);
 
 struct Balance {
     budget: Budget,
-    spent: Spending,
+    committed: Committed,
     is_allowance: bool,
 }
 
@@ -48,27 +47,47 @@ impl Caps {
 
     pub fn read(&self, tx: &RunTx<'_>) -> Result<Balances> {
         let balances = self.budgets.iter().map(|(spenders, budget)| {
-            let spent = match spenders {
+            let committed = match spenders {
                 Spenders::Lineage(lineage) => tx.committed_within(lineage)?,
                 Spenders::Allowance(id) => tx.committed_from(*id)?,
             };
-            Ok(Balance { budget: *budget, spent, is_allowance: matches!(spenders, Spenders::Allowance(_)) })
+            Ok(Balance {
+                budget: *budget,
+                committed,
+                is_allowance: matches!(spenders, Spenders::Allowance(_)),
+            })
         });
         balances.collect::<Result<_>>().map(Balances)
     }
 }
 
 impl Balances {
-    /// Why `call` does not fit beside what `purse` holds, if it does not.
+    /// Why `call` does not fit beside what is spent, and held by `purse` and by other runs, if it does not.
     pub fn shortfall(&self, purse: &Purse, call: Reservation) -> Option<String> {
-        self.0.iter().find_map(|Balance { budget, spent, is_allowance }| match (budget.cost, call.cost) {
-            (Some(_), None) => {
-                Some("--budget needs a price, and this model's is not known; give --price IN,OUT".into())
-            }
-            _ if *is_allowance => purse
-                .shortfall(*budget, spent, call)
-                .map(|shortfall| format!("across all the runs of its MCP server, {shortfall}")),
-            _ => purse.shortfall(*budget, spent, call),
+        self.0.iter().find_map(|balance| balance.shortfall(purse, call, true))
+    }
+
+    /// Whether it would fit if no call were in flight.
+    pub fn may_fit_later(&self, call: Reservation) -> bool {
+        self.0.iter().all(|balance| balance.shortfall(&Purse::default(), call, false).is_none())
+    }
+}
+
+impl Balance {
+    fn shortfall(&self, purse: &Purse, call: Reservation, counts_others: bool) -> Option<String> {
+        if self.budget.cost.is_some() && call.cost.is_none() {
+            return Some("--budget needs a price, and this model's is not known; give --price IN,OUT".into());
+        }
+        let Committed { spent, held_elsewhere } = self.committed;
+        let shortfall = purse.shortfall(
+            self.budget,
+            &if counts_others { spent.plus(held_elsewhere) } else { spent },
+            call,
+        )?;
+        Some(if self.is_allowance {
+            format!("across all the runs of its MCP server, {shortfall}")
+        } else {
+            shortfall
         })
     }
 }

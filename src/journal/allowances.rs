@@ -5,10 +5,11 @@
 
 use rusqlite::{Row, TransactionBehavior, params};
 
+use super::family::read_sum;
 use super::sql::{Json, json};
-use super::{Cap, Journal, Run, RunTx};
+use super::{Cap, Committed, Journal, Run, RunTx};
 use crate::error::Result;
-use crate::graph::{Money, Spending};
+use crate::graph::Money;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct AllowanceId(pub i64);
@@ -59,15 +60,13 @@ impl RunTx<'_> {
     }
 
     /// What has been spent from an allowance, and what its runs other than this one hold.
-    pub fn committed_from(&self, allowance: AllowanceId) -> Result<Spending> {
-        let sql = "SELECT spent_cost + held_cost, spent_tokens + held_tokens FROM allowances, (
-                SELECT coalesce(sum(cost), 0) AS held_cost, coalesce(sum(reserved_tokens), 0) AS held_tokens
-                FROM allowance_runs CROSS JOIN ledger INDEXED BY ledger_held
-                    ON ledger.run = allowance_runs.run AND state = 'held'
-                WHERE allowance = ?1 AND allowance_runs.run <> ?2)
-            WHERE key = ?1";
-        let (priced_cost, unconfirmed_tokens) =
-            self.one(sql, [allowance.0, self.run], |row: &Row<'_>| row.try_into())?;
-        Ok(Spending { priced_cost, unconfirmed_tokens, ..Spending::default() })
+    pub fn committed_from(&self, allowance: AllowanceId) -> Result<Committed> {
+        let spent = "SELECT spent_cost, spent_tokens FROM allowances WHERE key = ?";
+        let held = "SELECT coalesce(sum(cost), 0), coalesce(sum(reserved_tokens), 0)
+            FROM allowance_runs CROSS JOIN ledger INDEXED BY ledger_held
+                ON ledger.run = allowance_runs.run AND state = 'held'
+            WHERE allowance = ? AND allowance_runs.run <> ?";
+        let spent = self.one(spent, [allowance.0], read_sum)?;
+        Ok(Committed { spent, held_elsewhere: self.one(held, [allowance.0, self.run], read_sum)? })
     }
 }

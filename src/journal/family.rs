@@ -33,6 +33,13 @@ pub(crate) struct Cap {
     pub depth: u32,
 }
 
+/// What counts against a budget that several runs share.
+pub(crate) struct Committed {
+    pub spent: Spending,
+    /// For other runs' calls in flight.
+    pub held_elsewhere: Spending,
+}
+
 /// Those whose lineage starts with `?1`. `0` is the character after the slash that ends it.
 macro_rules! within {
     ($before:literal, $after:literal) => {
@@ -102,19 +109,14 @@ impl RunTx<'_> {
     }
 
     /// What the run with this lineage and those nested in it have spent, and what all but this one hold.
-    pub fn committed_within(&self, lineage: &str) -> Result<Spending> {
+    pub fn committed_within(&self, lineage: &str) -> Result<Committed> {
         let sql = within!(
             "SELECT coalesce(sum(cost), 0), coalesce(sum(reserved_tokens), 0)
              FROM runs CROSS JOIN ledger INDEXED BY ledger_held ON run = key AND state = 'held' WHERE",
             "AND key <> ?2"
         );
-        let (priced_cost, unconfirmed_tokens) =
-            self.one(sql, params![lineage, self.run], |row: &Row<'_>| row.try_into())?;
-        Ok(self.spending_within(lineage, None)?.plus(Spending {
-            priced_cost,
-            unconfirmed_tokens,
-            ..Spending::default()
-        }))
+        let held_elsewhere = self.one(sql, params![lineage, self.run], read_sum)?;
+        Ok(Committed { spent: self.spending_within(lineage, None)?, held_elsewhere })
     }
 
     /// Says so if, with this run's, there are more nested tasks than some run above allows.
@@ -177,4 +179,9 @@ impl Journal {
         let top = || self.select(&newest("lineage = id || '/'"), []);
         Ok(if own.is_empty() { top()? } else { own }.pop())
     }
+}
+
+/// A cost and a number of tokens, as they count against a budget.
+pub(super) fn read_sum(row: &Row<'_>) -> rusqlite::Result<Spending> {
+    Ok(Spending { priced_cost: row.get(0)?, unconfirmed_tokens: row.get(1)?, ..Spending::default() })
 }

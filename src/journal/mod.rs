@@ -51,7 +51,7 @@ pub(crate) use commands::Command;
 pub(crate) use digest::Digest;
 pub(crate) use edges::Edge;
 pub(crate) use events::{AgentEvent, EventKind, EventStatus, EventTree};
-pub(crate) use family::{Cap, DEFAULT_MAX_TASKS, Parent};
+pub(crate) use family::{Cap, Committed, DEFAULT_MAX_TASKS, Parent};
 pub(crate) use feed::{Change, Feed};
 pub(crate) use items::Item;
 pub(crate) use ledger::{Charge, Entry, Reservation};

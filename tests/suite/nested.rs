@@ -56,6 +56,14 @@ fn the_budget_holds_across_processes() {
 }
 
 #[test]
+fn runs_that_share_a_budget_take_turns_when_it_has_room_for_one_call() {
+    let maps = "for n in 1 2 3; do ganger map \"$n {{text}}\" rows.csv --max-tokens 6000 & done; wait";
+    let sandbox = with_boss(maps).with_rows(10);
+    sandbox.spawn("boss", &["--token-budget", "10000"]).exits(0);
+    assert_eq!((sandbox.calls().len(), sandbox.provider.peak_in_flight()), (30, 1));
+}
+
+#[test]
 fn an_agent_is_stopped_once_those_beneath_it_have_spent_its_budget() {
     let sandbox = with_boss("ganger spawn codex -p inner; ganger rm last; sleep 600");
     sandbox.spawn("boss", &["--token-budget", "500", "--no-track"]).exits(4).says("1,100 tokens of");

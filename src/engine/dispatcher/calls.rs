@@ -5,15 +5,20 @@ use tokio::sync::oneshot;
 use super::{Dispatcher, Effect, Slots};
 use crate::engine::Event;
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Pause, PauseReason};
+use crate::graph::{Failure, FailureKind, Pause, PauseReason, Timestamp};
 use crate::journal::{Charge, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::Step;
 
+/// In milliseconds. The patience is bounded, since a run that holds the money may have died.
+const CROWDED_POLL: Timestamp = 50;
+const CROWDED_PATIENCE: Timestamp = 10 * 60 * 1000;
+
 impl Dispatcher {
-    pub(super) fn admit_calls(&mut self, tx: &RunTx<'_>) -> Result<()> {
+    /// Returns when to try again, if a call waits for those of other runs, whose ends nobody reports here.
+    pub(super) fn admit_calls(&mut self, tx: &RunTx<'_>) -> Result<Option<Timestamp>> {
         if self.waiting_calls.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let balances = self.caps.read(tx)?;
         while self.halt.is_none()
@@ -23,10 +28,16 @@ impl Dispatcher {
                 // Calls in flight will hand back what they do not use, which may be enough.
                 if !self.purse.is_empty() {
                     self.waiting_calls.push_front(call);
-                    return Ok(());
+                    return Ok(None);
+                }
+                let since = *self.crowded_since.get_or_insert(tx.now);
+                if balances.may_fit_later(call.reservation) && tx.now - since < CROWDED_PATIENCE {
+                    self.waiting_calls.push_front(call);
+                    return Ok(Some(tx.now + CROWDED_POLL));
                 }
                 self.halt(Some(Pause { reason: PauseReason::Budget, message }));
             } else if let Some(worker) = self.slots.get(call.slot) {
+                self.crowded_since = None;
                 let Some(request) = &call.request else {
                     self.effects.push(Effect::Admit(call.admit, StepId(0)));
                     continue;
@@ -39,7 +50,7 @@ impl Dispatcher {
         }
         // Any that are left belong to a halted run, which their workers find out at the gate.
         self.waiting_calls.clear();
-        Ok(())
+        Ok(None)
     }
 
     /// Pauses a nested run that has grown past what the runs above it allow.

@@ -115,6 +115,8 @@ pub(super) struct Dispatcher {
     caps: Caps,
     /// How many tasks the run had when those above it were last asked to allow them.
     allowed_tasks: u64,
+    /// Since when other runs' calls have left no room in a shared budget.
+    crowded_since: Option<Timestamp>,
     purse: Purse,
     /// Calls that wait for room in the budget, oldest first.
     waiting_calls: VecDeque<Call>,
@@ -164,6 +166,7 @@ impl Dispatcher {
             stall: None,
             caps: Caps::default(),
             allowed_tasks: 0,
+            crowded_since: None,
             purse: Purse::default(),
             waiting_calls: VecDeque::new(),
             replaced: Vec::new(),
@@ -204,10 +207,10 @@ impl Dispatcher {
                 Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
             }
         }
-        self.admit_calls(tx)?;
+        let readmit_at = self.admit_calls(tx)?;
         self.admit_tasks(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
-        let wake_at = wake_at.into_iter().chain(self.watch_spending(tx)?).min();
+        let wake_at = wake_at.into_iter().chain(readmit_at).chain(self.watch_spending(tx)?).min();
         let progress = tx.progress()?;
         self.place = None;
         let waits_for_place = self.stall == Some(Stall::NoPlace);

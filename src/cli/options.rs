@@ -1,0 +1,155 @@
+//! The options that every command which starts work has.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+/// Each is a setting, which `config` parses and checks.
+#[derive(Args, Serialize)]
+pub(super) struct WorkArgs {
+    /// PROVIDER:NAME, as in openai:gpt-5-mini or ollama:qwen3; or local:REPO_OR_PATH [default: local]
+    #[arg(short, long, help_heading = "Models")]
+    model: Option<String>,
+    /// Where the provider of -m is, as its own SDK would take it
+    #[arg(long, value_name = "URL", help_heading = "Models")]
+    base_url: Option<String>,
+    /// A coding-agent CLI does the work; -m is then that CLI's own name for a model
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    agent: Option<String>,
+    /// The agent CLI that splits and merges [default: the workers']
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "supervisor.agent")]
+    supervisor_agent: Option<String>,
+    /// The agent CLI that takes over when a quota is spent, or a task keeps failing
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "fallback.agent")]
+    fallback_agent: Option<String>,
+    /// Who splits and merges [default: the workers' model]
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    #[serde(rename = "supervisor.model")]
+    supervisor_model: Option<String>,
+    /// Who gets the tasks that keep failing
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    #[serde(rename = "fallback.model")]
+    fallback_model: Option<String>,
+    /// How much each reply may vary, from 0 to 2
+    #[arg(long, value_name = "NUMBER", help_heading = "Models")]
+    temperature: Option<String>,
+    /// The most tokens in each reply
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    max_tokens: Option<String>,
+    /// none, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "EFFORT", help_heading = "Models")]
+    reasoning_effort: Option<String>,
+    /// The model's window, where it is not known
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    context_tokens: Option<String>,
+    /// Dollars for a million tokens in and out, for a model with no known price. Rates for
+    /// cached input and for cache writes may follow
+    #[arg(long, value_name = "IN,OUT", help_heading = "Models")]
+    price: Option<String>,
+
+    /// The most workers at once [default: 5, or 32 for map on a provider's model]
+    #[arg(short = 'j', long, value_name = "N", help_heading = "Limits")]
+    workers: Option<String>,
+    /// A hard cap on the run's whole cost
+    #[arg(long, value_name = "USD", help_heading = "Limits")]
+    budget: Option<String>,
+    /// A hard cap on the run's tokens, in and out
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    token_budget: Option<String>,
+    /// The provider's limit on requests a minute [default: found by trying]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    rpm: Option<String>,
+    /// The provider's limit on tokens a minute [default: found by trying]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    tpm: Option<String>,
+    /// The time for one attempt [default: 30m on a provider, and otherwise 1h]
+    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
+    task_timeout: Option<String>,
+    /// Further attempts after a passing fault [default: 8 for a model, 2 for an agent CLI, 0 for a command]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    retries: Option<String>,
+    /// How long a provider may serve nothing before the run pauses [default: 90s if rate-limited, 10s if down]
+    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
+    patience: Option<String>,
+    /// The most tasks that a supervisor may split a request into, or that agents may start [default: 100]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_tasks: Option<String>,
+    /// How deep gangers may start gangers [default: 3]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_depth: Option<String>,
+    /// How long an agent CLI may write nothing [default: 10m]
+    #[arg(long, value_name = "DURATION", help_heading = "Limits")]
+    idle_timeout: Option<String>,
+    /// The most rounds of tool calls for one task [default: 50]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_steps: Option<String>,
+
+    /// What workers may do beyond reading: some of write, shell and web
+    #[arg(long, value_name = "GRANTS", help_heading = "Tools", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// Run workers' commands with all your own rights
+    #[arg(long, help_heading = "Tools")]
+    no_sandbox: bool,
+    /// Markdown files that define roles, or folders of them
+    #[arg(long, value_name = "PATHS", help_heading = "Tools", value_delimiter = ',')]
+    role_files: Vec<String>,
+    /// A folder of templates that replace ganger's own prompts; see `ganger prompts`
+    #[arg(long, value_name = "DIR", help_heading = "Tools")]
+    prompts: Option<String>,
+    /// Share memory with the other runs that name this pool
+    #[arg(long, value_name = "NAME", help_heading = "Tools")]
+    pool: Option<String>,
+
+    /// Run in the background, and print only the run's id
+    #[arg(long, help_heading = "Options")]
+    detach: bool,
+    /// Write a .done or .fail file in DIR/.signals for each task
+    #[arg(long, value_name = "DIR", help_heading = "Options")]
+    signals: Option<String>,
+    /// Show the tasks, the first prompt and the likely cost; spend nothing
+    #[arg(long, help_heading = "Options")]
+    dry_run: bool,
+    /// Reuse no answers from other runs
+    #[arg(long, help_heading = "Options")]
+    fresh: bool,
+    /// Ask nothing: take the suggested answers, and go ahead with a job that takes the embedded model hours
+    #[arg(short, long, help_heading = "Options")]
+    yes: bool,
+    /// Print the run's summary as JSON, in place of its result
+    #[arg(long, help_heading = "Options")]
+    json: bool,
+    /// Show no progress, only what went wrong
+    #[arg(short, long, help_heading = "Options")]
+    quiet: bool,
+    /// Log each worker's start and end
+    #[arg(short, long, help_heading = "Options", conflicts_with = "quiet")]
+    verbose: bool,
+    /// The budget of the MCP server that gives this command
+    #[arg(long, hide = true)]
+    allowance: Option<String>,
+    /// Read settings from this file too
+    #[arg(long, value_name = "FILE", help_heading = "Options")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+}
+
+impl WorkArgs {
+    /// The options that were given, by the keys of their settings.
+    pub fn flags(&self) -> BTreeMap<String, String> {
+        let Ok(Value::Object(options)) = serde_json::to_value(self) else { return BTreeMap::new() };
+        let given = options.into_iter().filter_map(|(key, value)| match value {
+            Value::String(text) => Some((key, text)),
+            Value::Array(items) if !items.is_empty() => {
+                Some((key, Vec::from_iter(items.iter().filter_map(Value::as_str)).join(",")))
+            }
+            Value::Bool(true) => Some((key, true.to_string())),
+            _ => None,
+        });
+        given.collect()
+    }
+}
