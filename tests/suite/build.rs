@@ -251,7 +251,7 @@ fn what_is_refused_or_only_rehearsed_changes_nothing() {
 #[test]
 fn resume_reads_a_mended_plan_and_redoes_only_what_failed() {
     let sandbox = Sandbox::new(coder).with_subtasks(json!([
-        {"id": "a", "title": "Write a.txt"}, {"id": "b", "title": "Write b.txt", "verify": "test -e typo"},
+        {"id": "a", "title": "DO<touch a.txt>."}, {"id": "b", "title": "DO<touch b.txt>.", "verify": "test -e typo"},
     ]));
     sandbox.build(&["--max-fixes", "0"]).exits(3);
     let plan = sandbox.read("../plan.json");

@@ -81,7 +81,10 @@ impl Reader<'_> {
         for start in starts.filter(|start| command[..*start].ends_with('$')) {
             let is_end = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
             let name = command[start..].split(is_end).next().unwrap_or_default();
-            if !known.iter().any(|known| known == name) && !self.faults.may_hide("vars") {
+            if !known.iter().any(|known| known == name)
+                && !self.faults.may_hide("vars")
+                && !self.faults.may_hide(&name[PREFIX.len()..].to_lowercase())
+            {
                 let hint = self.faults.choices(name, "variables", known.iter().map(String::as_str));
                 self.faults.add(span.clone(), format!("no variable sets `${name}`"), hint);
             }

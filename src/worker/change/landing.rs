@@ -67,9 +67,8 @@ impl Bench<'_> {
 
     async fn verify_merged(&self, has_moved: bool) -> Landing {
         let verdict = self.check_merged(has_moved).await?;
-        // What was merged in may need dependencies that this worktree was set up without.
-        let Some(setup) = self.change.branching.setup.as_ref().filter(|_| verdict.is_err() && has_moved)
-        else {
+        // The work, or what was merged in, may need dependencies that this worktree was set up without.
+        let Some(setup) = self.change.branching.setup.as_ref().filter(|_| verdict.is_err()) else {
             return Ok(verdict);
         };
         if let Err(output) = self.without_traces(true, self.run_as_user("setup", setup)).await? {
