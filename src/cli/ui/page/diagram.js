@@ -23,9 +23,30 @@ function columnsOf(count, edges) {
   return Array.from({ length: count }, (_, node) => columnOf(node));
 }
 
-/** @param {number} count @param {[number, number][]} edges */
-function arrange(count, edges) {
-  const columns = columnsOf(count, edges);
+/**
+ * Gives a long edge a place of its own in each column that it crosses, so that it never runs behind a box.
+ * @param {number[]} columns Gains those places. @param {[number, number][]} edges
+ */
+function withWaypoints(columns, edges) {
+  /** @type {[number, number][]} */
+  const hops = [];
+  /** The waypoint after a node, which all its long edges share. @type {number[]} */
+  const onward = [];
+  for (let [from, to] of edges) {
+    while (columns[from] + 1 < columns[to]) {
+      if (onward[from] === undefined) {
+        onward[from] = columns.push(columns[from] + 1) - 1;
+        hops.push([from, onward[from]]);
+      }
+      from = onward[from];
+    }
+    hops.push([from, to]);
+  }
+  return hops;
+}
+
+/** @param {number[]} columns @param {[number, number][]} edges */
+function arrange(columns, edges) {
   const layers = Array.from({ length: Math.max(...columns) + 1 }, (_, column) =>
     [...columns.keys()].filter((node) => columns[node] === column),
   );
@@ -58,13 +79,15 @@ function essential(count, edges) {
 
 /** @param {Box[]} boxes At least one. @param {[number, number][]} allEdges Places in `boxes`, the source first. */
 export function diagram(boxes, allEdges) {
-  const edges = essential(boxes.length, allEdges);
-  const { places, width, height } = arrange(boxes.length, edges);
+  const columns = columnsOf(boxes.length, allEdges);
+  const edges = withWaypoints(columns, essential(boxes.length, allEdges));
+  const { places, width, height } = arrange(columns, edges);
   const curves = edges.map(([from, to]) => {
     const [x1, y1] = [places[from].x + WIDTH, places[from].y + HEIGHT / 2];
     const [x2, y2] = [places[to].x - 2, places[to].y + HEIGHT / 2];
-    const [turn, bend] = [Math.max(x1, x2 - GAP_X), x2 - GAP_X / 2];
-    return h("path", { d: `M${x1} ${y1}H${turn}C${bend} ${y1} ${bend - 4} ${y2} ${x2 - 4} ${y2}h4m-5 -4l5 4l-5 4` });
+    const bend = (x1 + x2) / 2;
+    const end = to < boxes.length ? "h4m-5 -4l5 4l-5 4" : `h${WIDTH + 6}`;
+    return h("path", { d: `M${x1} ${y1}C${bend} ${y1} ${bend - 4} ${y2} ${x2 - 4} ${y2}${end}` });
   });
   const nodes = boxes.map(({ title, note, status, href, extra }, node) => {
     const style = {
