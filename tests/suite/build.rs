@@ -266,6 +266,7 @@ fn resume_reads_a_mended_plan_and_redoes_only_what_failed() {
 fn a_branch_that_exists_is_added_to() {
     let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "DO<echo x >> a.txt>."}]));
     sandbox.build(&[]).exits(0);
+    sandbox.ganger(&["rm", "last"]).exits(0);
     sandbox.build(&[]).exits(0).says("goes on from its tip");
     assert_eq!(sandbox.built("a.txt"), "x\nx");
 }
