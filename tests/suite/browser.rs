@@ -17,7 +17,8 @@ fn play(sandbox: &Sandbox, scene: &str, meanwhile: impl FnOnce(&Process)) {
     node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/play.mjs"));
     node.args([scene, &format!("http://{}/?token={}", ui.host, ui.token)]).env_clear();
     node.envs(std::env::vars().filter(|(name, _)| ["PATH", "NODE_PATH"].contains(&name.as_str())));
-    let browser = node.env("HOME", sandbox.path("../home")).start();
+    // With a home that does not exist, Chromium writes its settings into the working folder.
+    let browser = node.env("HOME", sandbox.path("..")).current_dir(sandbox.path("..")).start();
     meanwhile(&browser);
     browser.wait().exits(0);
 }
