@@ -42,7 +42,8 @@ function order({ plan: { subtasks }, built, specs_html, check }) {
     for (const source of needs.map((id) => places.get(id))) if (source !== undefined) edges.push([source, place]);
   }
   const boxes = subtasks.map(({ id, title }) => {
-    const status = built[id] ?? (id in specs_html ? "succeeded" : "pending");
+    const planned = Object.hasOwn(specs_html, id) ? "succeeded" : "pending";
+    const status = Object.hasOwn(built, id) ? built[id] : planned;
     return { title: id, note: title, status, href: amended({ spec: id }) };
   });
   return card("Subtasks", check.validation_summary, diagram(boxes, edges));
@@ -51,10 +52,9 @@ function order({ plan: { subtasks }, built, specs_html, check }) {
 /** @param {Plan} data */
 function spec({ plan: { subtasks }, specs_html }) {
   const { id, title, files, needs } = subtasks.find((subtask) => subtask.id === option("spec")) ?? subtasks[0];
-  const text =
-    id in specs_html
-      ? prose(specs_html[id])
-      : [h("strong", {}, title), structured({ files, needs }), h("p.muted", {}, "It has no spec.")];
+  const text = Object.hasOwn(specs_html, id)
+    ? prose(specs_html[id])
+    : [h("strong", {}, title), structured({ files, needs }), h("p.muted", {}, "It has no spec.")];
   return card(`Spec of ${id}`, "choose another in the graph", h("div.body", {}, text));
 }
 
