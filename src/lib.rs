@@ -14,12 +14,16 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod agent;
+mod blocking;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod config;
 mod engine;
 mod error;
+#[cfg(feature = "temporal")]
+mod fleet;
+mod folder;
 mod gang;
 mod git;
 mod graph;

@@ -21,12 +21,18 @@ mod repository;
 mod sandbox;
 #[path = "../../tests/suite/stand_in/mod.rs"]
 mod stand_in;
+#[cfg(feature = "temporal")]
+#[allow(dead_code)]
+#[path = "../../tests/suite/temporal.rs"]
+mod temporal;
 
 mod measure;
 mod table;
 
 mod check;
 mod faults;
+#[cfg(feature = "temporal")]
+mod fleet;
 mod graph;
 mod monitor;
 mod pacing;
@@ -48,6 +54,8 @@ const GROUPS: &[(&str, fn())] = &[
     ("specs", specs::run),
     ("check", check::run),
     ("ui", ui::run),
+    #[cfg(feature = "temporal")]
+    ("fleet", fleet::run),
 ];
 
 fn main() -> ExitCode {

@@ -64,10 +64,21 @@ pub fn seconds(time: Duration) -> String {
     format!("{:.2} s", time.as_secs_f64())
 }
 
+/// Of a process that is still running.
+#[cfg(feature = "temporal")]
+pub fn cpu_so_far(process: u32) -> Option<Duration> {
+    cpu_in(&format!("/proc/{process}/stat"), 14)
+}
+
 fn cpu_of_ended_children() -> Option<Duration> {
-    let stat = fs::read_to_string("/proc/self/stat").ok()?;
-    // `cutime` and `cstime` are fields 16 and 17. Field 2 is the name, in brackets, and may hold spaces.
-    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(13).take(2);
+    cpu_in("/proc/self/stat", 16)
+}
+
+/// The user's time in this field, and the system's in the next.
+fn cpu_in(stat: &str, field: usize) -> Option<Duration> {
+    let stat = fs::read_to_string(stat).ok()?;
+    // Field 2 is the name, in brackets, and may hold spaces.
+    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(field - 3).take(2);
     times.map(|ticks| ticks.parse().ok().map(|ticks: u32| TICK * ticks)).sum()
 }
 

@@ -15,7 +15,8 @@ pub(crate) trait Witness: Send + Sync {
     async fn stopping(&self);
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Happening {
     /// The phase before has ended well, as its summary says, and this one begins. A turn starts in
     /// [`Phase::Initialise`], and its failure is that of the phase which it is then in.
@@ -40,7 +41,8 @@ pub(crate) enum Happening {
     Spent(Spent),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Phase {
     Initialise,
@@ -51,7 +53,7 @@ pub(crate) enum Phase {
 }
 
 /// What was used since the last report.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spent {
     pub usage: Usage,
     /// Set if the CLI says.

@@ -121,6 +121,17 @@ impl Agent {
         Ok(Self { name: name.into(), command, args, format, is_built_in })
     }
 
+    /// One that only a fleet's workers have in their config.
+    pub fn elsewhere(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            command: Vec::new(),
+            args: Vec::new(),
+            format: Format::Text,
+            is_built_in: false,
+        }
+    }
+
     pub fn built_in_names() -> impl Iterator<Item = &'static str> {
         cli::ALL.iter().map(|cli| cli.name)
     }

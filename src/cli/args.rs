@@ -69,6 +69,8 @@ pub(super) enum Command {
     Signal(super::monitor::SignalArgs),
     /// Serve MCP on stdio, so that a coding agent can start and steer runs within these options
     Mcp(Box<super::mcp::McpArgs>),
+    /// Serve tasks that other machines send through Temporal, with these models and within these limits
+    Worker(Box<super::fleet::WorkerArgs>),
     /// List the prompts that ganger writes, or print one to start your own from
     Prompts(super::prompts::PromptsArgs),
     /// Show the settings in force, and try the store and the model with one short call

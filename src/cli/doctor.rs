@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::args::WorkArgs;
+use super::fleet::Hired;
 use super::terminal::{self, inert};
 use crate::config::{self, Settings};
 use crate::engine::{Member, Mind};
@@ -83,15 +84,12 @@ impl Installed {
 pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
     let settings = Settings::load(args.flags(), args.config.as_deref())?;
     let mut checks = vec![Check::new("store", check_store())];
-    match settings.adopt_prompts().and_then(|()| settings.engine(false)) {
-        Err(error) => checks.push(Check::new("settings", Err(error))),
-        Ok(engine) => {
-            let mut members: Vec<_> = engine.crew.members().collect();
-            members.dedup_by(|a, b| Arc::ptr_eq(&a.gate, &b.gate));
-            for member in members {
-                checks.push(Check::new(member.name(), check_model(member, settings.is_on("dry_run")?).await));
-            }
-        }
+    match Hired::check(&settings).await.transpose() {
+        // Its workers have the models.
+        Some(fleet) => checks.push(Check::new("fleet", fleet)),
+        None => checks.extend(
+            check_crew(&settings).await.unwrap_or_else(|error| vec![Check::new("settings", Err(error))]),
+        ),
     }
     checks.push(Check::new("opentelemetry", super::telemetry::check(settings.is_on("dry_run")?).await));
 
@@ -145,6 +143,18 @@ fn check_store() -> Result<String> {
     let home = config::home()?;
     Journal::open(&home)?.check_writable()?;
     Ok(format!("{} can be read and written", home.display()))
+}
+
+async fn check_crew(settings: &Settings) -> Result<Vec<Check>> {
+    settings.adopt_prompts()?;
+    let crew = settings.engine(false)?.crew;
+    let mut members: Vec<_> = crew.members().collect();
+    members.dedup_by(|a, b| Arc::ptr_eq(&a.gate, &b.gate));
+    let mut checks = Vec::new();
+    for member in members {
+        checks.push(Check::new(member.name(), check_model(member, settings.is_on("dry_run")?).await));
+    }
+    Ok(checks)
 }
 
 async fn check_model(member: &Member, is_dry_run: bool) -> Result<String> {

@@ -9,7 +9,7 @@ use super::args::{RunArg, WaitArgs};
 use super::session::Setup;
 use super::signals::Signaller;
 use super::summary::Summary;
-use super::{Exit, background, deliver, find_run, terminal};
+use super::{Exit, background, deliver, find_run, fleet, terminal};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
 use crate::journal::{Command, Run};
@@ -90,6 +90,7 @@ pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
         }
     };
     // Its owner may have died, or the run may have been paused: either way nobody else will do this.
+    fleet::recall(&run, &run.read(|tx| tx.leases())?);
     owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
     let record = run.record()?;
     if let Ok(setup) = serde_json::from_value::<Setup>(record.settings)

@@ -12,6 +12,7 @@ mod doctor;
 mod estimate;
 mod extract;
 mod findings;
+mod fleet;
 mod follow;
 mod inspect;
 mod interrupts;
@@ -114,6 +115,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Rm(args) => inspect::remove(&args),
         Command::Memory(args) => memory::memory(args),
         Command::Mcp(args) => with_workers(mcp::serve(*args)),
+        Command::Worker(args) => with_workers(fleet::worker(*args)),
         Command::Prompts(args) => prompts::prompts(&args),
         Command::Monitor(args) => with_workers(monitor::monitor(args)),
         Command::Signal(args) => monitor::signal(args),

@@ -10,47 +10,9 @@ use serde_json::Value;
 /// Each is a setting, which `config` parses and checks.
 #[derive(Args, Serialize)]
 pub(super) struct WorkArgs {
-    /// PROVIDER:NAME, as in openai:gpt-5-mini or ollama:qwen3; or local:REPO_OR_PATH [default: local]
-    #[arg(short, long, help_heading = "Models")]
-    model: Option<String>,
-    /// Where the provider of -m is, as its own SDK would take it
-    #[arg(long, value_name = "URL", help_heading = "Models")]
-    base_url: Option<String>,
-    /// A coding-agent CLI does the work; -m is then that CLI's own name for a model
-    #[arg(long, value_name = "NAME", help_heading = "Models")]
-    agent: Option<String>,
-    /// The agent CLI that splits and merges [default: the workers']
-    #[arg(long, value_name = "NAME", help_heading = "Models")]
-    #[serde(rename = "supervisor.agent")]
-    supervisor_agent: Option<String>,
-    /// The agent CLI that takes over when a quota is spent, or a task keeps failing
-    #[arg(long, value_name = "NAME", help_heading = "Models")]
-    #[serde(rename = "fallback.agent")]
-    fallback_agent: Option<String>,
-    /// Who splits and merges [default: the workers' model]
-    #[arg(long, value_name = "MODEL", help_heading = "Models")]
-    #[serde(rename = "supervisor.model")]
-    supervisor_model: Option<String>,
-    /// Who gets the tasks that keep failing
-    #[arg(long, value_name = "MODEL", help_heading = "Models")]
-    #[serde(rename = "fallback.model")]
-    fallback_model: Option<String>,
-    /// How much each reply may vary, from 0 to 2
-    #[arg(long, value_name = "NUMBER", help_heading = "Models")]
-    temperature: Option<String>,
-    /// The most tokens in each reply
-    #[arg(long, value_name = "N", help_heading = "Models")]
-    max_tokens: Option<String>,
-    /// none, minimal, low, medium, high, xhigh or max
-    #[arg(long, value_name = "EFFORT", help_heading = "Models")]
-    reasoning_effort: Option<String>,
-    /// The model's window, where it is not known
-    #[arg(long, value_name = "N", help_heading = "Models")]
-    context_tokens: Option<String>,
-    /// Dollars for a million tokens in and out, for a model with no known price. Rates for
-    /// cached input and for cache writes may follow
-    #[arg(long, value_name = "IN,OUT", help_heading = "Models")]
-    price: Option<String>,
+    #[command(flatten)]
+    #[serde(flatten)]
+    models: ModelArgs,
 
     /// The most workers at once [default: 5, or 32 for map on a provider's model]
     #[arg(short = 'j', long, value_name = "N", help_heading = "Limits")]
@@ -105,6 +67,10 @@ pub(super) struct WorkArgs {
     #[arg(long, value_name = "NAME", help_heading = "Tools")]
     pool: Option<String>,
 
+    #[command(flatten)]
+    #[serde(flatten)]
+    fleet: FleetArgs,
+
     /// Run in the background, and print only the run's id
     #[arg(long, help_heading = "Options")]
     detach: bool,
@@ -138,18 +104,83 @@ pub(super) struct WorkArgs {
     pub config: Option<PathBuf>,
 }
 
+#[derive(Args, Serialize)]
+pub(super) struct ModelArgs {
+    /// PROVIDER:NAME, as in openai:gpt-5-mini or ollama:qwen3; or local:REPO_OR_PATH [default: local]
+    #[arg(short, long, help_heading = "Models")]
+    model: Option<String>,
+    /// Where the provider of -m is, as its own SDK would take it
+    #[arg(long, value_name = "URL", help_heading = "Models")]
+    base_url: Option<String>,
+    /// A coding-agent CLI does the work; -m is then that CLI's own name for a model
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    agent: Option<String>,
+    /// The agent CLI that splits and merges [default: the workers']
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "supervisor.agent")]
+    supervisor_agent: Option<String>,
+    /// The agent CLI that takes over when a quota is spent, or a task keeps failing
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    #[serde(rename = "fallback.agent")]
+    fallback_agent: Option<String>,
+    /// Who splits and merges [default: the workers' model]
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    #[serde(rename = "supervisor.model")]
+    supervisor_model: Option<String>,
+    /// Who gets the tasks that keep failing
+    #[arg(long, value_name = "MODEL", help_heading = "Models")]
+    #[serde(rename = "fallback.model")]
+    fallback_model: Option<String>,
+    /// How much each reply may vary, from 0 to 2
+    #[arg(long, value_name = "NUMBER", help_heading = "Models")]
+    temperature: Option<String>,
+    /// The most tokens in each reply
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    max_tokens: Option<String>,
+    /// none, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "EFFORT", help_heading = "Models")]
+    reasoning_effort: Option<String>,
+    /// The model's window, where it is not known
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    context_tokens: Option<String>,
+    /// Dollars for a million tokens in and out, for a model with no known price. Rates for
+    /// cached input and for cache writes may follow
+    #[arg(long, value_name = "IN,OUT", help_heading = "Models")]
+    price: Option<String>,
+}
+
+#[derive(Args, Serialize)]
+pub(super) struct FleetArgs {
+    /// The Temporal server through which tasks reach `ganger worker`s
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Fleet")]
+    temporal: Option<String>,
+    /// The name that the fleet's task queues start with [default: $TEMPORAL_TASK_QUEUE, or ganger]
+    #[arg(long, value_name = "NAME", help_heading = "Fleet")]
+    task_queue: Option<String>,
+    /// A shared folder or s3://BUCKET/PREFIX, for large inputs and results, and for commits
+    #[arg(long, value_name = "PLACE", help_heading = "Fleet")]
+    storage: Option<String>,
+    /// Exchange commits through this git remote, in place of the storage
+    #[arg(long, value_name = "NAME_OR_URL", help_heading = "Fleet")]
+    git_remote: Option<String>,
+}
+
 impl WorkArgs {
-    /// The options that were given, by the keys of their settings.
     pub fn flags(&self) -> BTreeMap<String, String> {
-        let Ok(Value::Object(options)) = serde_json::to_value(self) else { return BTreeMap::new() };
-        let given = options.into_iter().filter_map(|(key, value)| match value {
-            Value::String(text) => Some((key, text)),
-            Value::Array(items) if !items.is_empty() => {
-                Some((key, Vec::from_iter(items.iter().filter_map(Value::as_str)).join(",")))
-            }
-            Value::Bool(true) => Some((key, true.to_string())),
-            _ => None,
-        });
-        given.collect()
+        flags(self)
     }
+}
+
+/// The options that were given, by the keys of their settings.
+pub(super) fn flags(args: &impl Serialize) -> BTreeMap<String, String> {
+    let Ok(Value::Object(options)) = serde_json::to_value(args) else { return BTreeMap::new() };
+    let given = options.into_iter().filter_map(|(key, value)| match value {
+        Value::String(text) => Some((key, text)),
+        Value::Array(items) if !items.is_empty() => {
+            Some((key, Vec::from_iter(items.iter().filter_map(Value::as_str)).join(",")))
+        }
+        Value::Bool(true) => Some((key, true.to_string())),
+        _ => None,
+    });
+    given.collect()
 }

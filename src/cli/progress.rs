@@ -63,6 +63,7 @@ impl Display {
     pub fn show(&mut self, event: Event) {
         let is_verbose = self.verbosity == Verbosity::Verbose;
         match event {
+            Event::Notice(notice) => self.say(&terminal::note(&notice)),
             _ if self.verbosity == Verbosity::Quiet => {}
             Event::WorkerStarted { worker, task, role, model, attempt } => {
                 if is_verbose {

@@ -93,8 +93,9 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     let branching = opening.as_ref().map(|opening| opening.branching.clone());
     let suited = if branching.is_some() { Some(Role::CODER) } else { Role::suited_to(grants) };
     let role = args.role.or(suited.filter(|_| batch_size == 1).map(str::to_owned));
-    let paths: Vec<_> =
-        inputs.paths().filter(|_| role.is_some() && branching.is_none()).map(PathBuf::from).collect();
+    // A fleet's workers get each record in their prompt, and need the files only to change them.
+    let has_inputs = role.is_some() && branching.is_none() && (grants.write || settings.fleet()?.is_none());
+    let paths: Vec<_> = inputs.paths().filter(|_| has_inputs).map(PathBuf::from).collect();
     // As for `run`, files that workers may change are known by their names alone.
     let digest = (!grants.write || paths.is_empty()).then(|| inputs.digest()).transpose()?;
     let input = MapInput::check(

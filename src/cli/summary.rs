@@ -224,6 +224,7 @@ impl Summary {
                 PauseReason::Auth => {
                     format!("set a key that works, or log in, then continue with `{resume}`")
                 }
+                PauseReason::Fleet => format!("once that is mended, continue with `{resume}`"),
                 PauseReason::Provider => {
                     format!(
                         "check the server or the agent CLI, -m and --base-url, then continue with `{resume}`"

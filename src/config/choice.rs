@@ -62,6 +62,11 @@ pub(super) fn provider(model: &str) -> &str {
 }
 
 impl Settings {
+    /// Whether any layer names a model or an agent CLI for this seat.
+    pub(super) fn names_doer(&self, seat: &str) -> bool {
+        Choice::for_seat(seat, self, Choice::Model(DEFAULT_MODEL)).is_some()
+    }
+
     /// Agents have names such as `gpt-oss:20b`, whose colon follows no provider.
     pub(super) fn names_provider(&self, model: &str) -> bool {
         provider(model) == DEFAULT_MODEL

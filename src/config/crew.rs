@@ -9,6 +9,7 @@ use super::{Extras, Settings, parse};
 use crate::agent::Agent;
 use crate::engine::{Budget, CALL_RETRIES, CALL_TIMEOUT, Crew, Engine, LONG_TIMEOUT, Limits, Member, Terms};
 use crate::error::{Error, Result};
+use crate::model::remote::ANY;
 
 const DEFAULT_WORKERS: usize = 5;
 const DEFAULT_MAP_WORKERS: usize = 32;
@@ -35,11 +36,11 @@ impl Settings {
     }
 
     pub fn engine_with(&self, is_map: bool, extras: &Extras) -> Result<Engine> {
-        let is_provider =
-            matches!(Choice::for_workers(self), Choice::Model(model) if provider(model) != DEFAULT_MODEL);
+        let is_provider = matches!(Choice::for_workers(self), Choice::Model(model)
+            if provider(model) != DEFAULT_MODEL || extras.fleet.is_some());
         let default_workers = if is_map && is_provider { DEFAULT_MAP_WORKERS } else { DEFAULT_WORKERS };
         let limits = Limits {
-            workers: self.get("workers", parse::workers)?.unwrap_or(default_workers),
+            workers: self.workers()?.unwrap_or(default_workers),
             terms: Terms {
                 retries: self.get("retries", parse::whole)?,
                 timeout: self.get("task_timeout", parse::duration)?,
@@ -63,6 +64,10 @@ impl Settings {
             .with_hint("give it as --price IN,OUT in dollars a million tokens, or use --token-budget"));
         }
         Ok(Engine::local(crew, limits))
+    }
+
+    pub fn workers(&self) -> Result<Option<usize>> {
+        self.get("workers", parse::workers)
     }
 
     fn crew(&self, extras: &Extras, most_workers: usize) -> Result<Crew> {
@@ -99,7 +104,8 @@ impl Settings {
                 })
                 .collect::<Result<_>>()?,
             functions: extras.functions.clone(),
-            reuses_answers: !self.is_on("fresh")?,
+            // A fleet that is left the choice may have had another model last time.
+            reuses_answers: !self.is_on("fresh")? && hired.iter().all(|member| member.name() != ANY),
         })
     }
 

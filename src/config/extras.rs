@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::Settings;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::pattern::Pattern;
@@ -21,15 +22,38 @@ pub(crate) struct Extras {
     pub(super) agent_args: Vec<String>,
     pub(super) are_workers_idle: bool,
     pub(super) is_supervisor_idle: bool,
+    /// Set if the crew works in a fleet, and needs no key and no program on this machine.
+    pub(super) fleet: Option<String>,
 }
 
 impl Extras {
-    pub fn of(pattern: &Pattern, agent_args: &[String]) -> Self {
-        let extras = Self { agent_args: agent_args.into(), ..Self::default() };
+    pub fn of(pattern: &Pattern, agent_args: &[String], settings: &Settings) -> Result<Self> {
+        let fleet = settings.fleet()?.map(|fleet| fleet.endpoint());
+        Ok(Self { agent_args: agent_args.into(), fleet, ..Self::default() }.for_pattern(pattern))
+    }
+
+    /// The crew of a fleet's worker, which also serves the models and agent CLIs in `names`. If its settings name
+    /// no model, it has the embedded one only for want of anything else to do.
+    #[cfg(feature = "temporal")]
+    pub fn serving(names: &[String], runs_commands: bool, settings: &Settings) -> Self {
+        let guests = names.iter().map(|name| match name.split_once(':') {
+            _ if settings.names_provider(name) => Guest { agent: None, model: Some(name.clone()) },
+            Some((agent, model)) => Guest { agent: Some(agent.into()), model: Some(model.into()) },
+            None => Guest { agent: Some(name.clone()), model: None },
+        });
+        Self {
+            guests: guests.collect(),
+            are_workers_idle: !settings.names_doer("worker") && (runs_commands || !names.is_empty()),
+            is_supervisor_idle: !settings.names_doer("supervisor"),
+            ..Self::default()
+        }
+    }
+
+    fn for_pattern(self, pattern: &Pattern) -> Self {
         let Pattern::Job(job) = pattern else {
             return Self {
                 is_supervisor_idle: matches!(pattern, Pattern::Spawn(_) | Pattern::Build(_)),
-                ..extras
+                ..self
             };
         };
         let guests = job.tasks.iter().filter_map(|task| match &task.action {
@@ -40,7 +64,7 @@ impl Extras {
             are_workers_idle: guests.clone().all(|guest| guest.is_some()),
             is_supervisor_idle: job.merge.is_none(),
             guests: guests.flatten().collect(),
-            ..extras
+            ..self
         }
     }
 

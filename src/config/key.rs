@@ -32,6 +32,7 @@ const OF_RUN: [&str; 12] = [
     "signals",
 ];
 const OF_TOOLS: [&str; 5] = ["allow", "no_sandbox", "pool", "role_files", "prompts"];
+const OF_FLEET: [&str; 4] = ["temporal", "task_queue", "storage", "git_remote"];
 const OF_COMMAND: [&str; 6] = ["detach", "json", "quiet", "verbose", "dry_run", "yes"];
 
 /// What a file that merely lies in the working folder may set: nothing that picks a model or an address,
@@ -61,7 +62,14 @@ pub(super) enum Lasting {
 
 pub(super) fn all() -> impl Iterator<Item = String> {
     let of_seats = SEATS.into_iter().flat_map(|seat| OF_SEAT.map(|key| format!("{seat}.{key}")));
-    OF_SEAT.into_iter().chain(OF_RUN).chain(OF_TOOLS).chain(OF_COMMAND).map(str::to_owned).chain(of_seats)
+    OF_SEAT
+        .into_iter()
+        .chain(OF_RUN)
+        .chain(OF_TOOLS)
+        .chain(OF_FLEET)
+        .chain(OF_COMMAND)
+        .map(str::to_owned)
+        .chain(of_seats)
 }
 
 pub(super) fn variable(key: &str) -> String {

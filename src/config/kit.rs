@@ -28,6 +28,8 @@ pub(crate) struct Kit {
     pub has_user: bool,
     /// Agent CLIs bring their own tools and sandboxes. Ours then only show which roles are of use.
     pub is_for_agents: bool,
+    /// The same holds for the workers of a fleet.
+    pub is_for_fleet: bool,
     pub web: WebConfig,
     pub mcp: BTreeMap<String, McpConfig>,
 }
@@ -54,6 +56,7 @@ impl Settings {
             has_memory: true,
             has_user: false,
             is_for_agents: false,
+            is_for_fleet: false,
             pool,
             web: self.tables.web.clone().unwrap_or_default(),
             mcp: self.tables.mcp.clone(),
@@ -120,13 +123,7 @@ impl Kit {
 
     /// Makes the run's tools, and records its roles with them.
     pub async fn open(&self, run: &OwnedRun) -> Result<Equipment> {
-        let workspace = Arc::new(self.workspace(run)?);
-        let mut toolbox = Toolbox::default();
-        toolbox
-            .extend([files::tools(&workspace), data::tools(&workspace), shell::tools(&workspace)?].concat());
-        if self.grants.web {
-            toolbox.extend(web::tools(&self.web)?);
-        }
+        let mut toolbox = self.built_in_tools(run.store_folder(), run.artifacts())?;
         if let Some(name) = &self.pool {
             run.write(|tx| tx.set_pool(name))?;
         }
@@ -134,14 +131,30 @@ impl Kit {
             toolbox.extend(memory::tools(run.pool()?));
         }
         toolbox.extend(self.has_user.then(question::ask_user));
-        let mcp = if self.is_for_agents { &BTreeMap::new() } else { &self.mcp };
-        let servers = Servers::start(mcp, &workspace.folder).await?;
+        let servers = self.start_servers().await?;
         toolbox.extend(servers.tools().into_iter().chain(self.tools.iter().cloned()));
 
         let roles: Vec<_> =
             self.roles.iter().map(|role| self.with_outside_tools(role.clone(), &servers)).collect();
         run.write(|tx| Role::equip(tx, &roles, &toolbox))?;
         Ok(Equipment { toolbox, servers })
+    }
+
+    /// Those for files, data, commands and the web, as far as they are granted. `store` is hidden from them.
+    pub fn built_in_tools(&self, store: &Path, artifacts: PathBuf) -> Result<Toolbox> {
+        let workspace = Arc::new(self.workspace(store, artifacts)?);
+        let mut toolbox = Toolbox::default();
+        toolbox
+            .extend([files::tools(&workspace), data::tools(&workspace), shell::tools(&workspace)?].concat());
+        if self.grants.web {
+            toolbox.extend(web::tools(&self.web)?);
+        }
+        Ok(toolbox)
+    }
+
+    pub async fn start_servers(&self) -> Result<Servers> {
+        let mcp = if self.is_for_agents { &BTreeMap::new() } else { &self.mcp };
+        Servers::start(mcp, &resolve(Path::new("."))?).await
     }
 
     /// Adds the user's own tools, and those of the MCP servers that are meant for this role.
@@ -161,16 +174,22 @@ impl Kit {
         role
     }
 
-    fn workspace(&self, run: &OwnedRun) -> Result<Workspace> {
-        let resolve = |path: &Path| path.canonicalize().map_err(|cause| Error::unreadable(path, &cause));
+    fn workspace(&self, store: &Path, artifacts: PathBuf) -> Result<Workspace> {
         let folder = resolve(Path::new("."))?;
         let mut paths: Vec<_> = self.paths.iter().map(|path| resolve(path)).collect::<Result<_>>()?;
         // Leave to change things means little with nothing to change.
         if paths.is_empty() && (self.grants.write || self.grants.shell) {
             paths.push(folder.clone());
         }
-        let hidden = run.store_folder().canonicalize().into_iter().chain(shell::credentials()).collect();
-        let grants = Grants { unsandboxed: self.grants.unsandboxed || self.is_for_agents, ..self.grants };
-        Ok(Workspace { folder, paths, consulted: Vec::new(), hidden, artifacts: run.artifacts(), grants })
+        let hidden = store.canonicalize().into_iter().chain(shell::credentials()).collect();
+        let grants = Grants {
+            unsandboxed: self.grants.unsandboxed || self.is_for_agents || self.is_for_fleet,
+            ..self.grants
+        };
+        Ok(Workspace { folder, paths, consulted: Vec::new(), hidden, artifacts, grants })
     }
+}
+
+fn resolve(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().map_err(|cause| Error::unreadable(path, &cause))
 }

@@ -7,6 +7,7 @@ mod choice;
 mod crew;
 mod extras;
 mod file;
+mod fleet;
 mod job;
 mod key;
 mod kit;
@@ -25,6 +26,10 @@ use etcetera::BaseStrategy;
 use serde::{Deserialize, Serialize, Serializer};
 
 pub(crate) use extras::Extras;
+#[cfg(feature = "temporal")]
+pub(crate) use fleet::FleetSettings;
+#[cfg(not(feature = "temporal"))]
+pub(crate) use fleet::without_temporal;
 pub(crate) use job::{Fault, JOB_SCHEMA, JobFile, Known};
 use key::Lasting;
 pub(crate) use kit::{Equipment, Kit};
@@ -187,7 +192,8 @@ fn without_secrets<S: Serializer>(
 }
 
 fn safe_to_show<'a>(key: &str, text: &'a str) -> &'a str {
-    let is_suspect = key.ends_with("base_url") && parse_base_url(text.trim()).is_err();
+    let is_suspect = key.ends_with("base_url") && parse_base_url(text.trim()).is_err()
+        || key == "git_remote" && fleet::holds_credentials(text);
     if is_suspect { "(withheld)" } else { text }
 }
 

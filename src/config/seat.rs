@@ -9,6 +9,7 @@ use crate::agent::Agent;
 use crate::engine::{Gate, Member, Mind, Pace};
 use crate::error::{Error, Result};
 use crate::model::provider::{ProviderModel, ProviderSetup};
+use crate::model::remote::{ANY, RemoteModel};
 use crate::model::{Model, Price, Profile};
 use crate::worker::{Delegate, Sampling};
 
@@ -78,8 +79,12 @@ impl Seat<'_> {
         let model = model.map(str::to_owned).or(own_model);
         let label = model.as_ref().map_or_else(|| name.to_owned(), |model| format!("{name}:{model}"));
         let window = self.get("context_tokens", SAME_MODEL, parse::positive)?.unwrap_or(AGENT_WINDOW);
+        let agent = match Agent::named(name, &self.settings.tables.agents) {
+            Err(_) if self.extras.fleet.is_some() => Agent::elsewhere(name),
+            agent => agent?,
+        };
         Ok(Delegate {
-            agent: Agent::named(name, &self.settings.tables.agents)?,
+            agent,
             profile: Profile { endpoint: "agent".into(), ..Profile::new(label).with_context_tokens(window) },
             model,
             args: if self.name == "worker" { self.extras.agent_args.clone() } else { Vec::new() },
@@ -93,6 +98,11 @@ impl Seat<'_> {
         }
         let base_url = self.get("base_url", SAME_PROVIDER, parse::text)?;
         let context_tokens = self.get("context_tokens", SAME_MODEL, parse::positive)?;
+        if let Some(fleet) = &self.extras.fleet {
+            let is_named =
+                self.name == GUEST || [self.name, "worker"].iter().any(|seat| self.settings.names_doer(seat));
+            return Ok(Arc::new(RemoteModel::new(if is_named { model } else { ANY }, fleet, context_tokens)));
+        }
         if provider(model) != DEFAULT_MODEL {
             let providers = &self.settings.tables.providers;
             let setup =
@@ -108,7 +118,10 @@ impl Seat<'_> {
 
     fn price(&self, mind: &Mind) -> Result<Option<Price>> {
         let stated = self.get("price", SAME_MODEL, parse::price)?;
-        let name = if let Choice::Model(model) = self.choice { model } else { &mind.profile().name };
+        let name = match self.choice {
+            Choice::Model(model) if mind.profile().name != ANY => model,
+            _ => &mind.profile().name,
+        };
         let stated = stated.or(self.settings.get(&format!("prices.{name}"), parse::price)?);
         // An agent says later which model it used, and often what that cost.
         let Mind::Model(_) = mind else { return Ok(stated) };

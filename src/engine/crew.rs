@@ -86,6 +86,15 @@ impl Member {
         if let Mind::Agent(delegate) = &self.mind { Some(delegate) } else { None }
     }
 
+    /// The agent CLI and the model that are on record for this work.
+    pub fn doer(&self, work: &Work) -> [Option<&str>; 2] {
+        match (work, self.delegate()) {
+            (Work::Run(_), _) => [None, None],
+            (Work::Invoke(_), _) | (_, None) => [None, Some(self.name())],
+            (_, Some(delegate)) => [Some(&delegate.agent.name), delegate.model.as_deref()],
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
         matches!(self.mind, Mind::Idle)
     }

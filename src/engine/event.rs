@@ -35,6 +35,8 @@ pub(crate) enum Event {
     TaskEnded(Box<Task>),
     /// There may be questions for the user.
     QuestionsOpen,
+    /// Something that the user may have to act on.
+    Notice(String),
     /// A model can serve no more, and the fallback takes its tasks.
     Replaced {
         model: String,

@@ -3,15 +3,29 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
-use super::{Crew, Mind};
+use super::{Crew, Hold, Mind, WorkerHost};
 use crate::graph::{Failure, FailureKind, Outcome};
 use crate::worker::{self, Answerer, Assignment, Host, Site, Work};
 
-/// Runs one attempt. Dropping the future ends it.
 #[async_trait]
 pub(crate) trait Executor: Send + Sync {
-    async fn execute(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome;
+    /// Runs one attempt. Dropping the future ends it, or leaves it to itself if it is on another machine.
+    async fn execute(&self, assignment: Assignment, site: &Site, host: &WorkerHost) -> Outcome;
+
+    /// Why attempts are not getting on, if the reason is its own.
+    fn hold(&self) -> Option<Hold> {
+        None
+    }
+
+    /// Whether it can follow an attempt that an earlier owner of the run left with this cursor.
+    fn can_follow(&self, _cursor: &Value) -> bool {
+        false
+    }
+
+    /// Tells such an attempt, if it can, that nobody will hear its end.
+    fn disown(&self, _cursor: &Value) {}
 }
 
 /// Runs attempts in this process.
@@ -19,14 +33,21 @@ pub(crate) struct LocalExecutor(pub Arc<Crew>);
 
 #[async_trait]
 impl Executor for LocalExecutor {
-    async fn execute(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome {
+    async fn execute(&self, assignment: Assignment, site: &Site, host: &WorkerHost) -> Outcome {
         match &*Arc::clone(&assignment.work) {
             Work::Invoke(invocation) => self.0.functions.invoke(invocation, assignment.timeout).await,
+            _ => host.member.mind.work_on(assignment, site, host).await,
+        }
+    }
+}
+
+impl Mind {
+    /// Does any work but a program's own function.
+    pub async fn work_on(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome {
+        match &*Arc::clone(&assignment.work) {
             Work::Run(script) => script.run(&assignment, site, host).await,
-            Work::Ask(_) => self.0.member(assignment.seat).mind.answer(assignment, site, host).await,
-            Work::Change(change) => {
-                change.make(&assignment, &self.0.member(assignment.seat).mind, site, host).await
-            }
+            Work::Change(change) => change.make(&assignment, self, site, host).await,
+            Work::Ask(_) | Work::Invoke(_) => self.answer(assignment, site, host).await,
         }
     }
 }

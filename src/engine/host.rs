@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
+use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -29,19 +30,21 @@ pub(super) struct Brakes {
     pub aborted: CancellationToken,
 }
 
-pub(super) struct WorkerHost {
-    slot: usize,
+pub(crate) struct WorkerHost {
+    pub(super) slot: usize,
     task: TaskId,
-    member: Arc<Member>,
+    pub member: Arc<Member>,
     commons: Option<Arc<Commons>>,
     reports: mpsc::UnboundedSender<Report>,
-    brakes: Brakes,
+    pub(super) brakes: Brakes,
+    /// Where an earlier owner of the run left this attempt, if it did.
+    pub cursor: Option<Value>,
     /// Held for the call in flight.
     pass: Mutex<Option<(Pass, Option<Share>)>>,
 }
 
 impl WorkerHost {
-    pub fn new(
+    pub(super) fn new(
         slot: usize,
         task: TaskId,
         member: Arc<Member>,
@@ -49,14 +52,14 @@ impl WorkerHost {
         reports: mpsc::UnboundedSender<Report>,
         brakes: Brakes,
     ) -> Self {
-        Self { slot, task, member, commons, reports, brakes, pass: Mutex::new(None) }
+        Self { slot, task, member, commons, reports, brakes, cursor: None, pass: Mutex::new(None) }
     }
 
-    pub fn finish(self, outcome: Outcome) {
+    pub(super) fn finish(self, outcome: Outcome) {
         self.report(Report::Finished { slot: self.slot, outcome });
     }
 
-    fn report(&self, report: Report) {
+    pub(super) fn report(&self, report: Report) {
         // If the dispatcher has gone, so has the run, and this worker is about to be dropped.
         let _ = self.reports.send(report);
     }
@@ -93,6 +96,31 @@ impl WorkerHost {
         }
     }
 
+    /// `cost` stands if the model's price is not known here.
+    pub(super) fn called(
+        &self,
+        ticket: Ticket,
+        outcome: Result<Reply, Failure>,
+        cost: Option<Money>,
+    ) -> Report {
+        let mut charge = budget::charge(&outcome, self.member.price.as_ref());
+        if let Charge::Confirmed(_, known @ None) = &mut charge {
+            *known = cost;
+        }
+        if let Some((pass, share)) = self.swap_pass(None) {
+            pass.leave(self.task, outcome.as_ref().map(|reply| reply.usage));
+            drop(share.map(|share| share.owing(charge)));
+        }
+        Report::Called { slot: self.slot, step: StepId(ticket.0), outcome, charge }
+    }
+
+    pub(super) fn tracked(&self, mut activity: Activity) -> Report {
+        if let Activity::Saw(Happening::Spent(spent)) = &mut activity {
+            spent.cost = self.member.cost_of(spent);
+        }
+        Report::Activity { slot: self.slot, activity }
+    }
+
     fn swap_pass(&self, pass: Option<(Pass, Option<Share>)>) -> Option<(Pass, Option<Share>)> {
         std::mem::replace(&mut self.pass.lock().unwrap_or_else(PoisonError::into_inner), pass)
     }
@@ -109,17 +137,7 @@ impl Host for WorkerHost {
     }
 
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {
-        let charge = budget::charge(outcome, self.member.price.as_ref());
-        if let Some((pass, share)) = self.swap_pass(None) {
-            pass.leave(self.task, outcome.as_ref().map(|reply| reply.usage));
-            drop(share.map(|share| share.owing(charge)));
-        }
-        self.report(Report::Called {
-            slot: self.slot,
-            step: StepId(ticket.0),
-            outcome: outcome.clone(),
-            charge,
-        });
+        self.report(self.called(ticket, outcome.clone(), None));
     }
 
     async fn admit_tool(
@@ -153,11 +171,8 @@ impl Host for WorkerHost {
         self.pass_gate(None, 0, Reservation { tokens: 1, cost: Some(Money(1)) }).await.map(drop)
     }
 
-    fn track(&self, mut activity: Activity) {
-        if let Activity::Saw(Happening::Spent(spent)) = &mut activity {
-            spent.cost = self.member.cost_of(spent);
-        }
-        self.report(Report::Activity { slot: self.slot, activity });
+    fn track(&self, activity: Activity) {
+        self.report(self.tracked(activity));
     }
 
     fn release_agent(&self, failure: Option<&Failure>) {

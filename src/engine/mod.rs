@@ -14,6 +14,8 @@ mod executor;
 mod expander;
 mod host;
 mod pacing;
+#[cfg_attr(not(feature = "temporal"), expect(dead_code))]
+mod relay;
 mod retry;
 mod terms;
 
@@ -23,6 +25,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
+use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -36,12 +39,15 @@ pub(crate) use estimate::Estimate;
 pub(crate) use event::Event;
 pub(crate) use executor::{Executor, LocalExecutor};
 pub(crate) use expander::{Conclusion, Expander, Prepared, Verdict};
-use host::{Brakes, WorkerHost};
+use host::Brakes;
+pub(crate) use host::WorkerHost;
 pub(crate) use pacing::{Gate, Hold, Pace};
+#[cfg(feature = "temporal")]
+pub(crate) use relay::Deed;
 pub(crate) use terms::{CALL_RETRIES, CALL_TIMEOUT, LONG_TIMEOUT, Terms};
 
 use crate::error::{Error, Result};
-use crate::graph::{Ending, Failure, FailureKind, PauseReason, Progress, TaskId};
+use crate::graph::{Ending, Failure, PauseReason, Progress, TaskId};
 use crate::journal::{Command, OwnedRun, Run, now};
 use crate::worker::{Assignment, Site, Work};
 
@@ -169,7 +175,11 @@ struct Driver<'a> {
 impl Driver<'_> {
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Start { slot, task, assignment } => self.start_worker(slot, task, assignment),
+            Effect::Start { slot, task, assignment, cursor } => {
+                self.start_worker(slot, task, assignment, cursor)
+            }
+            Effect::Confirm(worker) => drop(worker.send(())),
+            Effect::Disown(cursor) => self.engine.executor.disown(&cursor),
             // A worker that has gone no longer needs its answer.
             Effect::Admit(worker, ticket) => drop(worker.send(ticket)),
             Effect::Halt(reason) => {
@@ -188,10 +198,10 @@ impl Driver<'_> {
         }
     }
 
-    fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment) {
+    fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment, cursor: Option<Value>) {
         let member = Arc::clone(self.engine.crew.member(assignment.seat));
         let has_processes = matches!(*assignment.work, Work::Run(_)) || member.delegate().is_some();
-        let host = WorkerHost::new(
+        let mut host = WorkerHost::new(
             slot,
             task,
             member,
@@ -199,13 +209,14 @@ impl Driver<'_> {
             self.reports.clone(),
             self.brakes.clone(),
         );
+        host.cursor = cursor;
         let (executor, site) = (Arc::clone(&self.engine.executor), Arc::clone(&self.site));
         let aborted = if has_processes { CancellationToken::new() } else { self.brakes.aborted.clone() };
         tokio::spawn(async move {
             let attempt = AssertUnwindSafe(executor.execute(assignment, &site, &host)).catch_unwind();
             let outcome = match aborted.run_until_cancelled(attempt).await {
                 Some(Ok(outcome)) => outcome,
-                Some(Err(panic)) => Err(crashed(&*panic)),
+                Some(Err(panic)) => Err(Failure::crashed(&*panic)),
                 None => Err(Failure::interrupted()),
             };
             host.finish(outcome);
@@ -245,7 +256,7 @@ impl Driver<'_> {
 
     fn report_progress(&mut self, progress: Progress) {
         let hold = self.engine.crew.members().find_map(|member| member.gate.hold());
-        let hold = hold.or(self.waits_for_budget.then_some(Hold::Budget));
+        let hold = self.engine.executor.hold().or(hold).or(self.waits_for_budget.then_some(Hold::Budget));
         (self.observe)(Event::Progress { progress, hold });
     }
 }
@@ -281,11 +292,6 @@ async fn sleep_until(deadline: Option<Instant>) -> Option<()> {
         tokio::time::sleep_until(deadline?).await;
     }
     Some(())
-}
-
-fn crashed(panic: &(dyn std::any::Any + Send)) -> Failure {
-    let words = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
-    Failure::new(FailureKind::Passing, format!("the worker crashed: {}", words.unwrap_or("no reason given")))
 }
 
 #[cfg(test)]

@@ -73,7 +73,7 @@ impl Event {
             ToolCalled { worker, task, call } => Self::ToolCalled { worker, task, call },
             TaskFailed { task, error } => Self::TaskFailed { task, error },
             Replaced { model, fallback, cause } => Self::ModelReplaced { model, fallback, cause },
-            TaskEnded(_) | QuestionsOpen | Progress { .. } => return None,
+            TaskEnded(_) | QuestionsOpen | Notice(_) | Progress { .. } => return None,
         })
     }
 }

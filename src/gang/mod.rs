@@ -27,6 +27,7 @@ pub use report::{Agent, Answer, JobSummary, Progress, Spent, Status, TaskFailure
 pub use steer::Reassignment;
 pub use task::Task;
 
+use crate::blocking::run as blocking;
 use crate::config::Kit;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -101,10 +102,6 @@ impl fmt::Debug for Gang {
         let mut gang = f.debug_struct("Gang");
         gang.field("model", &crew.worker.name()).field("workers", &limits.workers).finish_non_exhaustive()
     }
-}
-
-async fn blocking<T: Send + 'static>(body: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(body).await.map_err(crashed)?
 }
 
 fn crashed(cause: tokio::task::JoinError) -> Error {

@@ -138,7 +138,7 @@ impl Branch {
         ))
     }
 
-    fn reference(&self) -> String {
+    pub(super) fn reference(&self) -> String {
         format!("refs/heads/{}", self.name)
     }
 

@@ -44,12 +44,12 @@ impl Worktree {
         Ok(self.git()?.args(["diff-tree", "--quiet", "-r", tip, "HEAD", "--"]).answer()?.is_none())
     }
 
-    /// Adds its work to the target as one commit, unless the target has moved on from `tip`.
-    pub fn merge(&self, tip: &str, title: &str) -> Result<Option<Changes>> {
+    /// Its work as one commit that could follow `tip` on the target, and what that changes.
+    pub fn propose(&self, tip: &str, title: &str) -> Result<(String, Changes)> {
         let tree = self.git()?.args(["rev-parse", "HEAD^{tree}"]).text()?;
         let commit = self.target.propose(tip, &tree, title, &self.mark)?;
         let changes = self.target.changes_in(&commit)?;
-        Ok(self.target.advance(Some(tip), &commit)?.then_some(changes))
+        Ok((commit, changes))
     }
 
     /// The files that git could not merge, until the next commit.

@@ -1,6 +1,8 @@
 //! Repositories and their worktrees, through the `git` program.
 
 mod branch;
+#[cfg(feature = "temporal")]
+mod exchange;
 mod merge;
 mod program;
 mod repository;
@@ -8,6 +10,8 @@ mod supplies;
 mod worktree;
 
 pub(crate) use branch::{Branch, Changes};
+#[cfg(feature = "temporal")]
+pub(crate) use exchange::{Snapshot, is_commit_id, remote_address};
 pub(crate) use merge::CatchUp;
 pub(crate) use repository::Repository;
 pub(crate) use worktree::Worktree;

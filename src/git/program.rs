@@ -48,6 +48,21 @@ impl Git {
         Self::within(work_tree).arg("--git-dir").arg(git_folder).arg("--work-tree").arg(work_tree)
     }
 
+    /// Lets through what the user has set up for reaching other machines.
+    #[cfg(feature = "temporal")]
+    pub fn connecting(mut self) -> Self {
+        let starts = ["GIT_SSH", "GIT_ASKPASS", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_"];
+        let is_passed = |name: &OsStr| starts.iter().any(|start| name.to_string_lossy().starts_with(start));
+        self.0.envs(std::env::vars_os().filter(|(name, _)| is_passed(name)));
+        self
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn with_index(mut self, index: &Path) -> Self {
+        self.0.env("GIT_INDEX_FILE", index);
+        self
+    }
+
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.0.arg(argument);
         self

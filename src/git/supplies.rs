@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::Worktree;
+use super::program::Git;
 use crate::error::Result;
 
 /// The files that were copied in or set up.
@@ -76,14 +77,14 @@ impl Worktree {
     }
 
     /// Stages all the worker's work and none of the supplies, even if the worker has committed some itself.
-    pub(super) fn stage(&self, new: &[String]) -> Result<()> {
+    pub(super) fn stage(&self, new: &[String], git: impl Fn() -> Result<Git>) -> Result<()> {
         let supplies = Vec::from_iter(self.notes()?.supplies.names().cloned());
-        self.git()?.args(["add", "--update"]).run()?;
-        self.git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(new)?.run()?;
+        git()?.args(["add", "--update"]).run()?;
+        git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(new)?.run()?;
         if supplies.is_empty() {
             return Ok(());
         }
-        self.git()?.args(["update-index", "--force-remove", "-z", "--stdin"]).reading(&supplies)?.run()
+        git()?.args(["update-index", "--force-remove", "-z", "--stdin"]).reading(&supplies)?.run()
     }
 
     pub(super) fn claim_changed_supplies(&self) -> Result<()> {

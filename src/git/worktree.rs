@@ -28,7 +28,7 @@ pub(crate) struct Worktree {
 /// Kept beside the worktree, out of its worker's reach. Until it is written, the worktree holds no work.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Notes {
-    git_folder: PathBuf,
+    pub git_folder: PathBuf,
     pub supplies: Supplies,
     /// All the work is committed, and any other change is a command's.
     pub is_lent: bool,
@@ -125,7 +125,7 @@ impl Worktree {
             return Err(Error::usage(format!("{} is a repository of its own", place.display()))
                 .with_hint("remove its .git, so that its files can be committed"));
         }
-        self.stage(&new)?;
+        self.stage(&new, || self.git())?;
         let is_same =
             self.git()?.args(["diff-index", "--quiet", "--cached", "HEAD", "--"]).answer()?.is_some();
         if is_same && !self.is_merging()? {

@@ -76,6 +76,12 @@ impl Failure {
         Self::new(FailureKind::Passing, message)
     }
 
+    pub(crate) fn crashed(panic: &(dyn std::any::Any + Send)) -> Self {
+        let words =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        Self::new(FailureKind::Passing, format!("the worker crashed: {}", words.unwrap_or("no reason given")))
+    }
+
     /// Marks a call that may have been billed although no reply arrived.
     #[must_use]
     pub fn unconfirmed(mut self) -> Self {

@@ -34,6 +34,8 @@ pub(crate) enum PauseReason {
     Quota,
     Auth,
     Provider,
+    /// Temporal cannot be reached, or a worker will not take the work.
+    Fleet,
     Question,
     /// The user asked for a stop at this point.
     Until,

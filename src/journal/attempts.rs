@@ -1,8 +1,8 @@
 //! What each worker did: its attempt, and the steps of that attempt.
 
 use rusqlite::{Row, params};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::sql::{Json, json, scalar};
 use super::{Charge, Reservation, RunTx, WorkKey};
@@ -12,7 +12,7 @@ use crate::graph::{Failure, FailureKind, TaskId, Timestamp};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct AttemptId(pub i64);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct StepId(pub i64);
 
 impl RunTx<'_> {
@@ -46,8 +46,10 @@ impl RunTx<'_> {
         for attempt in
             self.all("SELECT id FROM attempts WHERE task = ? AND status = 'running'", [task], scalar)?
         {
-            self.abandon_steps(attempt)?;
-            self.end_attempt(attempt, Some(&failure))?;
+            if !self.suspend(attempt)? {
+                self.abandon_steps(attempt)?;
+                self.end_attempt(attempt, Some(&failure))?;
+            }
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Opening the store: its folder, its settings and its migrations.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,7 @@ const MIGRATION_WAIT: Duration = Duration::from_secs(10);
 const BUSY_WAIT_MILLISECONDS: i32 = 120_000;
 
 pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
-    make_private_folder(&home.join(lock::FOLDER)).map_err(|cause| lock::unusable(home, &cause))?;
+    crate::folder::make_private(&home.join(lock::FOLDER)).map_err(|cause| lock::unusable(home, &cause))?;
     let path = home.join("ganger.db");
     let in_use = lock::open(&home.join(lock::FOLDER).join("store"))?;
     let deadline = Instant::now() + MIGRATION_WAIT;
@@ -49,13 +49,6 @@ pub(super) fn in_memory() -> Result<Connection> {
     let (mut connection, _) = configure(Connection::open_in_memory()?)?;
     migrate(&mut connection)?;
     Ok(connection)
-}
-
-pub(super) fn make_private_folder(path: &Path) -> std::io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 fn connect(path: &Path) -> Result<(Connection, usize)> {

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use serde_json::Value;
 
+use super::lock;
 use super::sql::{Json, PAGE};
 use super::volatile::Ownership;
 use super::{Journal, RunRecord, RunTx, now};
-use super::{lock, open};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
 
@@ -180,7 +180,7 @@ impl Run {
     }
 
     pub fn open_log(&self) -> io::Result<File> {
-        self.log().parent().map(open::make_private_folder).transpose()?;
+        self.log().parent().map(crate::folder::make_private).transpose()?;
         File::options().append(true).create(true).open(self.log())
     }
 

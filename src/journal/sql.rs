@@ -21,6 +21,11 @@ pub(crate) struct RunTx<'a> {
 }
 
 impl RunTx<'_> {
+    /// The same transaction, writing of an earlier time.
+    pub fn as_of(&self, now: Timestamp) -> Self {
+        Self { now, ..*self }
+    }
+
     /// Runs `body`, then undoes whatever it wrote.
     pub fn rehearse<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
         self.connection.execute_batch("SAVEPOINT rehearsal")?;

@@ -60,6 +60,7 @@ impl RunTx<'_> {
             return Ok(());
         }
         self.take_back_running()?;
+        self.leases()?.iter().try_for_each(|lease| self.forfeit(lease.attempt))?;
         // Their edges are left as they are, so that `begin` only has to turn this back.
         let sql = "UPDATE tasks SET state = 'cancelled' WHERE run = ? AND state IN ('pending', 'waiting')";
         self.execute(sql, [self.run]).map(drop)

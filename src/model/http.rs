@@ -19,6 +19,7 @@ const KEEPALIVE: Duration = Duration::from_secs(30);
 const IDLE_CONNECTIONS: usize = 16_384;
 
 /// A client that follows redirects. It has no total time-out: the caller times its own requests.
+#[cfg(feature = "local")]
 pub(crate) fn client() -> Result<reqwest::Client> {
     build(Policy::default())
 }
@@ -41,6 +42,12 @@ pub(crate) fn client_with(adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -
         .tcp_keepalive(KEEPALIVE)
         .pool_max_idle_per_host(IDLE_CONNECTIONS);
     adjust(builder).build().map_err(cannot_start)
+}
+
+/// For the clients that other crates build.
+#[cfg(feature = "temporal")]
+pub(crate) fn install_crypto() {
+    ring();
 }
 
 fn cannot_start(cause: impl std::fmt::Display) -> Error {

@@ -6,6 +6,7 @@ pub(crate) mod local;
 mod message;
 mod price;
 pub(crate) mod provider;
+pub(crate) mod remote;
 mod schema;
 mod tool;
 
@@ -18,6 +19,9 @@ pub use tool::{ToolCall, ToolResult, ToolSpec, ToolUse};
 
 use crate::error::Result;
 use crate::graph::Failure;
+
+/// The longest window that the embedded model uses, whatever it allows. A CPU takes minutes to fill it.
+const EMBEDDED_WINDOW: usize = 8192;
 
 /// Something that answers requests: a provider's model or the embedded one.
 #[async_trait]

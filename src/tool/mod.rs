@@ -25,6 +25,8 @@ use crate::model::ToolSpec;
 
 /// The tools that every role gets.
 pub(crate) const COMMON_TOOLS: [&str; 3] = ["remember", "recall", ASK_USER];
+#[cfg(feature = "temporal")]
+pub(crate) const MEMORY_TOOLS: [&str; 2] = ["remember", "recall"];
 pub(crate) const ASK_USER: &str = "ask_user";
 
 /// Something that a worker can do besides answering.

@@ -4,6 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conversation::{MOST_BYTES_SHOWN_BACK, MOST_CORRECTIONS};
@@ -29,6 +30,8 @@ pub(crate) struct Delegate {
 }
 
 /// What a delegation tells the engine as it goes.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Activity {
     /// `Execute` comes with its prompt.
     Began(Phase, Option<String>),

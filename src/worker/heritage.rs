@@ -3,15 +3,18 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::Assignment;
 use crate::graph::trace;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Heritage {
     /// How many gangers are above this one.
     pub depth: u32,
     pub max_depth: u32,
     /// Unset if the run is not on disk.
+    #[serde(skip)]
     pub store: Option<PathBuf>,
     pub trace_id: String,
     pub is_sampled: bool,

@@ -15,10 +15,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-pub(crate) use change::{Answerer, Branching, Change};
+pub(crate) use change::{Answerer, Branching, Change, Trunk};
 pub(crate) use command::Script;
 use conversation::{Conversation, Next};
 pub(crate) use delegate::{Activity, Delegate};
@@ -37,7 +37,7 @@ const MOST_OUTPUT_BYTES: usize = 4 << 20;
 const OUTCOME_UNKNOWN: &str = "this call was interrupted, and its outcome is unknown: it may or may not have taken effect. Check before repeating it";
 
 /// A worker's leave to take one step.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Ticket(pub i64);
 
 /// All that a worker sees of the engine. A step is admitted only once it is in the journal, along with
@@ -106,6 +106,19 @@ pub(crate) async fn work(
                 results.into_iter().for_each(|result| conversation.accept(Step::Tool(result)));
             }
         }
+    }
+}
+
+/// The call that [`work`] will begin with, where that can be told without the worker's tools.
+#[cfg(feature = "temporal")]
+pub(crate) fn opening_request(assignment: &Assignment, window: Option<u64>) -> Option<Request> {
+    let Work::Ask(ask) = &*assignment.work else { return None };
+    if !ask.tools.is_empty() || !assignment.history.is_empty() {
+        return None;
+    }
+    match Conversation::new(ask, assignment, Vec::new(), window).next() {
+        Next::Call(request) => Some(request),
+        Next::Tools(_) | Next::End(_) => None,
     }
 }
 

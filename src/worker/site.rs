@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
-use tokio::sync::Mutex;
 
-use super::Heritage;
+use super::change::Here;
+use super::{Heritage, Trunk};
+use crate::folder::make_private;
 use crate::tool::{Grants, Toolbox};
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Site {
     pub tools: Toolbox,
     /// Where commands and agent CLIs work, what those agents are pointed to, and what they may do.
@@ -22,8 +23,14 @@ pub(crate) struct Site {
     pub scratch: PathBuf,
     /// The run's own folder for worktrees. It may not exist.
     pub worktrees: PathBuf,
-    /// Held by the worker whose turn it is to merge.
-    pub merging: Arc<Mutex<()>>,
+    pub trunk: Arc<dyn Trunk>,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        let (tools, folder, paths, grants, heritage, scratch, worktrees) = Default::default();
+        Self { tools, folder, paths, grants, heritage, scratch, worktrees, trunk: Arc::<Here>::default() }
+    }
 }
 
 /// One task's part of the scratch folder, removed when this is dropped.
@@ -36,10 +43,7 @@ impl Site {
         // The same for every attempt, so that one finds the lock of another that is still dying.
         let name = format!("{:x}", Sha256::digest(task));
         let folder = self.scratch.join(&name[..16]);
-        let mut builder = std::fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder)?;
+        make_private(&folder)?;
         Ok(Desk { folder })
     }
 }

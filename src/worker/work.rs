@@ -91,6 +91,17 @@ pub(crate) enum Step {
     Conversation(Conversation),
 }
 
+#[cfg(feature = "temporal")]
+impl Sampling {
+    pub fn or(self, weaker: &Self) -> Self {
+        Self {
+            temperature: self.temperature.or(weaker.temperature),
+            max_tokens: self.max_tokens.or(weaker.max_tokens),
+            reasoning_effort: self.reasoning_effort.or_else(|| weaker.reasoning_effort.clone()),
+        }
+    }
+}
+
 impl Work {
     pub fn seat(&self) -> Seat {
         self.ask().map_or(Seat::Worker, |ask| ask.seat)

@@ -19,6 +19,8 @@ mod receiver;
 mod repository;
 mod sandbox;
 mod stand_in;
+#[cfg(all(unix, feature = "temporal"))]
+mod temporal;
 
 #[cfg(unix)]
 mod acp;
@@ -47,6 +49,8 @@ mod doctor;
 mod embedded;
 mod field_failures;
 mod files;
+#[cfg(all(unix, feature = "temporal"))]
+mod fleet;
 mod following;
 mod guard;
 #[cfg(unix)]

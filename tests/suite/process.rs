@@ -64,13 +64,17 @@ impl Process {
 
     #[cfg(unix)]
     pub fn signal(&self, name: &str) {
-        let kill = format!("kill -s {name} {}", self.child.id());
+        let kill = format!("kill -s {name} {}", self.id());
         assert!(Command::new("/bin/sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     #[track_caller]
     pub fn wait_until_it_says(&self, words: &str) {
         wait_until(words, || self.says(words));
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub fn says(&self, words: &str) -> bool {

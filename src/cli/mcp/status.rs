@@ -136,7 +136,7 @@ fn next_step(status: RunStatus, summary: &Value, holds_result: bool) -> &'static
             "`results` has what is done. If other runs were at work, `resume` may fit once they end; \
              otherwise only the user can give more budget"
         }
-        (_, Some(PauseReason::Auth | PauseReason::Quota | PauseReason::Provider)) => {
+        (_, Some(PauseReason::Auth | PauseReason::Quota | PauseReason::Provider | PauseReason::Fleet)) => {
             "tell the user why it paused, and call `resume` once that is mended"
         }
         _ => "`results` has what is done, and `resume` does the rest",

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::deliver::Destination;
+use super::fleet::Hired;
 use super::interrupts::Interrupts;
 use super::progress::Verbosity;
 use super::{Exit, estimate, questions, terminal};
@@ -67,6 +68,7 @@ pub(super) struct Session {
     pub engine: Engine,
     pub kit: Kit,
     pub parent: Parent,
+    fleet: Option<Hired>,
     equipment: Option<Equipment>,
     pub is_dry_run: bool,
     place: Place,
@@ -80,7 +82,9 @@ impl Session {
         let settings = &setup.settings;
         settings.adopt_prompts()?;
         let is_light = matches!(pattern, Pattern::Map(_)) && pattern.branching().is_none();
-        let mut engine = settings.engine_with(is_light, &Extras::of(&pattern, &setup.agent_args))?;
+        let mut engine =
+            settings.engine_with(is_light, &Extras::of(&pattern, &setup.agent_args, settings)?)?;
+        let fleet = Hired::for_run(&setup, &pattern, &mut engine)?;
         engine.tells_of_ends = settings.text("signals")?.is_some() || matches!(pattern, Pattern::Plan(_));
         engine.answering = match (settings.is_on("yes")?, questions::has_someone_to_ask()) {
             (true, _) => Answering::Assumed,
@@ -99,12 +103,16 @@ impl Session {
         if pattern.branching().is_some() {
             kit.grants = kit.grants.with_write().with_shell();
         }
-        kit.has_memory = engine.crew.worker.profile().speed.is_none() || kit.pool.is_some();
-        kit.has_user = engine.crew.worker.profile().speed.is_none();
+        let is_embedded = engine.crew.worker.name().split(':').next() == Some("local");
+        kit.has_memory = !is_embedded || kit.pool.is_some();
+        kit.has_user = !is_embedded;
+        kit.is_for_fleet = fleet.is_some();
         if matches!(pattern, Pattern::Plan(_)) {
             kit.grants = Grants { web: kit.grants.web, ..Grants::default() };
         }
-        for delegate in engine.crew.members().filter_map(|member| member.delegate()) {
+        for delegate in
+            engine.crew.members().filter_map(|member| member.delegate()).filter(|_| fleet.is_none())
+        {
             delegate.agent.locate()?;
         }
         kit.is_for_agents = engine.crew.members().all(|member| member.model().is_none());
@@ -115,6 +123,7 @@ impl Session {
             engine,
             kit,
             parent: config::parent(),
+            fleet,
             equipment: None,
             is_dry_run,
             place,
@@ -223,7 +232,7 @@ impl Session {
     }
 }
 
-fn allow_connections(workers: u64) -> Result<()> {
+pub(super) fn allow_connections(workers: u64) -> Result<()> {
     // Idle connections and name look-ups need files too, so ask for more than the least.
     match rlimit::increase_nofile_limit(4 * workers + SPARE_FILES) {
         Ok(allowed) if allowed < workers + SPARE_FILES => Err(Error::usage(format!(

@@ -90,6 +90,9 @@ impl Session {
         if matches!(ending, Ending::Finished { .. }) && self.pattern.branching().is_none() {
             run.write(|tx| tx.mark_delivered())?;
         }
+        if let (Some(fleet), Ending::Finished { .. } | Ending::Cancelled) = (&self.fleet, &ending) {
+            fleet.tidy(&run, &self.pattern).await;
+        }
         // It goes only if no worktree is left in it.
         _ = std::fs::remove_dir(run.worktrees());
         if let (Pattern::Map(_), Some(branching)) = (&self.pattern, self.pattern.branching())
@@ -130,7 +133,7 @@ impl Session {
             heritage: run.read(|tx| self.heritage(run, tx))?,
             scratch: run.scratch(),
             worktrees: run.worktrees(),
-            merging: Arc::default(),
+            ..Site::default()
         };
         let mut observer = Observer {
             run,

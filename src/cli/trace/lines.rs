@@ -98,7 +98,8 @@ fn summary(event: &AgentEvent) -> String {
     let input = match event.kind {
         EventKind::Delegation => {
             let agent = Some(event.agent.as_str()).filter(|agent| *agent != "model");
-            Vec::from_iter(agent.into_iter().chain(event.model.as_deref())).join(" ")
+            let machine = event.agent_id.find('@').map(|at| &event.agent_id[at..]);
+            Vec::from_iter(machine.into_iter().chain(agent).chain(event.model.as_deref())).join(" ")
         }
         _ => event.input_summary.clone().unwrap_or_default(),
     };

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Dispatcher, Effect};
@@ -16,7 +17,7 @@ use crate::worker::{Activity, Step};
 const WATCH_MILLISECONDS: Timestamp = 500;
 
 /// The steps that an agent has open.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Open {
     phase: Option<StepId>,
     has_worked: bool,

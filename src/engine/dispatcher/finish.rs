@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Active, Dispatcher};
+use super::Dispatcher;
+use super::remote::Whereabouts;
+use super::slots::Active;
 use crate::engine::retry::{self, Remedy};
 use crate::engine::{Event, Verdict};
 use crate::error::Result;
@@ -17,6 +19,14 @@ impl Dispatcher {
         if let Some(step) = worker.call_in_flight {
             self.purse.release(step);
         }
+        if worker.whereabouts == Whereabouts::Away && self.halt.is_some() {
+            tx.suspend(worker.attempt)?;
+            self.tell_of_end(tx, &worker, outcome.err());
+            return tx.requeue(worker.task.id);
+        }
+        if worker.whereabouts != Whereabouts::Here {
+            tx.end_lease(worker.attempt)?;
+        }
         if worker.call_in_flight.is_some() || worker.has_used_tools {
             tx.abandon_steps(worker.attempt)?;
         }
@@ -26,13 +36,7 @@ impl Dispatcher {
             Verdict::Stands | Verdict::Redo => outcome.as_ref().err().cloned(),
         };
         tx.end_attempt(worker.attempt, failure.as_ref())?;
-        let elapsed = Duration::from_millis((tx.now - worker.started_at).try_into().unwrap_or(0));
-        self.emit(Event::WorkerEnded {
-            worker: worker.name.clone(),
-            task: worker.task.name.clone(),
-            elapsed,
-            failure,
-        });
+        self.tell_of_end(tx, &worker, failure);
 
         match (verdict, outcome) {
             (Verdict::Redo, _) => tx.requeue(worker.task.id),
@@ -51,11 +55,22 @@ impl Dispatcher {
         }
     }
 
+    fn tell_of_end(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Option<Failure>) {
+        let elapsed = Duration::from_millis((tx.now - worker.started_at).try_into().unwrap_or(0));
+        self.emit(Event::WorkerEnded {
+            worker: worker.name.clone(),
+            task: worker.task.name.clone(),
+            elapsed,
+            failure,
+        });
+    }
+
     fn recover(&mut self, tx: &RunTx<'_>, worker: &Active, failure: Failure) -> Result<()> {
         let task = &worker.task;
         let is_for_model = worker.work.ask().is_some();
         let has_fallback = is_for_model && self.crew.fallback.is_some() && worker.seat != Seat::Fallback;
-        match retry::remedy(failure.kind, task.failures < worker.retries, has_fallback) {
+        let retries = worker.terms.retries_for(&worker.work, self.crew.member(worker.seat));
+        match retry::remedy(failure.kind, task.failures < retries, has_fallback) {
             Remedy::Requeue => tx.requeue(task.id).and_then(|()| tx.wait_if_asking(task.id)),
             Remedy::Retry => {
                 let backoff = retry::backoff(&failure, task.failures, &mut self.random);

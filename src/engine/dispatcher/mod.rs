@@ -5,24 +5,29 @@ mod activity;
 mod calls;
 mod finish;
 mod questions;
+mod remote;
+mod slots;
 mod start;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use serde_json::Value;
 use tokio::sync::oneshot;
 
+pub(super) use self::remote::Remote;
+use self::slots::Slots;
 use super::budget::Purse;
 use super::caps::Caps;
 use super::commons::{Commons, Place};
-use super::{Answering, Crew, Engine, Event, Expander, Limits};
+use super::{Answering, Crew, Engine, Event, Executor, Expander, Limits};
 use crate::error::{Error, Result};
 use crate::graph::{
-    Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, Task, TaskId, Timestamp,
+    Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, TaskId, Timestamp,
 };
-use crate::journal::{AttemptId, Charge, Command, Reservation, RunTx, StepId, WorkKey};
+use crate::journal::{Charge, Command, Reservation, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
-use crate::worker::{Activity, Assignment, Seat, Step, Work};
+use crate::worker::{Activity, Assignment, Seat, Step};
 
 pub(super) enum Report {
     /// This process has taken the run over.
@@ -59,6 +64,10 @@ pub(super) enum Report {
         question: Question,
         reply: oneshot::Sender<String>,
     },
+    Remote {
+        slot: usize,
+        news: Remote,
+    },
     Finished {
         slot: usize,
         outcome: Outcome,
@@ -79,7 +88,11 @@ pub(super) enum Effect {
         slot: usize,
         task: TaskId,
         assignment: Assignment,
+        cursor: Option<Value>,
     },
+    /// What a remote worker did is on disk.
+    Confirm(oneshot::Sender<()>),
+    Disown(Value),
     Admit(oneshot::Sender<StepId>, StepId),
     /// The run is pausing for this reason, or else was told to stop.
     Halt(Option<PauseReason>),
@@ -106,6 +119,7 @@ pub(super) struct Dispatcher {
     tells_of_ends: bool,
     answering: Answering,
     expander: Arc<dyn Expander>,
+    executor: Arc<dyn Executor>,
     slots: Slots,
     commons: Option<Arc<Commons>>,
     /// Taken for the next worker, and given back at the end of the turn if there is none.
@@ -134,23 +148,6 @@ enum Stall {
     Held,
 }
 
-/// A worker at work.
-struct Active {
-    name: String,
-    _place: Option<Place>,
-    task: Task,
-    work: Arc<Work>,
-    key: WorkKey,
-    seat: Seat,
-    attempt: AttemptId,
-    started_at: Timestamp,
-    retries: u32,
-    call_in_flight: Option<StepId>,
-    /// An answer that rests on what tools found may not hold another time, so it is never reused.
-    has_used_tools: bool,
-    open: activity::Open,
-}
-
 impl Dispatcher {
     pub fn new(run: String, engine: &Engine, expander: Arc<dyn Expander>) -> Self {
         Self {
@@ -160,6 +157,7 @@ impl Dispatcher {
             tells_of_ends: engine.tells_of_ends,
             answering: engine.answering,
             expander,
+            executor: Arc::clone(&engine.executor),
             slots: Slots::default(),
             commons: engine.commons.clone(),
             place: None,
@@ -178,35 +176,7 @@ impl Dispatcher {
 
     pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<Turn> {
         self.stall = None;
-        for report in reports {
-            match report {
-                Report::Begin => {
-                    tx.begin()?;
-                    self.caps = Caps::begin(tx, &self.limits)?;
-                    self.heed_questions(tx)?;
-                }
-                Report::Ask { slot, question, reply } => {
-                    let Some(task) = self.slots.get(slot).map(|worker| worker.task.id) else { continue };
-                    let answer = self.ask(tx, task, &question)?;
-                    self.effects.extend(answer.map(|answer| Effect::Answer(reply, answer)));
-                }
-                Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
-                Report::Stop => self.halt(None),
-                Report::Commands => tx.take_commands()?.into_iter().for_each(|command| self.obey(command)),
-                Report::Place(place) => self.place = Some(place),
-                Report::Call(call) => self.waiting_calls.push_back(call),
-                Report::Called { slot, step, outcome, charge } => {
-                    self.record_call(tx, slot, step, outcome, charge)?
-                }
-                Report::UseTool { slot, call, if_interrupted, admit } => {
-                    self.admit_tool(tx, slot, &call, if_interrupted, admit)?
-                }
-                Report::UsedTool { step, result } => {
-                    tx.end_tool(step, result.is_error, &Step::Tool(result))?
-                }
-                Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
-            }
-        }
+        reports.into_iter().try_for_each(|report| self.apply(tx, report))?;
         let readmit_at = self.admit_calls(tx)?;
         self.admit_tasks(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
@@ -229,6 +199,37 @@ impl Dispatcher {
             wake_at,
             ending,
         })
+    }
+
+    fn apply(&mut self, tx: &RunTx<'_>, report: Report) -> Result<()> {
+        match report {
+            Report::Begin => {
+                tx.begin()?;
+                self.caps = Caps::begin(tx, &self.limits)?;
+                self.heed_questions(tx)?;
+                self.take_up_leases(tx)?;
+            }
+            Report::Ask { slot, question, reply } => {
+                let Some(task) = self.slots.get(slot).map(|worker| worker.task.id) else { return Ok(()) };
+                let answer = self.ask(tx, task, &question)?;
+                self.effects.extend(answer.map(|answer| Effect::Answer(reply, answer)));
+            }
+            Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
+            Report::Stop => self.halt(None),
+            Report::Commands => tx.take_commands()?.into_iter().for_each(|command| self.obey(command)),
+            Report::Place(place) => self.place = Some(place),
+            Report::Call(call) => self.waiting_calls.push_back(call),
+            Report::Called { slot, step, outcome, charge } => {
+                self.record_call(tx, slot, step, outcome, charge)?
+            }
+            Report::UseTool { slot, call, if_interrupted, admit } => {
+                self.admit_tool(tx, slot, &call, if_interrupted, admit)?
+            }
+            Report::UsedTool { step, result } => tx.end_tool(step, result.is_error, &Step::Tool(result))?,
+            Report::Remote { slot, news } => self.hear(tx, slot, news)?,
+            Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
+        }
+        Ok(())
     }
 
     fn obey(&mut self, command: Command) {
@@ -271,44 +272,5 @@ impl Dispatcher {
 
     fn emit(&mut self, event: Event) {
         self.effects.push(Effect::Emit(event));
-    }
-}
-
-/// The named places that workers occupy. The lowest free one is taken first.
-#[derive(Default)]
-struct Slots {
-    workers: Vec<Option<Active>>,
-    free: BTreeSet<usize>,
-}
-
-impl Slots {
-    fn name(slot: usize) -> String {
-        format!("worker-{}", slot + 1)
-    }
-
-    fn busy(&self) -> usize {
-        self.workers.len() - self.free.len()
-    }
-
-    fn next_free(&self) -> usize {
-        self.free.first().copied().unwrap_or(self.workers.len())
-    }
-
-    /// Fills the slot that `next_free` names.
-    fn occupy(&mut self, worker: Active) {
-        match self.free.pop_first() {
-            Some(slot) => self.workers[slot] = Some(worker),
-            None => self.workers.push(Some(worker)),
-        }
-    }
-
-    fn get(&mut self, slot: usize) -> Option<&mut Active> {
-        self.workers.get_mut(slot)?.as_mut()
-    }
-
-    fn vacate(&mut self, slot: usize) -> Option<Active> {
-        let worker = self.workers.get_mut(slot)?.take()?;
-        self.free.insert(slot);
-        Some(worker)
     }
 }

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{Active, Dispatcher, Effect, Slots, Stall};
+use serde_json::Value;
+
+use super::remote::Whereabouts;
+use super::slots::{Active, Slots};
+use super::{Dispatcher, Effect, Stall};
 use crate::engine::{Event, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Settlement, Task, Timestamp};
-use crate::journal::{RunTx, WorkKey};
+use crate::journal::{AttemptId, RunTx, WorkKey};
 use crate::tool::Caller;
 use crate::worker::{Assignment, Seat, Step, Work};
 
@@ -55,61 +59,83 @@ impl Dispatcher {
     }
 
     fn start(&mut self, tx: &RunTx<'_>, task: Task, work: Work) -> Result<()> {
-        let own_seat = tx.assignee(task.id)?.and_then(|name| self.crew.seat_of(&name));
-        let own_seat = own_seat.unwrap_or_else(|| self.crew.seat_for(&task.role, &work));
-        let is_reassigned = task.on_fallback || self.replaced.contains(&own_seat);
-        let seat = if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { own_seat };
+        let seat = self.seat_for(tx, &task, &work)?;
         let member = Arc::clone(self.crew.member(seat));
         let key = member.key(&work)?;
         if self.reuse(tx, &task, &work, key)? {
             return Ok(());
         }
-
         let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
-        let delegate = member.delegate().filter(|_| work.ask().is_some());
-        let has_used_tools = delegate.is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
-        let slot = self.slots.next_free();
-        let worker = self.crew.name_of(seat).map_or_else(|| Slots::name(slot), str::to_owned);
-        let model = (!matches!(work, Work::Run(_))).then(|| member.name());
-        let doer = delegate
-            .map_or([None, model], |delegate| [Some(&*delegate.agent.name), delegate.model.as_deref()]);
-        let attempt = tx.start_attempt(task.id, key, &worker, doer)?;
-        let terms = self.expander.terms(&task).or(self.limits.terms);
-        let work = Arc::new(work);
-        let assignment = Assignment {
-            work: Arc::clone(&work),
-            seat,
-            sampling: member.sampling.clone(),
-            is_budgeted: self.caps.has_budget(),
-            timeout: terms.timeout_for(&work, &member),
-            max_steps: self.limits.max_steps,
-            caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: worker.clone() },
-            event: format!("attempt-{}", attempt.0),
-            history,
-        };
-        self.emit(Event::WorkerStarted {
-            worker: worker.clone(),
-            task: task.name.clone(),
-            role: task.role.clone(),
-            model: model.unwrap_or("sh").to_owned(),
-            attempt: task.attempts + 1,
-        });
-        self.effects.push(Effect::Start { slot, task: task.id, assignment });
-        self.slots.occupy(Active {
-            name: worker,
+        let doer = member.doer(&work);
+        let attempt = tx.start_attempt(task.id, key, &self.next_name(seat), doer)?;
+        let mut worker = self.enlist(task, work, seat, key, attempt, tx.now);
+        worker.has_used_tools = doer[0].is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
+        self.set_to_work(worker, history, None);
+        Ok(())
+    }
+
+    pub(super) fn seat_for(&self, tx: &RunTx<'_>, task: &Task, work: &Work) -> Result<Seat> {
+        let own_seat = tx.assignee(task.id)?.and_then(|name| self.crew.seat_of(&name));
+        let own_seat = own_seat.unwrap_or_else(|| self.crew.seat_for(&task.role, work));
+        let is_reassigned = task.on_fallback || self.replaced.contains(&own_seat);
+        Ok(if is_reassigned && self.crew.fallback.is_some() { Seat::Fallback } else { own_seat })
+    }
+
+    fn next_name(&self, seat: Seat) -> String {
+        self.crew.name_of(seat).map_or_else(|| Slots::name(self.slots.next_free()), str::to_owned)
+    }
+
+    pub(super) fn enlist(
+        &mut self,
+        task: Task,
+        work: Work,
+        seat: Seat,
+        key: WorkKey,
+        attempt: AttemptId,
+        started_at: Timestamp,
+    ) -> Active {
+        Active {
+            name: self.next_name(seat),
             _place: self.place.take(),
+            terms: self.expander.terms(&task).or(self.limits.terms),
             task,
-            retries: terms.retries_for(&work, &member),
-            work,
+            work: Arc::new(work),
             key,
             seat,
             attempt,
-            started_at: tx.now,
+            started_at,
             call_in_flight: None,
-            has_used_tools,
+            has_used_tools: false,
             open: Default::default(),
+            whereabouts: Whereabouts::Here,
+            heard_until: started_at,
+        }
+    }
+
+    /// With a cursor, the worker is already at work on another machine.
+    pub(super) fn set_to_work(&mut self, worker: Active, history: Vec<Step>, cursor: Option<Value>) {
+        let Active { name, task, work, seat, .. } = &worker;
+        let member = Arc::clone(self.crew.member(*seat));
+        let assignment = Assignment {
+            work: Arc::clone(work),
+            seat: *seat,
+            sampling: member.sampling.clone(),
+            is_budgeted: self.caps.has_budget(),
+            timeout: worker.terms.timeout_for(work, &member),
+            max_steps: self.limits.max_steps,
+            caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: name.clone() },
+            event: format!("attempt-{}", worker.attempt.0),
+            history,
+        };
+        self.emit(Event::WorkerStarted {
+            worker: name.clone(),
+            task: task.name.clone(),
+            role: task.role.clone(),
+            model: if matches!(**work, Work::Run(_)) { "sh" } else { member.name() }.to_owned(),
+            attempt: task.attempts + u32::from(cursor.is_none()),
         });
-        Ok(())
+        self.effects.push(Effect::Start { slot: self.slots.next_free(), task: task.id, assignment, cursor });
+        self.slots.occupy(worker);
     }
 
     /// Settles the task with an answer that is already paid for, if there is one.

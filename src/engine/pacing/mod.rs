@@ -46,6 +46,11 @@ pub(crate) enum Hold {
     Outage,
     /// The calls in flight have reserved what is left of the budget.
     Budget,
+    /// No worker of the fleet is taking the run's tasks.
+    #[cfg(feature = "temporal")]
+    NoWorker,
+    #[cfg(feature = "temporal")]
+    NoServer,
 }
 
 /// A call may not go yet.
@@ -179,6 +184,10 @@ impl fmt::Display for Hold {
             Self::RequestsPerMinute => f.write_str("held to --rpm"),
             Self::TokensPerMinute => f.write_str("held to --tpm"),
             Self::Budget => f.write_str("near the budget, so fewer calls at once"),
+            #[cfg(feature = "temporal")]
+            Self::NoWorker => f.write_str("waiting for a worker"),
+            #[cfg(feature = "temporal")]
+            Self::NoServer => f.write_str("the Temporal server is not answering; trying again"),
             Self::Outage => f.write_str("the provider is not answering; trying one call at a time"),
         }
     }

@@ -206,6 +206,17 @@ CREATE TABLE ledger (
 
 CREATE INDEX ledger_held ON ledger (run) WHERE state = 'held';
 
+-- An attempt that is out with a fleet, where it may outlive the run's owner. What it holds in the ledger stays held
+-- until an owner hears its end or forfeits it.
+CREATE TABLE leases (
+    attempt   INTEGER PRIMARY KEY REFERENCES attempts ON DELETE CASCADE,
+    run       INTEGER NOT NULL,
+    -- No worker has heard of any later step of the attempt.
+    last_step INTEGER NOT NULL,
+    -- JSON: what the next owner needs to follow it.
+    state     TEXT NOT NULL
+) STRICT;
+
 -- Answers that other runs may reuse. `ordinal` counts identical requests within a run.
 CREATE TABLE answers (
     key     BLOB NOT NULL,

@@ -34,14 +34,12 @@ use self::background::in_background;
 use self::gguf::{Gguf, Layout};
 use self::runtime::{Queue, Runtime};
 pub(crate) use self::settings::LocalSettings;
-use super::{Model, Preparing, Profile, Reply, Request, Speed};
+use super::{EMBEDDED_WINDOW as WINDOW, Model, Preparing, Profile, Reply, Request, Speed};
 use crate::error::{Error, Result};
 use crate::graph::{Failure, FailureKind};
 
 /// The Hugging Face repository that plain `local` stands for.
 pub(crate) const DEFAULT_REPO: &str = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
-/// The longest window that is used, whatever the model allows. A CPU takes minutes to fill it.
-const WINDOW: usize = 8192;
 /// Beyond this many calls, a batch is bound by arithmetic and gets no faster.
 const BATCH_SIZE: usize = 8;
 /// The way out that every hint here ends with.

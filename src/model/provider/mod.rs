@@ -20,6 +20,7 @@ mod wire;
 use async_trait::async_trait;
 use serde_json::Value;
 
+pub(super) use body::ollama::DEFAULT_WINDOW as OLLAMA_WINDOW;
 pub(super) use catalog::price_list;
 pub(crate) use catalog::{Api, ProviderConfig, key_variables, names};
 pub(crate) use endpoint::{ProviderSetup, parse_base_url};
@@ -50,7 +51,7 @@ impl ProviderModel {
     pub fn new(name: &str, setup: &ProviderSetup<'_>) -> Result<Self> {
         let endpoint = Endpoint::resolve(name, setup)?;
         let context_tokens = setup.context_tokens.or_else(|| match endpoint.api {
-            Api::Ollama => Some(ollama::DEFAULT_WINDOW),
+            Api::Ollama => Some(OLLAMA_WINDOW),
             // Another server may give the same name to another model, or to a smaller window.
             _ if endpoint.is_official => price::context_tokens(&endpoint.provider, &endpoint.model),
             _ => None,

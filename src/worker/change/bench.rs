@@ -189,9 +189,8 @@ impl<'a> Bench<'a> {
     }
 }
 
-async fn blocking<T: Send + 'static>(
+pub(super) async fn blocking<T: Send + 'static>(
     action: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
-    let done = tokio::task::spawn_blocking(action).await;
-    done.unwrap_or_else(|cause| Err(Error::system(cause.to_string()))).map_err(refused)
+    crate::blocking::run(action).await.map_err(refused)
 }

@@ -29,7 +29,7 @@ impl Bench<'_> {
         if let Err(fault) = self.verify_own("its check").await? {
             return Ok(Err(fault));
         }
-        let _alone = self.site.merging.lock().await;
+        let _alone = self.site.trunk.take_turn().await?;
         self.merge().await
     }
 
@@ -55,10 +55,16 @@ impl Bench<'_> {
                 return Ok(Err(fault));
             }
             let title = self.change.title.clone();
-            let merge = self.git(move |worktree| {
-                let changes = worktree.merge(&tip, &title)?;
-                Ok(changes.as_ref().map(describe).ok_or_else(|| "something else has moved the branch".into()))
-            });
+            let merge = async {
+                let from = tip.clone();
+                let (commit, changes) = self.git(move |worktree| worktree.propose(&from, &title)).await?;
+                let has_moved = self.site.trunk.advance(&self.change.branching.branch, &tip, &commit).await?;
+                Ok(if has_moved {
+                    Ok(describe(&changes))
+                } else {
+                    Err("something else has moved the branch".into())
+                })
+            };
             if self.step(MERGE, json!({"branch": self.change.branching.branch.name}), merge).await?.is_ok() {
                 return Ok(Ok(()));
             }

@@ -4,6 +4,7 @@
 
 mod bench;
 mod landing;
+mod trunk;
 
 use std::path::PathBuf;
 
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::bench::Bench;
+pub(super) use self::trunk::Here;
+pub(crate) use self::trunk::Trunk;
 use super::{Ask, Assignment, Host, Site, Step, Work};
 use crate::git::{Branch, Changes, Worktree};
 use crate::graph::{Failure, FailureKind, Outcome};

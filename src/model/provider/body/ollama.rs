@@ -7,7 +7,7 @@ use crate::model::ToolSpec;
 use crate::model::provider::failure::Fault;
 
 /// Room for a long document that a laptop can still hold.
-pub(in crate::model::provider) const DEFAULT_WINDOW: u64 = 16_384;
+pub(in crate::model) const DEFAULT_WINDOW: u64 = 16_384;
 
 pub(in crate::model::provider) fn body(draft: &Draft<'_>, is_streamed: bool) -> Value {
     let request = draft.request;

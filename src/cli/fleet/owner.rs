@@ -1,0 +1,89 @@
+//! Sending a run's tasks to a fleet: what is said first, and what is cleared up after.
+
+use std::sync::Arc;
+
+use crate::cli::session::Setup;
+use crate::cli::{Exit, terminal, with_workers};
+use crate::config::Settings;
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::fleet::Fleet;
+use crate::journal::{Lease, Run};
+use crate::pattern::Pattern;
+use crate::pattern::job::Action;
+
+pub(in crate::cli) struct Hired(Arc<Fleet>);
+
+impl Hired {
+    /// Makes the fleet the engine's executor, if the settings name one.
+    pub fn for_run(setup: &Setup, pattern: &Pattern, engine: &mut Engine) -> Result<Option<Self>> {
+        let Some(settings) = setup.settings.fleet()? else { return Ok(None) };
+        if !setup.agent_args.is_empty() {
+            return Err(Error::usage("a worker passes an agent CLI no arguments but its own")
+                .with_hint("set them as `args` under [agents.NAME] in the workers' config"));
+        }
+        let fleet = Arc::new(Fleet::new(&settings, &setup.paths)?);
+        match pattern.branching() {
+            Some(branching) => fleet.check(branching)?,
+            None => local_files(setup, pattern, engine)?
+                .iter()
+                .for_each(|files| terminal::say(&terminal::warning(files))),
+        }
+        engine.executor = fleet.clone();
+        Ok(Some(Self(fleet)))
+    }
+
+    /// Where the server is, once it has answered. Nothing if the settings name none.
+    pub async fn check(settings: &Settings) -> Result<Option<String>> {
+        let Some(settings) = settings.fleet()? else { return Ok(None) };
+        Fleet::new(&settings, &[])?.reach().await?;
+        Ok(Some(format!("Temporal answers at {}", settings.address)))
+    }
+
+    /// For a run that has no attempt out.
+    pub async fn tidy(&self, run: &Run, pattern: &Pattern) {
+        let repository = pattern.branching().map(|branching| &branching.branch.repository);
+        if let Err(error) = self.0.tidy(&run.id, repository).await {
+            terminal::say(&terminal::warning(&format!("the run's files in transit are left: {error}")));
+        }
+    }
+}
+
+/// For a run that is given up with no owner at work: ends the processes of these attempts, and clears up.
+pub(in crate::cli) fn recall(run: &Run, leases: &[Lease]) {
+    let recalled = || {
+        let record = run.record()?;
+        let Ok(setup) = serde_json::from_value::<Setup>(record.settings) else { return Ok(()) };
+        let Some(mut settings) = setup.settings.fleet()? else { return Ok(()) };
+        settings.folder = record.folder.into();
+        let (fleet, pattern) =
+            (Hired(Arc::new(Fleet::new(&settings, &[])?)), Pattern::from_stored(&record.pattern)?);
+        with_workers(async {
+            fleet.0.recall(leases.iter().map(Lease::cursor)).await?;
+            fleet.tidy(run, &pattern).await;
+            Ok(Exit::Succeeded)
+        })
+        .map(drop)
+    };
+    if let Err(error) = recalled() {
+        terminal::say(&terminal::warning(&format!(
+            "the fleet was not told, so its workers finish the steps that they are in: {error}"
+        )));
+    }
+}
+
+/// What the run needs of this machine that its workers will not have.
+fn local_files(setup: &Setup, pattern: &Pattern, engine: &Engine) -> Result<Option<String>> {
+    if !setup.paths.is_empty() {
+        let paths = Vec::from_iter(setup.paths.iter().map(|path| path.display().to_string())).join(" ");
+        return Ok(Some(format!(
+            "no files are sent to the workers: each needs its own {paths}, and to be started as `ganger worker ... {paths}`"
+        )));
+    }
+    let grants = setup.settings.grants()?;
+    let has_commands = matches!(pattern, Pattern::Job(job) if job.tasks.iter().any(|task| matches!(task.action, Action::Command(_))));
+    let has_agents = engine.crew.members().any(|member| member.delegate().is_some());
+    Ok((has_commands || has_agents || grants.write || grants.shell).then(|| {
+        "tasks work in each worker's own folder: they do not see this one's files, and what they write stays there".into()
+    }))
+}

@@ -1,0 +1,71 @@
+//! `ganger worker`: serving other machines' tasks.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::WorkerArgs;
+use crate::cli::interrupts::Signals;
+use crate::cli::progress::{Verbosity, preparation};
+use crate::cli::{Exit, options, terminal};
+use crate::config::{self, Extras, Settings};
+use crate::error::{Error, Result};
+use crate::fleet::{Offer, Shift, Worker};
+use crate::text::span;
+use crate::tool::Toolbox;
+
+pub(in crate::cli) async fn worker(args: WorkerArgs) -> Result<Exit> {
+    let settings = Settings::load(options::flags(&args), args.config.as_deref())?;
+    let fleet = settings.fleet()?.ok_or_else(|| {
+        Error::usage("a worker needs a Temporal server").with_hint("add --temporal HOST:PORT")
+    })?;
+    settings.adopt_prompts()?;
+    let crew =
+        settings.engine_with(false, &Extras::serving(&args.serve, args.allow_commands, &settings))?.crew;
+    let mut kit = settings.kit(&args.paths)?;
+    kit.is_for_agents = crew.members().all(|member| member.model().is_none());
+    let home = config::home()?;
+    // A sandbox that does not work is found now, and not by the first task.
+    kit.built_in_tools(&home, PathBuf::new())?;
+    for member in crew.members() {
+        member.delegate().map(|delegate| delegate.agent.locate()).transpose()?;
+        if let Some(model) = member.model() {
+            model.prepare(&preparation(Verbosity::Normal)).await?;
+        }
+    }
+    let servers = kit.start_servers().await?;
+    let mut tools = Toolbox::default();
+    tools.extend(servers.tools());
+    let offer =
+        Offer { crew, kit, tools, runs_commands: args.allow_commands, places: settings.workers()?, home };
+    crate::cli::session::allow_connections(offer.most_at_once() as u64)?;
+    let mut served: Vec<_> = offer.doers().into_iter().map(|member| member.name()).collect();
+    served.extend(args.allow_commands.then_some("commands"));
+    let offered = format!("{}, up to {} at once", served.join(" and "), offer.most_at_once());
+    let say = |line: String| terminal::say(&terminal::inert(&line));
+    let shift = Shift {
+        name: args.name,
+        grace: args.grace,
+        say: Arc::new(say),
+        is_verbose: settings.is_on("verbose")?,
+    };
+    let worker = Worker::new(&fleet, offer, shift)?;
+
+    let stop = CancellationToken::new();
+    if let Ok(mut signals) = Signals::new() {
+        let stop = stop.clone();
+        tokio::spawn(async move {
+            signals.next().await;
+            say(format!("stopping: up to {} for its tasks to finish; again stops at once", span(args.grace)));
+            stop.cancel();
+            signals.next().await;
+            std::process::exit(Exit::Interrupted as i32);
+        });
+    }
+    let ready =
+        || say(format!("worker {} serves {offered}, on the task queue {}", worker.name(), fleet.queue));
+    let served = worker.serve(&stop, ready).await;
+    servers.stop().await;
+    served.map(|()| Exit::Succeeded)
+}

@@ -1,0 +1,109 @@
+//! Attempts that run on other machines: their leases, and taking up those that an earlier owner left.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::activity::Open;
+use super::{Dispatcher, Effect, Report};
+use crate::engine::{Event, Prepared};
+use crate::error::Result;
+use crate::graph::{Pause, PauseReason, Timestamp};
+use crate::journal::{Lease, RunTx};
+use crate::worker::Seat;
+
+pub(in crate::engine) enum Remote {
+    Relayed { reports: Vec<(Timestamp, Report)>, cursor: Value, stored: oneshot::Sender<()> },
+    Placed { machine: String, doer: [Option<String>; 2] },
+    Returned,
+    Pause(String),
+    Notice(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Whereabouts {
+    /// It has no lease.
+    Here,
+    Away,
+    /// All that it did has been heard.
+    Back,
+}
+
+/// What a lease keeps.
+#[derive(Serialize, Deserialize)]
+struct Standing {
+    cursor: Value,
+    open: Open,
+    has_used_tools: bool,
+}
+
+impl Lease {
+    /// The executor's part of it.
+    pub fn cursor(&self) -> &Value {
+        &self.state["cursor"]
+    }
+}
+
+impl Dispatcher {
+    pub(super) fn hear(&mut self, tx: &RunTx<'_>, slot: usize, news: Remote) -> Result<()> {
+        let Some(worker) = self.slots.get(slot) else { return Ok(()) };
+        match news {
+            Remote::Relayed { reports, cursor, stored } => {
+                let mut earliest = worker.heard_until.min(tx.now);
+                for (at, report) in reports {
+                    // The other machine's clock may be wrong.
+                    earliest = at.clamp(earliest, tx.now);
+                    self.apply(&tx.as_of(earliest), report)?;
+                }
+                let Some(worker) = self.slots.get(slot) else { return Ok(()) };
+                (worker.whereabouts, worker.heard_until) = (Whereabouts::Away, earliest);
+                let standing =
+                    Standing { cursor, open: worker.open.clone(), has_used_tools: worker.has_used_tools };
+                tx.keep_lease(worker.attempt, &standing)?;
+                self.effects.push(Effect::Confirm(stored));
+            }
+            Remote::Placed { machine, doer } => {
+                worker.has_used_tools |= doer[0].is_some();
+                tx.place(worker.attempt, &format!("{}@{machine}", worker.name), &doer)?;
+            }
+            Remote::Returned => worker.whereabouts = Whereabouts::Back,
+            Remote::Pause(message) => self.halt(Some(Pause { reason: PauseReason::Fleet, message })),
+            Remote::Notice(notice) => self.emit(Event::Notice(notice)),
+        }
+        Ok(())
+    }
+
+    /// All of them at once, whatever the limit on workers: they are running, and hold part of the budget.
+    pub(super) fn take_up_leases(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        for lease in tx.leases()? {
+            if !(self.executor.can_follow(lease.cursor()) && self.take_up(tx, &lease)?) {
+                tx.forfeit(lease.attempt)?;
+                self.effects.push(Effect::Disown(lease.cursor().clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether the task is still the same work for the same model.
+    fn take_up(&mut self, tx: &RunTx<'_>, lease: &Lease) -> Result<bool> {
+        let task = tx.task(lease.task)?;
+        let Prepared::Work(work) = tx.rehearse(|| self.expander.prepare(tx, &self.crew, &task))? else {
+            return Ok(false);
+        };
+        // That the fallback had taken over is not on record.
+        let seats = [self.seat_for(tx, &task, &work)?, Seat::Fallback];
+        let is_same = |seat: &Seat| self.crew.member(*seat).key(&work).is_ok_and(|key| key == lease.work);
+        let Some(seat) = seats.into_iter().find(is_same) else { return Ok(false) };
+
+        let Standing { cursor, open, has_used_tools } = Standing::deserialize(&lease.state)?;
+        let call = tx.revive(lease)?;
+        let mut worker = self.enlist(task, work, seat, lease.work, lease.attempt, lease.started_at);
+        (worker.open, worker.has_used_tools, worker.whereabouts) = (open, has_used_tools, Whereabouts::Away);
+        if let Some((step, reservation)) = call {
+            worker.call_in_flight = Some(step);
+            self.purse.hold(step, reservation);
+        }
+        self.set_to_work(worker, Vec::new(), Some(cursor));
+        Ok(true)
+    }
+}

@@ -1,0 +1,71 @@
+//! The workers that are at work.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::activity::Open;
+use super::remote::Whereabouts;
+use crate::engine::Terms;
+use crate::engine::commons::Place;
+use crate::graph::{Task, Timestamp};
+use crate::journal::{AttemptId, StepId, WorkKey};
+use crate::worker::{Seat, Work};
+
+/// A worker at work.
+pub(super) struct Active {
+    pub name: String,
+    pub _place: Option<Place>,
+    pub task: Task,
+    pub work: Arc<Work>,
+    pub key: WorkKey,
+    pub seat: Seat,
+    pub attempt: AttemptId,
+    pub started_at: Timestamp,
+    pub terms: Terms,
+    pub call_in_flight: Option<StepId>,
+    /// An answer that rests on what tools found may not hold another time, so it is never reused.
+    pub has_used_tools: bool,
+    pub open: Open,
+    pub whereabouts: Whereabouts,
+    /// The time of the last deed that was relayed.
+    pub heard_until: Timestamp,
+}
+
+/// The named places that workers occupy. The lowest free one is taken first.
+#[derive(Default)]
+pub(super) struct Slots {
+    workers: Vec<Option<Active>>,
+    free: BTreeSet<usize>,
+}
+
+impl Slots {
+    pub fn name(slot: usize) -> String {
+        format!("worker-{}", slot + 1)
+    }
+
+    pub fn busy(&self) -> usize {
+        self.workers.len() - self.free.len()
+    }
+
+    pub fn next_free(&self) -> usize {
+        self.free.first().copied().unwrap_or(self.workers.len())
+    }
+
+    /// Fills the slot that `next_free` names.
+    pub fn occupy(&mut self, worker: Active) {
+        match self.free.pop_first() {
+            Some(slot) => self.workers[slot] = Some(worker),
+            None => self.workers.push(Some(worker)),
+        }
+    }
+
+    pub fn get(&mut self, slot: usize) -> Option<&mut Active> {
+        self.workers.get_mut(slot)?.as_mut()
+    }
+
+    pub fn vacate(&mut self, slot: usize) -> Option<Active> {
+        let worker = self.workers.get_mut(slot)?.take()?;
+        self.free.insert(slot);
+        Some(worker)
+    }
+}

@@ -1,0 +1,73 @@
+//! What the host offers an executor whose worker is on another machine, and tells of its work after the fact.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+use super::WorkerHost;
+use super::dispatcher::{Remote, Report};
+use crate::graph::{Failure, Money, Timestamp};
+use crate::journal::StepId;
+use crate::model::{Reply, ToolResult};
+use crate::worker::{Activity, Host, Ticket};
+
+/// Something that such a worker has done. Variants and optional fields may be added; none may change.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Deed {
+    Began { machine: String, agent: Option<String>, model: Option<String> },
+    Called { ticket: Ticket, outcome: Result<Reply, Failure>, cost: Option<Money> },
+    UsedTool { ticket: Ticket, result: ToolResult },
+    Tracked(Activity),
+    ReleasedAgent(Option<Failure>),
+}
+
+impl WorkerHost {
+    /// Records the deeds and the executor's cursor in one transaction, so that none is ever recorded twice.
+    /// From the first call until [`returned`](Self::returned), the attempt outlives the run's owner.
+    pub async fn relay(&self, deeds: Vec<(Timestamp, Deed)>, cursor: Value) -> Result<(), Failure> {
+        let reports = deeds.into_iter().filter_map(|(at, deed)| Some((at, self.report_of(deed)?))).collect();
+        let (stored, is_stored) = oneshot::channel();
+        self.report(self.remote(Remote::Relayed { reports, cursor, stored }));
+        is_stored.await.map_err(|_| Failure::interrupted())
+    }
+
+    /// Nothing more will be heard from the worker, so the outcome that follows is the attempt's.
+    pub fn returned(&self) {
+        self.report(self.remote(Remote::Returned));
+    }
+
+    /// Pauses the run over something that is no fault of the task's. The attempt ends with what this returns.
+    pub fn pause(&self, message: String) -> Failure {
+        self.report(self.remote(Remote::Pause(message)));
+        Failure::interrupted()
+    }
+
+    pub fn tell_user(&self, notice: String) {
+        self.report(self.remote(Remote::Notice(notice)));
+    }
+
+    /// Returns once no further step will be admitted.
+    pub async fn halted(&self) {
+        self.brakes.halted.cancelled().await;
+    }
+
+    fn report_of(&self, deed: Deed) -> Option<Report> {
+        Some(match deed {
+            Deed::Began { machine, agent, model } => {
+                self.remote(Remote::Placed { machine, doer: [agent, model] })
+            }
+            Deed::Called { ticket, outcome, cost } => self.called(ticket, outcome, cost),
+            Deed::UsedTool { ticket, result } => Report::UsedTool { step: StepId(ticket.0), result },
+            Deed::Tracked(activity) => self.tracked(activity),
+            Deed::ReleasedAgent(failure) => {
+                self.release_agent(failure.as_ref());
+                return None;
+            }
+        })
+    }
+
+    fn remote(&self, news: Remote) -> Report {
+        Report::Remote { slot: self.slot, news }
+    }
+}

@@ -1,0 +1,234 @@
+//! Temporal's standalone activities, as far as a leg needs them.
+//!
+//! These are the client's own calls and not the SDK's worker, which does not say whether a result arrived.
+
+use std::time::Duration;
+
+use temporalio_common::protos::temporal::api::activity::v1::activity_execution_outcome::Value as Closing;
+use temporalio_common::protos::temporal::api::common::v1::{ActivityType, Payload, Payloads, RetryPolicy};
+use temporalio_common::protos::temporal::api::enums::v1::{
+    ActivityIdConflictPolicy, ActivityIdReusePolicy, TaskQueueKind,
+};
+use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
+use temporalio_common::protos::temporal::api::failure::v1::{ApplicationFailureInfo, Failure};
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1 as api;
+
+use super::server::{Denial, LONG_POLL, SHORT_CALL, Server};
+use crate::error::Result;
+
+const TYPE: &str = "ganger.attempt";
+/// The server gives a leg up after this long without a heartbeat.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const HEARTBEAT: Duration = Duration::from_millis(1250);
+/// The server needs a limit. A task's own time-out is the worker's to keep.
+const LONGEST_LEG: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+/// How a leg ended.
+pub(super) enum Closed {
+    Reported(Vec<u8>),
+    /// The worker could not read it, and so began nothing.
+    Unread(String),
+    /// The worker has a report that it could not send.
+    Unsent(String),
+    /// It timed out, or was cancelled before it began.
+    Lapsed,
+    /// It was never started, or the server has forgotten it.
+    Missing,
+}
+
+#[derive(Default)]
+pub(super) struct Sighting {
+    /// Who took it, if anyone has.
+    pub worker: Option<String>,
+    pub checkpoint: Option<Vec<u8>>,
+}
+
+/// A leg that a worker has taken.
+pub(super) struct Taken {
+    token: Vec<u8>,
+    pub input: Vec<u8>,
+}
+
+pub(super) enum Pulse {
+    Heard,
+    AskedToStop,
+    /// The server has given the leg up.
+    Lapsed,
+}
+
+/// The owner's calls.
+impl Server {
+    /// The leg lapses if no worker takes it within `wait`. No id runs twice.
+    pub async fn start(&self, id: &str, queue: String, input: Vec<u8>, wait: Duration) -> Result<()> {
+        let request = api::StartActivityExecutionRequest {
+            namespace: self.namespace.clone(),
+            identity: self.identity.clone(),
+            request_id: super::nonce(),
+            activity_id: id.into(),
+            activity_type: Some(ActivityType { name: TYPE.into() }),
+            task_queue: Some(task_queue(queue)),
+            schedule_to_start_timeout: wait.try_into().ok(),
+            start_to_close_timeout: LONGEST_LEG.try_into().ok(),
+            heartbeat_timeout: HEARTBEAT_TIMEOUT.try_into().ok(),
+            // Every attempt needs its own share of the budget, so retrying is the engine's.
+            retry_policy: Some(RetryPolicy { maximum_attempts: 1, ..Default::default() }),
+            input: Some(payloads(input)),
+            id_reuse_policy: ActivityIdReusePolicy::RejectDuplicate.into(),
+            id_conflict_policy: ActivityIdConflictPolicy::UseExisting.into(),
+            ..Default::default()
+        };
+        match self
+            .call(request, SHORT_CALL, |service, request| service.start_activity_execution(request))
+            .await?
+        {
+            Ok(_) | Err(Denial::Exists) => Ok(()),
+            Err(denial) => Err(self.denied(denial)),
+        }
+    }
+
+    pub async fn closing(&self, id: &str) -> Result<Closed> {
+        let request = api::PollActivityExecutionRequest {
+            namespace: self.namespace.clone(),
+            activity_id: id.into(),
+            ..Default::default()
+        };
+        loop {
+            let poll = self.call(request.clone(), LONG_POLL, |service, request| {
+                service.poll_activity_execution(request)
+            });
+            let Ok(response) = poll.await? else { return Ok(Closed::Missing) };
+            return Ok(match response.outcome.and_then(|outcome| outcome.value) {
+                None => continue,
+                Some(Closing::Result(result)) => Closed::Reported(data(Some(result)).unwrap_or_default()),
+                Some(Closing::Failure(Failure {
+                    message,
+                    failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+                    ..
+                })) => {
+                    if info.non_retryable {
+                        Closed::Unread(message)
+                    } else {
+                        Closed::Unsent(message)
+                    }
+                }
+                Some(Closing::Failure(_)) => Closed::Lapsed,
+            });
+        }
+    }
+
+    pub async fn sight(&self, id: &str) -> Result<Sighting> {
+        let request = api::DescribeActivityExecutionRequest {
+            namespace: self.namespace.clone(),
+            activity_id: id.into(),
+            include_heartbeat_details: true,
+            ..Default::default()
+        };
+        let response =
+            self.call(request, SHORT_CALL, |service, request| service.describe_activity_execution(request));
+        Ok(response.await?.ok().and_then(|response| response.info).map_or_else(Sighting::default, |info| {
+            Sighting {
+                worker: Some(info.last_worker_identity).filter(|worker| !worker.is_empty()),
+                checkpoint: data(info.heartbeat_details),
+            }
+        }))
+    }
+
+    /// A leg that no worker has taken lapses. A worker hears of this with its next heartbeat.
+    pub async fn cancel(&self, id: &str) -> Result<()> {
+        let request = api::RequestCancelActivityExecutionRequest {
+            namespace: self.namespace.clone(),
+            activity_id: id.into(),
+            identity: self.identity.clone(),
+            request_id: "stop".into(),
+            ..Default::default()
+        };
+        self.call(request, SHORT_CALL, |service, request| service.request_cancel_activity_execution(request))
+            .await
+            .map(drop)
+    }
+}
+
+/// A worker's calls.
+impl Server {
+    pub async fn take(&self, queue: &str) -> Result<Taken> {
+        let request = api::PollActivityTaskQueueRequest {
+            namespace: self.namespace.clone(),
+            task_queue: Some(task_queue(queue.into())),
+            identity: self.identity.clone(),
+            ..Default::default()
+        };
+        loop {
+            let poll = self.call(request.clone(), LONG_POLL, |service, request| {
+                service.poll_activity_task_queue(request)
+            });
+            let task = poll.await?.map_err(|denial| self.denied(denial))?;
+            if !task.task_token.is_empty() {
+                return Ok(Taken { token: task.task_token, input: data(task.input).unwrap_or_default() });
+            }
+        }
+    }
+
+    pub async fn heartbeat(&self, leg: &Taken, checkpoint: Option<Vec<u8>>) -> Result<Pulse> {
+        let request = api::RecordActivityTaskHeartbeatRequest {
+            task_token: leg.token.clone(),
+            details: checkpoint.map(payloads),
+            identity: self.identity.clone(),
+            namespace: self.namespace.clone(),
+            ..Default::default()
+        };
+        let response = self
+            .call(request, SHORT_CALL, |service, request| service.record_activity_task_heartbeat(request));
+        Ok(match response.await? {
+            Ok(response) if response.cancel_requested => Pulse::AskedToStop,
+            Ok(_) => Pulse::Heard,
+            Err(_) => Pulse::Lapsed,
+        })
+    }
+
+    /// Says whether the server took the result, which it does not once the leg has lapsed.
+    pub async fn complete(&self, leg: &Taken, result: Vec<u8>) -> Result<bool> {
+        let request = api::RespondActivityTaskCompletedRequest {
+            task_token: leg.token.clone(),
+            result: Some(payloads(result)),
+            identity: self.identity.clone(),
+            namespace: self.namespace.clone(),
+            ..Default::default()
+        };
+        let response = self
+            .call(request, SHORT_CALL, |service, request| service.respond_activity_task_completed(request));
+        Ok(response.await?.is_ok())
+    }
+
+    pub async fn fail(&self, leg: &Taken, message: String, was_read: bool) -> Result<()> {
+        let info = ApplicationFailureInfo { non_retryable: !was_read, ..Default::default() };
+        let request = api::RespondActivityTaskFailedRequest {
+            task_token: leg.token.clone(),
+            failure: Some(Failure {
+                message,
+                failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+                ..Default::default()
+            }),
+            identity: self.identity.clone(),
+            namespace: self.namespace.clone(),
+            ..Default::default()
+        };
+        self.call(request, SHORT_CALL, |service, request| service.respond_activity_task_failed(request))
+            .await
+            .map(drop)
+    }
+}
+
+fn task_queue(name: String) -> TaskQueue {
+    TaskQueue { name, kind: TaskQueueKind::Normal.into(), ..Default::default() }
+}
+
+/// Marked as JSON, so that Temporal's own tools can show it.
+fn payloads(json: Vec<u8>) -> Payloads {
+    let metadata = [("encoding".into(), b"json/plain".into())].into();
+    Payloads { payloads: vec![Payload { metadata, data: json, ..Default::default() }] }
+}
+
+fn data(payloads: Option<Payloads>) -> Option<Vec<u8>> {
+    Some(payloads?.payloads.into_iter().next()?.data)
+}

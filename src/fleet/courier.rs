@@ -1,0 +1,124 @@
+//! Taking commits from one machine's repository to another's. Each is filed under its run and its own id.
+
+use std::path::Path;
+
+use super::protocol::Route;
+use super::storage::Storage;
+use crate::blocking;
+use crate::error::{Error, Result};
+use crate::git::{self, Repository};
+
+pub(super) struct Courier {
+    remote: Option<String>,
+    storage: Option<Storage>,
+}
+
+/// One run's commits, by one route.
+#[derive(Clone)]
+pub(super) struct Carrier {
+    way: Way,
+    repository: Repository,
+    run: String,
+    /// The commit that the run began at. It travels with all its history, and every other without that.
+    start: String,
+}
+
+#[derive(Clone)]
+enum Way {
+    Remote(String),
+    Bundles(Storage),
+}
+
+impl Courier {
+    pub fn new(folder: &Path, remote: Option<&str>, storage: Option<Storage>) -> Result<Self> {
+        Ok(Self { remote: remote.map(|name| git::remote_address(folder, name)).transpose()?, storage })
+    }
+
+    /// The one that an owner with these settings chooses.
+    pub fn route(&self) -> Result<Route> {
+        match (&self.remote, &self.storage) {
+            (Some(_), _) => Ok(Route::GitRemote),
+            (None, Some(_)) => Ok(Route::Storage),
+            (None, None) => Err(Error::usage("workers on other machines do not have this repository")
+                .with_hint(
+                    "give the run and its workers --git-remote NAME_OR_URL, or --storage FOLDER_OR_S3",
+                )),
+        }
+    }
+
+    pub fn carrier(&self, route: Route, repository: Repository, run: &str, start: &str) -> Result<Carrier> {
+        let (way, option) = match route {
+            Route::GitRemote => (self.remote.clone().map(Way::Remote), "--git-remote"),
+            Route::Storage => (self.storage.clone().map(Way::Bundles), "--storage"),
+        };
+        let way = way.ok_or_else(|| {
+            Error::usage(format!("the run's commits travel by {option}"))
+                .with_hint(format!("start it with {option} too"))
+        })?;
+        Ok(Carrier { way, repository, run: run.into(), start: start.into() })
+    }
+
+    /// Removes a run's commits from the remote. Its bundles go with the rest of its storage.
+    pub async fn clear(&self, repository: &Repository, run: &str) -> Result<()> {
+        let Some(remote) = self.remote.clone() else { return Ok(()) };
+        let (repository, prefix) = (repository.clone(), reference(run, ""));
+        blocking::run(move || repository.delete_remote(&remote, &prefix)).await
+    }
+}
+
+impl Carrier {
+    pub async fn send(&self, commit: &str) -> Result<()> {
+        let (repository, name, sent) =
+            (self.repository.clone(), reference(&self.run, commit), commit.to_owned());
+        match self.way.clone() {
+            Way::Remote(remote) => blocking::run(move || repository.push(&remote, &sent, &name)).await,
+            Way::Bundles(storage) => {
+                let (folder, known) = (scratch()?, (commit != self.start).then(|| self.start.clone()));
+                let file = folder.path().join("bundle");
+                let bundle = file.clone();
+                if blocking::run(move || repository.bundle(&bundle, &sent, &name, known.as_deref())).await? {
+                    storage.put_file(&self.key(commit), &file).await?;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    pub async fn fetch(&self, commit: &str) -> Result<()> {
+        let (repository, wanted, folder) = (self.repository.clone(), commit.to_owned(), scratch()?);
+        if blocking::run(move || repository.has_whole(&wanted)).await? {
+            return Ok(());
+        }
+        let source = match &self.way {
+            Way::Remote(remote) => remote.into(),
+            Way::Bundles(storage) => {
+                let file = folder.path().join("bundle");
+                storage.get_file(&self.key(commit), &file).await?;
+                file.into_os_string()
+            }
+        };
+        let (repository, name) = (self.repository.clone(), reference(&self.run, commit));
+        blocking::run(move || repository.fetch(&source, &name)).await
+    }
+
+    /// Finds out before any work is done that it could not be sent home.
+    pub async fn check_sending(&self) -> Result<()> {
+        match &self.way {
+            Way::Remote(_) => self.send(&self.start).await,
+            Way::Bundles(storage) => storage.put(&format!("{}/writable", self.run), Vec::new()).await,
+        }
+    }
+
+    fn key(&self, commit: &str) -> String {
+        format!("{}/{commit}.bundle", self.run)
+    }
+}
+
+/// No branch and no tag, so that a clone does not fetch it and a push starts no CI.
+fn reference(run: &str, commit: &str) -> String {
+    format!("refs/ganger/{run}/{commit}")
+}
+
+fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(|cause| Error::system(format!("cannot make a temporary folder: {cause}")))
+}

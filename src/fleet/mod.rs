@@ -1,0 +1,66 @@
+//! Running attempts on other machines, through Temporal's standalone activities.
+//!
+//! The run's [`owner`] keeps the graph, the journal and the budget. A [`worker`] takes no step that the owner has
+//! not admitted, exactly as a local one. An activity carries one message each way, so an attempt is a chain of
+//! them, its *legs*: each ends when the worker wants something, and the next brings the answer.
+
+mod activity;
+mod courier;
+mod envelope;
+mod owner;
+mod protocol;
+mod server;
+mod storage;
+mod worker;
+
+use std::time::Duration;
+
+pub(crate) use owner::Fleet;
+pub(crate) use worker::{Offer, Shift, Worker};
+
+use self::courier::Courier;
+use self::server::Server;
+use self::storage::Storage;
+use crate::config::FleetSettings;
+use crate::error::{Error, Result};
+
+/// What an owner and a worker each have for reaching the other.
+struct Link {
+    server: Server,
+    storage: Option<Storage>,
+    courier: Courier,
+}
+
+impl Link {
+    /// Nothing is sent yet. With no `patience`, a server that is down is waited for without end.
+    fn new(settings: &FleetSettings, identity: String, patience: Option<Duration>) -> Result<Self> {
+        crate::model::http::install_crypto();
+        let storage =
+            settings.storage.as_deref().map(|place| Storage::open(&settings.folder, place)).transpose()?;
+        Ok(Self {
+            server: Server::new(&settings.address, identity, patience)?,
+            courier: Courier::new(&settings.folder, settings.git_remote.as_deref(), storage.clone())?,
+            storage,
+        })
+    }
+}
+
+/// This process's name among all that use the server.
+fn own_name() -> String {
+    format!("{}-{}", gethostname::gethostname().to_string_lossy(), std::process::id())
+}
+
+/// Makes an id unlike that of any earlier process with the same name.
+fn nonce() -> String {
+    format!("{:08x}", fastrand::u32(..))
+}
+
+/// A worker's identity is its name and a nonce.
+fn machine_of(identity: &str) -> &str {
+    identity.rsplit_once('#').map_or(identity, |(name, _)| name)
+}
+
+/// An error with its hint, for where only one text can go.
+fn in_words(error: &Error) -> String {
+    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"))
+}

@@ -1,0 +1,52 @@
+//! How far the owner has followed an attempt. It is in the journal before any leg that depends on it starts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::fleet::nonce;
+use crate::fleet::protocol::Answer;
+use crate::graph::Timestamp;
+use crate::worker::{Assignment, Ticket};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Cursor {
+    pub attempt: String,
+    pub namespace: String,
+    /// The name that its task queues start with.
+    pub queue: String,
+    pub leg: u32,
+    pub sent_at: Timestamp,
+    pub worker: Option<String>,
+    /// How many of the worker's entries have been dealt with.
+    pub heard: usize,
+    /// Those that the worker may not have yet.
+    pub answers: Vec<(usize, Answer)>,
+    /// A call that was admitted, and the leg that first carried its ticket, until a worker is known to have that.
+    pub unclaimed: Option<(Ticket, u32)>,
+}
+
+impl Cursor {
+    pub fn new(assignment: &Assignment, namespace: &str, queue: &str) -> Self {
+        let task = crate::text::one_line(&assignment.caller.task, 100);
+        Self {
+            attempt: format!("{}/{task}/{}-{}", assignment.caller.run, assignment.event, nonce()),
+            namespace: namespace.into(),
+            queue: queue.into(),
+            leg: 0,
+            sent_at: crate::journal::now(),
+            worker: None,
+            heard: 0,
+            answers: Vec::new(),
+            unclaimed: None,
+        }
+    }
+
+    /// The id of the current leg's activity.
+    pub fn leg_id(&self) -> String {
+        format!("{}/{}", self.attempt, self.leg)
+    }
+
+    /// A worker has, or may have, taken the current leg.
+    pub fn mark_taken(&mut self) {
+        self.unclaimed.take_if(|(_, leg)| *leg <= self.leg);
+    }
+}

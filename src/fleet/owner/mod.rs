@@ -1,0 +1,122 @@
+//! The side of a run's owner: an executor that sends each attempt to the fleet, and follows it there.
+
+mod cursor;
+mod errand;
+mod exchange;
+mod legs;
+mod order;
+mod patrol;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::future::join_all;
+use serde::Deserialize;
+use serde_json::Value;
+
+use self::cursor::Cursor;
+use self::errand::Errand;
+use self::exchange::Sent;
+use self::patrol::Patrol;
+use super::protocol::Route;
+use super::{Link, own_name};
+use crate::config::FleetSettings;
+use crate::engine::{Executor, Hold, WorkerHost};
+use crate::error::{Error, Result};
+use crate::git::Repository;
+use crate::graph::Outcome;
+use crate::worker::{Assignment, Branching, Site};
+
+/// Long enough for a server to restart.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Fleet {
+    link: Arc<Link>,
+    queue: String,
+    /// What workers are to read, as the user named it.
+    paths: Vec<PathBuf>,
+    patrol: Patrol,
+    sent: Sent,
+    /// How many workers each task has lost.
+    losses: Mutex<HashMap<String, u32>>,
+}
+
+impl Fleet {
+    /// Nothing is sent yet.
+    pub fn new(settings: &FleetSettings, paths: &[PathBuf]) -> Result<Self> {
+        let link = Link::new(settings, own_name(), settings.patience.or(Some(PATIENCE)))?;
+        let (patrol, sent, losses) = Default::default();
+        Ok(Self {
+            link: Arc::new(link),
+            queue: settings.queue.clone(),
+            paths: paths.into(),
+            patrol,
+            sent,
+            losses,
+        })
+    }
+
+    /// Says why workers could not do this work on a branch, if they could not.
+    pub fn check(&self, branching: &Branching) -> Result<()> {
+        if let Some(glob) = branching.copy.first() {
+            return Err(Error::usage(format!(
+                "--copy {glob} names files that workers on other machines do not have"
+            ))
+            .with_hint("have --setup make or fetch them"));
+        }
+        if self.link.courier.route()? == Route::Storage && branching.branch.repository.is_shallow()? {
+            return Err(Error::usage("a shallow clone cannot be sent as a bundle")
+                .with_hint("run `git fetch --unshallow`, or use --git-remote"));
+        }
+        Ok(())
+    }
+
+    pub async fn reach(&self) -> Result<()> {
+        self.link.server.reach().await
+    }
+
+    /// Tells the attempts with these cursors to end their processes.
+    pub async fn recall(&self, cursors: impl Iterator<Item = &Value>) -> Result<()> {
+        let legs: Vec<_> =
+            cursors.filter_map(|cursor| Some(Cursor::deserialize(cursor).ok()?.leg_id())).collect();
+        join_all(legs.iter().map(|leg| self.link.server.cancel(leg))).await.into_iter().collect()
+    }
+
+    /// Removes what a run that has no attempt out has left in storage and on the git remote.
+    pub async fn tidy(&self, run: &str, repository: Option<&Repository>) -> Result<()> {
+        if let Some(storage) = &self.link.storage {
+            storage.remove_run(run).await?;
+        }
+        match repository {
+            Some(repository) => self.link.courier.clear(repository, run).await,
+            None => Ok(()),
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for Fleet {
+    async fn execute(&self, assignment: Assignment, site: &Site, host: &WorkerHost) -> Outcome {
+        Errand::new(self, &assignment, site, host).run().await
+    }
+
+    fn hold(&self) -> Option<Hold> {
+        let server = self.link.server.trouble().map(|_| Hold::NoServer);
+        server.or_else(|| self.patrol.is_waiting().then_some(Hold::NoWorker))
+    }
+
+    fn can_follow(&self, cursor: &Value) -> bool {
+        Cursor::deserialize(cursor).is_ok()
+    }
+
+    fn disown(&self, cursor: &Value) {
+        if let Ok(cursor) = Cursor::deserialize(cursor) {
+            let link = Arc::clone(&self.link);
+            // If this fails, the attempt still ends at its next step, which nobody will admit.
+            tokio::spawn(async move { link.server.cancel(&cursor.leg_id()).await });
+        }
+    }
+}

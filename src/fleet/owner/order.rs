@@ -1,0 +1,96 @@
+//! An attempt's first leg: who may take it, and what it is given.
+
+use std::time::Duration;
+
+use super::errand::Errand;
+use crate::error::Result;
+use crate::fleet::envelope;
+use crate::fleet::protocol::{Message, Needs, Order, Prepaid, Queue, digest};
+use crate::graph::{Failure, FailureKind};
+use crate::model::remote::ANY;
+use crate::tool::{Grants, MEMORY_TOOLS};
+use crate::worker::{Host, Work, opening_request};
+
+/// After this the attempt is made anew. Otherwise a dead run's tasks would be done, and paid for, whenever a worker came.
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+
+impl Errand<'_> {
+    /// The inner error ends the attempt, which no worker has heard of.
+    pub async fn send_order(&mut self) -> Result<Result<(), Failure>> {
+        let link = &self.fleet.link;
+        let commits = match &self.exchange {
+            Some(exchange) => Some(exchange.open().await?),
+            None => None,
+        };
+        let prepaid = match self.prepay().await {
+            Ok(prepaid) => prepaid,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let order = Order {
+            attempt: self.cursor.attempt.clone(),
+            assignment: self.assignment.clone(),
+            doer: if let Queue::For(doer) = self.queue() { Some(doer.into()) } else { None },
+            prepaid,
+            needs: self.needs(),
+            heritage: self.site.heritage.clone(),
+            commits,
+        };
+        let wrapped = envelope::wrap(&Message::Begin(Box::new(order)))?;
+        let input = envelope::post(wrapped, &self.assignment.caller.run, link.storage.as_ref()).await?;
+        if input.len() > envelope::MOST_BYTES {
+            return Ok(Err(Failure::new(
+                FailureKind::Refused,
+                envelope::too_large("its input", input.len()),
+            )));
+        }
+        self.start_leg(self.queue().name(&self.cursor.queue), input, LONGEST_WAIT).await.map(Ok)
+    }
+
+    pub fn queue(&self) -> Queue<'_> {
+        match (&*self.assignment.work, self.host.member.name()) {
+            (Work::Run(_), _) => Queue::Commands,
+            (_, ANY) => Queue::Any,
+            (_, doer) => Queue::For(doer),
+        }
+    }
+
+    /// What the user is told when nobody takes it.
+    pub fn call_for_worker(&self) -> String {
+        let (wanted, option) = match (self.queue(), self.host.member.delegate()) {
+            (Queue::For(doer), Some(_)) => (format!(" with {doer}"), format!("--serve {doer}")),
+            (Queue::For(doer), None) => (format!(" with {doer}"), format!("-m {doer}")),
+            (Queue::Commands, _) => (" that runs commands".into(), "--allow-commands".into()),
+            _ => (String::new(), "-m MODEL".into()),
+        };
+        format!(
+            "waiting for a worker{wanted} on the task queue {}; start one with `ganger worker --temporal {} {option}`",
+            self.cursor.queue, self.fleet.link.server.address
+        )
+    }
+
+    async fn prepay(&mut self) -> Result<Option<Prepaid>, Failure> {
+        let window = self.host.member.model().map(|model| model.profile().context_tokens);
+        let Some(request) = window.and_then(|window| opening_request(self.assignment, window)) else {
+            return Ok(None);
+        };
+        let ticket = self.host.admit(&request).await?;
+        self.cursor.unclaimed = Some((ticket, 0));
+        Ok(Some(Prepaid { ticket, request: digest(&request) }))
+    }
+
+    fn needs(&self) -> Needs {
+        let Grants { write, shell, web, .. } = self.site.grants;
+        let named = self.assignment.work.ask().into_iter().flat_map(|ask| &ask.tools);
+        let shared = named.filter(|name| MEMORY_TOOLS.contains(&name.as_str()));
+        Needs {
+            paths: self.fleet.paths.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+            write,
+            shell,
+            web,
+            owners_tools: shared
+                .filter_map(|name| self.site.tools.get(name))
+                .map(|tool| (tool.spec(), tool.only_reads()))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What an owner and a worker say to each other. No message holds a key, an address or a program.
+//!
+//! Variants and optional fields may be added. One that an older ganger must not ignore raises [`VERSION`].
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::engine::Deed;
+use crate::graph::{Failure, Outcome, Question, Timestamp};
+use crate::model::{Request, ToolCall, ToolResult, ToolSpec};
+use crate::worker::{Assignment, Heritage, Ticket};
+
+pub(super) const VERSION: u64 = 1;
+
+/// The task queue for one kind of work.
+pub(super) enum Queue<'a> {
+    /// Each worker does it with its own model or agent CLI.
+    Any,
+    For(&'a str),
+    Commands,
+    /// Only this worker polls it, for the later legs of its attempts.
+    On(&'a str),
+}
+
+impl Queue<'_> {
+    pub fn name(&self, base: &str) -> String {
+        match self {
+            Self::Any => base.into(),
+            Self::For(doer) => format!("{base}/for/{doer}"),
+            Self::Commands => format!("{base}/commands"),
+            Self::On(worker) => format!("{base}/on/{worker}"),
+        }
+    }
+}
+
+/// A leg's input.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Message {
+    Begin(Box<Order>),
+    GoOn(Word),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Order {
+    pub attempt: String,
+    pub assignment: Assignment,
+    /// The model or agent CLI, unless that is left to the worker.
+    pub doer: Option<String>,
+    /// Leave for the first call, so that most attempts need only one leg.
+    pub prepaid: Option<Prepaid>,
+    pub needs: Needs,
+    pub heritage: Heritage,
+    pub commits: Option<Commits>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Prepaid {
+    pub ticket: Ticket,
+    /// The [`digest`] of the only request that it is good for.
+    pub request: String,
+}
+
+/// What the work asks of the worker's machine. The worker decides whether it gets that.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Needs {
+    pub paths: Vec<String>,
+    pub write: bool,
+    pub shell: bool,
+    pub web: bool,
+    /// The tools that run at the owner, and whether each only reads.
+    pub owners_tools: Vec<(ToolSpec, bool)>,
+}
+
+/// Where a change starts from.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Commits {
+    pub route: Route,
+    pub tip: String,
+    /// What earlier attempts got done.
+    pub work: Option<String>,
+}
+
+/// How commits travel. Each side has its own setting for where that is.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Route {
+    GitRemote,
+    Storage,
+}
+
+/// The owner's word to an attempt that has begun. It is safe to send twice.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Word {
+    pub attempt: String,
+    /// How many of its entries the owner has dealt with.
+    pub heard: usize,
+    /// Each with the number of the entry that wanted it.
+    pub answers: Vec<(usize, Answer)>,
+    /// Its processes are to be ended.
+    pub stop: bool,
+}
+
+pub(super) type Answer = Result<Value, Failure>;
+
+/// A leg's result, or a heartbeat's checkpoint: entries that the owner has not yet heard.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Report {
+    pub worker: String,
+    /// The number of the first entry.
+    pub first: usize,
+    pub entries: Vec<(Timestamp, Entry)>,
+    /// A commit with the worktree as those entries leave it.
+    pub work: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry {
+    Did(Deed),
+    Wants(Want),
+    EndedTurn,
+    Ended(End),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum End {
+    Finished(Outcome),
+    /// The worker's settings do not allow this work.
+    Refused(String),
+    /// The worker knows of no such attempt.
+    Unknown,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Want {
+    /// These two are answered with a [`Ticket`].
+    Call(Request),
+    Tool {
+        call: ToolCall,
+        if_interrupted: Option<ToolResult>,
+    },
+    AgentTurn,
+    Answer(Question),
+    /// Answered with what the tool returns.
+    OwnersTool {
+        name: String,
+        arguments: Value,
+    },
+    /// Answered with the branch's tip.
+    TurnToMerge,
+    /// Answered with whether the branch moved, and its tip.
+    Advance {
+        from: String,
+        to: String,
+    },
+}
+
+pub(super) fn digest(request: &Request) -> String {
+    format!("{:x}", Sha256::digest(serde_json::to_vec(request).unwrap_or_default()))
+}

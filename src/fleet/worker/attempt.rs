@@ -1,0 +1,209 @@
+//! One attempt, at the worker. It is the host of the work: what that does is logged, and what it wants is awaited.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
+use tokio_util::sync::CancellationToken;
+
+use super::log::Log;
+use super::mirror::Checkout;
+use crate::agent::Happening;
+use crate::engine::{Deed, Member};
+use crate::fleet::protocol::{End, Entry, Order, Prepaid, Want, digest};
+use crate::graph::{Failure, FailureKind, Question};
+use crate::model::{Reply, Request, ToolCall, ToolResult, ToolSpec};
+use crate::tool::{Caller, Tool};
+use crate::worker::{Activity, Host, Ticket};
+
+pub(super) struct Attempt {
+    pub id: String,
+    pub caller: Caller,
+    pub log: watch::Sender<Log>,
+    /// Its processes are to end.
+    pub stopping: CancellationToken,
+    /// The worker is leaving, so it waits for no answer.
+    closing: CancellationToken,
+    /// Its work is to be dropped.
+    pub aborted: CancellationToken,
+    /// Its work has ended, and its worktree is gone.
+    pub done: CancellationToken,
+    /// Set if the run left the choice to this worker, and so cannot know the price.
+    pub own_choice: OnceLock<Arc<Member>>,
+    pub checkout: OnceLock<Checkout>,
+    prepaid: Mutex<Option<Prepaid>>,
+    places: Mutex<Vec<OwnedSemaphorePermit>>,
+    legs: AtomicU32,
+}
+
+impl Attempt {
+    pub fn new(order: &mut Order, closing: &CancellationToken, aborting: &CancellationToken) -> Self {
+        Self {
+            id: order.attempt.clone(),
+            caller: order.assignment.caller.clone(),
+            log: watch::Sender::new(Log::new(order.commits.is_some())),
+            stopping: closing.child_token(),
+            closing: closing.clone(),
+            aborted: aborting.child_token(),
+            done: CancellationToken::new(),
+            own_choice: OnceLock::new(),
+            checkout: OnceLock::new(),
+            prepaid: Mutex::new(order.prepaid.take()),
+            places: Mutex::default(),
+            legs: AtomicU32::new(0),
+        }
+    }
+
+    /// Counts a new leg, and returns its number.
+    pub fn begin_leg(&self) -> u32 {
+        self.legs.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn is_latest(&self, leg: u32) -> bool {
+        self.legs.load(Ordering::Relaxed) == leg
+    }
+
+    pub fn occupy(&self, place: impl IntoIterator<Item = OwnedSemaphorePermit>) {
+        self.places.lock().unwrap_or_else(PoisonError::into_inner).extend(place);
+    }
+
+    pub fn vacate(&self) {
+        self.places.lock().unwrap_or_else(PoisonError::into_inner).clear();
+    }
+
+    pub fn add(&self, entry: Entry) {
+        self.log.send_modify(|log| log.add(entry, None));
+    }
+
+    pub async fn want<T: DeserializeOwned>(&self, want: Want) -> Result<T, Failure> {
+        let (reply, answer) = oneshot::channel();
+        self.log.send_modify(|log| log.add(Entry::Wants(want), Some(reply)));
+        self.secure().await;
+        let answer = self.closing.run_until_cancelled(answer).await.and_then(Result::ok);
+        T::deserialize(answer.ok_or_else(handed_back)??).map_err(|cause| {
+            Failure::new(FailureKind::Provider, format!("the run's answer cannot be read: {cause}"))
+        })
+    }
+
+    pub async fn end(&self, end: End) {
+        self.spend_prepaid(None);
+        self.add(Entry::Ended(end));
+        self.secure().await;
+    }
+
+    /// Sends the worktree's files home, if the log has a step that rests on them.
+    async fn secure(&self) {
+        let Some(entries) = self.log.borrow().unsecured() else { return };
+        let work = match self.checkout.get() {
+            Some(checkout) => checkout.send_work(&self.closing).await,
+            None => Some(None),
+        };
+        self.log.send_modify(|log| match work {
+            Some(work) => log.secure(entries, work),
+            None => log.drop_unsecured(),
+        });
+    }
+
+    /// The ticket that came with the order, if it is for this request. If not, it is handed back.
+    fn spend_prepaid(&self, request: Option<&Request>) -> Option<Ticket> {
+        let prepaid = self.prepaid.lock().unwrap_or_else(PoisonError::into_inner).take()?;
+        if request.is_some_and(|request| digest(request) == prepaid.request) {
+            return Some(prepaid.ticket);
+        }
+        self.commit(prepaid.ticket, &Err(Failure::new(FailureKind::Interrupted, "it was never sent")));
+        None
+    }
+}
+
+pub(super) fn handed_back() -> Failure {
+    Failure::new(FailureKind::Interrupted, "its worker was told to stop")
+}
+
+#[async_trait]
+impl Host for Attempt {
+    async fn admit(&self, request: &Request) -> Result<Ticket, Failure> {
+        match self.spend_prepaid(Some(request)) {
+            Some(ticket) => Ok(ticket),
+            None => self.want(Want::Call(request.clone())).await,
+        }
+    }
+
+    fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {
+        let price = self.own_choice.get().and_then(|member| member.price.as_ref());
+        let usage = outcome.as_ref().ok().and_then(|reply| reply.usage);
+        let cost = price.zip(usage).map(|(price, usage)| price.cost(&usage));
+        self.add(Entry::Did(Deed::Called { ticket, outcome: outcome.clone(), cost }));
+        // The owner's next leave may have to wait for calls that are queued behind this one.
+        if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {
+            self.vacate();
+        }
+    }
+
+    async fn admit_tool(
+        &self,
+        call: &ToolCall,
+        if_interrupted: Option<ToolResult>,
+    ) -> Result<Ticket, Failure> {
+        self.want(Want::Tool { call: call.clone(), if_interrupted }).await
+    }
+
+    fn commit_tool(&self, ticket: Ticket, result: &ToolResult) {
+        self.add(Entry::Did(Deed::UsedTool { ticket, result: result.clone() }));
+    }
+
+    async fn ask(&self, question: Question) -> Result<String, Failure> {
+        self.want(Want::Answer(question)).await
+    }
+
+    async fn stopping(&self) {
+        self.stopping.cancelled().await;
+    }
+
+    async fn admit_agent(&self) -> Result<(), Failure> {
+        self.spend_prepaid(None);
+        self.want(Want::AgentTurn).await
+    }
+
+    fn track(&self, mut activity: Activity) {
+        if let (Activity::Saw(Happening::Spent(spent)), Some(member)) = (&mut activity, self.own_choice.get())
+        {
+            spent.cost = member.cost_of(spent);
+        }
+        self.add(Entry::Did(Deed::Tracked(activity)));
+    }
+
+    fn release_agent(&self, failure: Option<&Failure>) {
+        self.add(Entry::Did(Deed::ReleasedAgent(failure.cloned())));
+    }
+
+    /// The owner says so by telling the attempt to stop.
+    async fn overspent(&self) {
+        std::future::pending().await
+    }
+}
+
+/// A tool that the run's owner runs.
+pub(super) struct OwnersTool {
+    pub spec: ToolSpec,
+    pub only_reads: bool,
+    pub attempt: Arc<Attempt>,
+}
+
+#[async_trait]
+impl Tool for OwnersTool {
+    fn spec(&self) -> ToolSpec {
+        self.spec.clone()
+    }
+
+    fn only_reads(&self) -> bool {
+        self.only_reads
+    }
+
+    async fn call(&self, arguments: Value, _caller: &Caller) -> Result<String, String> {
+        let want = Want::OwnersTool { name: self.spec.name.clone(), arguments };
+        self.attempt.want(want).await.unwrap_or_else(|failure| Err(failure.message))
+    }
+}

@@ -1,0 +1,128 @@
+//! What an attempt has to tell its owner, kept until the owner says that it has heard.
+
+use std::collections::{HashMap, VecDeque};
+
+use tokio::sync::oneshot;
+
+use crate::engine::Deed;
+use crate::fleet::envelope;
+use crate::fleet::protocol::{Answer, End, Entry, Report};
+use crate::graph::{Failure, FailureKind, Timestamp};
+use crate::journal::now;
+use crate::worker::{Activity, Step};
+
+/// Every heartbeat repeats what is unheard, so a leg ends once there is this much.
+pub(super) const BACKLOG_BYTES: usize = 256_000;
+/// What a report takes besides each entry.
+const FRAMING_BYTES: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Log {
+    first: usize,
+    entries: VecDeque<Logged>,
+    waiting: HashMap<usize, oneshot::Sender<Answer>>,
+    /// Set if there is a worktree: how many entries have their files in `work`. Another machine could not go on
+    /// from a step whose files it lacks, so the owner hears of none sooner.
+    secured: Option<usize>,
+    work: Option<String>,
+    has_ended: bool,
+}
+
+struct Logged {
+    at: Timestamp,
+    entry: Entry,
+    bytes: usize,
+}
+
+impl Log {
+    pub fn new(has_worktree: bool) -> Self {
+        Self { secured: has_worktree.then_some(0), ..Self::default() }
+    }
+
+    pub fn add(&mut self, entry: Entry, reply: Option<oneshot::Sender<Answer>>) {
+        if self.has_ended {
+            return;
+        }
+        self.has_ended = matches!(entry, Entry::Ended(_));
+        let number = self.len();
+        self.waiting.extend(reply.map(|reply| (number, reply)));
+        let bytes = serde_json::to_vec(&entry).map_or(0, |json| json.len()) + FRAMING_BYTES;
+        self.entries.push_back(Logged { at: now(), entry, bytes });
+    }
+
+    pub fn hear(&mut self, heard: usize, answers: Vec<(usize, Answer)>) {
+        let count = heard.saturating_sub(self.first).min(self.entries.len());
+        self.entries.drain(..count);
+        self.first += count;
+        for (number, answer) in answers {
+            if let Some(reply) = self.waiting.remove(&number) {
+                _ = reply.send(answer);
+            }
+        }
+    }
+
+    /// How many entries there have been, if some wait for their files to be secured.
+    pub fn unsecured(&self) -> Option<usize> {
+        (self.sendable().count() < self.entries.len()).then(|| self.len())
+    }
+
+    pub fn secure(&mut self, entries: usize, work: Option<String>) {
+        self.secured = self.secured.map(|secured| secured.max(entries));
+        self.work = work.or(self.work.take());
+    }
+
+    /// Forgets the steps whose files will never reach the owner, so that they are done again.
+    pub fn drop_unsecured(&mut self) {
+        let mut later = self.entries.split_off(self.sendable().count());
+        later.retain(|logged| matches!(logged.entry, Entry::Did(_)) && !rests_on_files(&logged.entry));
+        self.entries.append(&mut later);
+        (self.secured, self.has_ended) = (None, false);
+        self.waiting.clear();
+        self.add(Entry::Ended(End::Finished(Err(Failure::interrupted()))), None);
+    }
+
+    /// Whether the current leg should end.
+    pub fn is_due(&self) -> bool {
+        self.sendable().any(|logged| matches!(logged.entry, Entry::Wants(_) | Entry::Ended(_)))
+            || self.sendable().map(|logged| logged.bytes).sum::<usize>() > BACKLOG_BYTES
+    }
+
+    /// Ends the attempt if its next entry cannot be sent in `room`, and says whether it did.
+    pub fn end_if_too_large(&mut self, room: usize) -> bool {
+        let Some(bytes) = self.entries.front().map(|logged| logged.bytes).filter(|bytes| *bytes > room)
+        else {
+            return false;
+        };
+        *self = Self { first: self.first, work: self.work.take(), ..Self::default() };
+        let failure = Failure::new(FailureKind::Refused, envelope::too_large("its output", bytes));
+        self.add(Entry::Ended(End::Finished(Err(failure))), None);
+        true
+    }
+
+    pub fn report(&self, worker: &str, mut room: usize) -> Report {
+        let fits = |logged: &&Logged| room.checked_sub(logged.bytes).inspect(|left| room = *left).is_some();
+        let entries =
+            self.sendable().take_while(fits).map(|logged| (logged.at, logged.entry.clone())).collect();
+        Report { worker: worker.into(), first: self.first, entries, work: self.work.clone() }
+    }
+
+    fn sendable(&self) -> impl Iterator<Item = &Logged> {
+        let is_sendable = |(number, logged): &(usize, &Logged)| {
+            self.secured.is_none_or(|secured| *number < secured) || !rests_on_files(&logged.entry)
+        };
+        (self.first..).zip(&self.entries).take_while(is_sendable).map(|(_, logged)| logged)
+    }
+
+    fn len(&self) -> usize {
+        self.first + self.entries.len()
+    }
+}
+
+/// Whether a later attempt would take it to mean that some work is in the worktree.
+fn rests_on_files(entry: &Entry) -> bool {
+    matches!(
+        entry,
+        Entry::Did(Deed::UsedTool { .. } | Deed::Tracked(Activity::Ended(Ok(Step::Reply(_)))))
+            | Entry::Ended(_)
+    )
+}

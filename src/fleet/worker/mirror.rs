@@ -1,0 +1,197 @@
+//! A change's commits, at the worker: a private copy of the run's repository, whose branch follows the real one.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tempfile::TempDir;
+use tokio::sync::{Mutex, OnceCell};
+use tokio_util::sync::CancellationToken;
+
+use super::Say;
+use super::attempt::Attempt;
+use crate::blocking;
+use crate::error::{Error, Result};
+use crate::fleet::courier::{Carrier, Courier};
+use crate::fleet::in_words;
+use crate::fleet::protocol::{Commits, Entry, Want};
+use crate::git::{Branch, Repository, Snapshot, Worktree, is_commit_id};
+use crate::graph::{Failure, FailureKind};
+use crate::tool::Caller;
+use crate::worker::{Change, Trunk};
+
+const BETWEEN_TRIES: Duration = Duration::from_secs(5);
+
+/// Shared by a run's attempts on this worker, and removed when it is dropped.
+pub(super) struct Mirror {
+    folder: TempDir,
+    copy: OnceCell<(Repository, Carrier)>,
+    /// Held while the copy's branch is moved.
+    moving: Mutex<()>,
+}
+
+/// One attempt's part of a mirror.
+pub(super) struct Checkout {
+    mirror: Arc<Mirror>,
+    carrier: Carrier,
+    pub branch: Branch,
+    pub worktrees: PathBuf,
+    worktree: Worktree,
+    /// The files that the owner has.
+    sent: Mutex<Option<String>>,
+    say: Say,
+}
+
+impl Mirror {
+    pub fn new(home: &Path) -> Result<Self> {
+        let folder = TempDir::new_in(home).map_err(|cause| Error::unreadable(home, &cause))?;
+        Ok(Self { folder, copy: OnceCell::new(), moving: Mutex::default() })
+    }
+
+    /// Fetches what the change starts from. Its worktree is made later, as on any machine.
+    pub async fn check_out(
+        self: Arc<Self>,
+        courier: &Courier,
+        change: &Change,
+        commits: &Commits,
+        caller: &Caller,
+        say: Say,
+    ) -> Result<Checkout> {
+        let is_inside = change.branching.folder.components().all(|part| matches!(part, Component::Normal(_)));
+        let ids = [&change.start, &commits.tip].into_iter().chain(&commits.work);
+        if !is_inside || !change.branching.copy.is_empty() || !ids.into_iter().all(|id| is_commit_id(id)) {
+            return Err(Error::usage("the task names something outside its repository"));
+        }
+        let copy =
+            self.copy.get_or_try_init(|| self.clone_start(courier, commits, &caller.run, &change.start));
+        let (repository, carrier) = copy.await?.clone();
+        let name = change.branching.branch.name.clone();
+        let branch = blocking::run(move || Branch::named(repository, &name)).await?;
+        let worktrees = self.folder.path().join("worktrees").join(&caller.run);
+        let worktree = Worktree::of(&branch, &change.start, &worktrees, &caller.run, &caller.task);
+        let checkout =
+            Checkout { mirror: self, carrier, branch, worktrees, worktree, sent: Mutex::default(), say };
+        checkout.follow(&commits.tip, false).await?;
+        if let Some(work) = &commits.work {
+            checkout.carrier.fetch(work).await?;
+        }
+        let (worktree, begin) =
+            (checkout.worktree.clone(), commits.work.as_ref().unwrap_or(&commits.tip).clone());
+        let snapshot = blocking::run(move || {
+            worktree.remove()?;
+            worktree.own_branch().set(&begin)?;
+            worktree.snapshot()
+        });
+        *checkout.sent.lock().await = snapshot.await?.map(|snapshot| snapshot.tree);
+        Ok(checkout)
+    }
+
+    async fn clone_start(
+        &self,
+        courier: &Courier,
+        commits: &Commits,
+        run: &str,
+        start: &str,
+    ) -> Result<(Repository, Carrier)> {
+        let (folder, first) = (self.folder.path().join("repository"), start.to_owned());
+        let repository = blocking::run(move || {
+            std::fs::create_dir_all(&folder).map_err(|cause| Error::unreadable(&folder, &cause))?;
+            Repository::create(&folder, &first)
+        });
+        let repository = repository.await?;
+        let carrier = courier.carrier(commits.route, repository.clone(), run, start)?;
+        carrier.fetch(start).await?;
+        carrier.check_sending().await?;
+        Ok((repository, carrier))
+    }
+}
+
+impl Checkout {
+    /// Sends the worktree's files, trying until that works, and returns their commit if they have changed.
+    /// Nothing if the worker gives up.
+    pub async fn send_work(&self, closing: &CancellationToken) -> Option<Option<String>> {
+        loop {
+            match self.try_sending().await {
+                Ok(work) => return Some(work),
+                Err(error) => (self.say)(format!("cannot send work home: {}", in_words(&error))),
+            }
+            closing.run_until_cancelled(tokio::time::sleep(BETWEEN_TRIES)).await?;
+        }
+    }
+
+    pub async fn remove(&self) {
+        let worktree = self.worktree.clone();
+        // What is left goes with the mirror.
+        _ = blocking::run(move || worktree.remove()).await;
+    }
+
+    async fn try_sending(&self) -> Result<Option<String>> {
+        let (mut sent, worktree) = (self.sent.lock().await, self.worktree.clone());
+        let snapshot = blocking::run(move || worktree.snapshot()).await?;
+        let Some(Snapshot { commit, tree }) =
+            snapshot.filter(|snapshot| sent.as_ref() != Some(&snapshot.tree))
+        else {
+            return Ok(None);
+        };
+        self.carrier.send(&commit).await?;
+        *sent = Some(tree);
+        Ok(Some(commit))
+    }
+
+    /// Moves the copy's branch to `tip`. Unless that `is_current`, another attempt may have heard of a later one.
+    async fn follow(&self, tip: &str, is_current: bool) -> Result<()> {
+        if !is_commit_id(tip) {
+            return Err(Error::usage("the run named something that is no commit"));
+        }
+        let _alone = self.mirror.moving.lock().await;
+        self.carrier.fetch(tip).await?;
+        let (branch, tip) = (self.branch.clone(), tip.to_owned());
+        blocking::run(move || match branch.find_tip()? {
+            Some(known) if !is_current && branch.repository.is_ancestor(&tip, &known)? => Ok(()),
+            _ => branch.set(&tip),
+        })
+        .await
+    }
+}
+
+/// The real branch is the owner's.
+pub(super) struct OwnersTrunk(pub Arc<Attempt>);
+
+struct Turn(Arc<Attempt>);
+
+impl OwnersTrunk {
+    fn checkout(&self) -> Result<&Checkout, Failure> {
+        self.0.checkout.get().ok_or_else(|| Failure::new(FailureKind::Refused, "this work has no branch"))
+    }
+}
+
+#[async_trait]
+impl Trunk for OwnersTrunk {
+    async fn take_turn(&self) -> Result<Box<dyn Send + Sync>, Failure> {
+        let tip: String = self.0.want(Want::TurnToMerge).await?;
+        let turn = Turn(Arc::clone(&self.0));
+        self.checkout()?.follow(&tip, true).await.map_err(cut_off)?;
+        Ok(Box::new(turn))
+    }
+
+    async fn advance(&self, _copy: &Branch, from: &str, to: &str) -> Result<bool, Failure> {
+        let checkout = self.checkout()?;
+        checkout.carrier.send(to).await.map_err(cut_off)?;
+        let want = Want::Advance { from: from.into(), to: to.into() };
+        let (has_moved, tip): (bool, String) = self.0.want(want).await?;
+        checkout.follow(&tip, true).await.map_err(cut_off)?;
+        Ok(has_moved)
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.0.add(Entry::EndedTurn);
+    }
+}
+
+/// It is no fault of the task's, so the run pauses.
+fn cut_off(error: Error) -> Failure {
+    Failure::new(FailureKind::Provider, in_words(&error))
+}

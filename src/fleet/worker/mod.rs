@@ -1,0 +1,208 @@
+//! The side of `ganger worker`: it takes legs from Temporal, and does their attempts on this machine.
+
+mod attempt;
+mod folder;
+mod leg;
+mod log;
+mod mirror;
+mod offer;
+mod work;
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::future::{join_all, select_all};
+use tokio::sync::{RwLock, Semaphore};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::attempt::Attempt;
+use self::folder::Folder;
+use self::mirror::Mirror;
+pub(crate) use self::offer::Offer;
+use super::protocol::Queue;
+use super::{Link, in_words, machine_of, nonce, own_name};
+use crate::config::FleetSettings;
+use crate::error::{Error, Result};
+
+/// Polls that are open on each queue. Each takes one leg in a round trip to the server.
+const POLLS: usize = 4;
+/// How often the worker looks at the server's health and at its mirrors.
+const ROUND: Duration = Duration::from_secs(1);
+const MIRROR_KEPT: Duration = Duration::from_secs(10 * 60);
+/// How long processes get to end, and then reports to be sent.
+const LAST_WORDS: Duration = Duration::from_secs(5);
+
+pub(crate) type Say = Arc<dyn Fn(String) + Send + Sync>;
+
+/// How a worker is to behave, whatever it serves.
+pub(crate) struct Shift {
+    pub name: Option<String>,
+    /// How long attempts may go on once it is told to stop.
+    pub grace: Duration,
+    pub say: Say,
+    pub is_verbose: bool,
+}
+
+pub(crate) struct Worker {
+    link: Link,
+    queue: String,
+    offer: Offer,
+    shift: Shift,
+    folder: Folder,
+    places: Arc<Semaphore>,
+    attempts: Mutex<HashMap<String, Arc<Attempt>>>,
+    /// By run, each with when it was last in use.
+    mirrors: Mutex<HashMap<String, (Arc<Mirror>, Instant)>>,
+    /// Each open leg holds it shared.
+    open_legs: Arc<RwLock<()>>,
+    /// Processes are ended, and no answer is waited for.
+    closing: CancellationToken,
+    aborting: CancellationToken,
+}
+
+impl Worker {
+    pub fn new(settings: &FleetSettings, offer: Offer, shift: Shift) -> Result<Arc<Self>> {
+        let identity = format!("{}#{}", shift.name.clone().unwrap_or_else(own_name), nonce());
+        let (attempts, mirrors, open_legs, closing, aborting) = Default::default();
+        Ok(Arc::new(Self {
+            link: Link::new(settings, identity, None)?,
+            queue: settings.queue.clone(),
+            folder: Folder::make(&offer.home)?,
+            places: Arc::new(Semaphore::new(offer.most_at_once())),
+            offer,
+            shift,
+            attempts,
+            mirrors,
+            open_legs,
+            closing,
+            aborting,
+        }))
+    }
+
+    pub fn name(&self) -> &str {
+        machine_of(self.identity())
+    }
+
+    /// Serves until `stop` is cancelled, then finishes or hands back what it has. `ready` is called once the
+    /// server has answered.
+    pub async fn serve(self: &Arc<Self>, stop: &CancellationToken, ready: impl FnOnce()) -> Result<()> {
+        let own = Queue::On(self.identity()).name(&self.queue);
+        let shift = async {
+            let taking = stop.run_until_cancelled(async {
+                self.link.server.reach().await?;
+                ready();
+                self.take_orders().await
+            });
+            let taken = taking.await.transpose();
+            self.wind_down().await;
+            taken.map(drop)
+        };
+        let served = tokio::select! {
+            biased;
+            served = shift => served,
+            Err(error) = self.take_legs(&own, None) => Err(error),
+            never = self.make_rounds() => match never {},
+        };
+        self.aborting.cancel();
+        self.folder.remove();
+        served
+    }
+
+    async fn take_orders(self: &Arc<Self>) -> Result<Infallible> {
+        let queues = self.offer.queues().into_iter().map(|(queue, places)| {
+            Box::pin(async move {
+                self.take_legs(&queue.name(&self.queue), Some(Arc::new(Semaphore::new(places)))).await
+            })
+        });
+        select_all(queues).await.0
+    }
+
+    /// With `places`, a leg is taken only when one is free for it.
+    async fn take_legs(self: &Arc<Self>, queue: &str, places: Option<Arc<Semaphore>>) -> Result<Infallible> {
+        let poll = async || loop {
+            let place = match &places {
+                Some(places) => Arc::clone(places).acquire_owned().await.ok(),
+                None => None,
+            };
+            let leg = self.link.server.take(queue).await?;
+            tokio::spawn(Arc::clone(self).serve_leg(leg, place));
+        };
+        select_all((0..POLLS).map(|_| Box::pin(poll()))).await.0
+    }
+
+    async fn wind_down(&self) {
+        for (wait, next) in [(self.shift.grace, &self.closing), (LAST_WORDS, &self.aborting)] {
+            _ = tokio::time::timeout(wait, self.all_done()).await;
+            next.cancel();
+        }
+        // An attempt's last report may need a leg that its owner has yet to start.
+        let all_heard = async {
+            while !self.attempts().is_empty() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            drop(self.open_legs.write().await);
+        };
+        _ = tokio::time::timeout(LAST_WORDS, all_heard).await;
+    }
+
+    async fn all_done(&self) {
+        let attempts: Vec<_> = self.attempts().values().cloned().collect();
+        join_all(attempts.iter().map(|attempt| attempt.done.cancelled())).await;
+    }
+
+    async fn make_rounds(&self) -> Infallible {
+        let mut was_down = false;
+        loop {
+            tokio::time::sleep(ROUND).await;
+            let trouble = self.link.server.trouble();
+            if std::mem::replace(&mut was_down, trouble.is_some()) != trouble.is_some() {
+                (self.shift.say)(
+                    trouble.map_or("the Temporal server answers".into(), |cause| {
+                        format!("{cause}; trying again")
+                    }),
+                );
+            }
+            let mut mirrors = self.mirrors.lock().unwrap_or_else(PoisonError::into_inner);
+            let unused = mirrors.extract_if(|_, (mirror, used_at)| {
+                if Arc::strong_count(mirror) > 1 {
+                    *used_at = Instant::now();
+                }
+                used_at.elapsed() > MIRROR_KEPT
+            });
+            for mirror in unused {
+                tokio::task::spawn_blocking(move || drop(mirror));
+            }
+        }
+    }
+
+    fn mirror(&self, run: &str) -> Result<Arc<Mirror>> {
+        let mut mirrors = self.mirrors.lock().unwrap_or_else(PoisonError::into_inner);
+        let mirror = match mirrors.get(run) {
+            Some((mirror, _)) => Arc::clone(mirror),
+            None => Arc::new(Mirror::new(self.folder.path())?),
+        };
+        mirrors.insert(run.into(), (Arc::clone(&mirror), Instant::now()));
+        Ok(mirror)
+    }
+
+    fn identity(&self) -> &str {
+        &self.link.server.identity
+    }
+
+    fn refusal(&self, error: &Error) -> String {
+        format!("the worker {} cannot take a task: {}", self.name(), in_words(error))
+    }
+
+    fn log(&self, line: impl FnOnce() -> String) {
+        if self.shift.is_verbose {
+            (self.shift.say)(line());
+        }
+    }
+
+    fn attempts(&self) -> MutexGuard<'_, HashMap<String, Arc<Attempt>>> {
+        self.attempts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

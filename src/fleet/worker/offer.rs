@@ -1,0 +1,128 @@
+//! What a worker will do, and with what. Only its own settings decide that; a task can ask, and be refused.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::config::Kit;
+use crate::engine::{Crew, Member};
+use crate::error::{Error, Result};
+use crate::fleet::protocol::{Needs, Order, Queue};
+use crate::tool::{Grants, Toolbox};
+use crate::worker::{Seat, Work};
+
+/// A provider's calls mostly wait. Agent CLIs and commands take a machine's memory and cores.
+const CALLS_AT_ONCE: usize = 32;
+const PROCESSES_AT_ONCE: usize = 5;
+
+pub(crate) struct Offer {
+    pub crew: Arc<Crew>,
+    pub kit: Kit,
+    /// Those that need no workspace: its MCP servers'.
+    pub tools: Toolbox,
+    pub runs_commands: bool,
+    /// The most attempts at once, if the user has said.
+    pub places: Option<usize>,
+    /// The folder of its store, which no task may read.
+    pub home: PathBuf,
+}
+
+impl Offer {
+    /// The models and agent CLIs that a task may name.
+    pub fn doers(&self) -> Vec<&Arc<Member>> {
+        let mut doers: Vec<_> = self.crew.members().filter(|member| !member.is_idle()).collect();
+        doers.sort_by_key(|member| member.name());
+        doers.dedup_by_key(|member| member.name());
+        doers
+    }
+
+    /// Each queue that it serves, and how many of its attempts it takes at once.
+    pub(super) fn queues(&self) -> Vec<(Queue<'_>, usize)> {
+        let own = Some(&self.crew.worker).filter(|member| !member.is_idle());
+        let named =
+            self.doers().into_iter().map(|member| (Queue::For(member.name()), self.places_for(member)));
+        let commands = (Queue::Commands, self.places.unwrap_or(PROCESSES_AT_ONCE));
+        let any = own.map(|member| (Queue::Any, self.places_for(member)));
+        any.into_iter().chain(named).chain(self.runs_commands.then_some(commands)).collect()
+    }
+
+    pub fn most_at_once(&self) -> usize {
+        self.queues().into_iter().map(|(_, places)| places).max().unwrap_or(1)
+    }
+
+    /// Who does the work. For a command it does not matter.
+    pub(super) fn member(&self, order: &Order) -> Result<&Arc<Member>> {
+        let Crew { worker, supervisor, .. } = &*self.crew;
+        let member = match (&*order.assignment.work, &order.doer) {
+            (Work::Run(_), _) => return self.check_commands().map(|()| worker),
+            (Work::Invoke(_), _) => None,
+            (_, Some(doer)) => self.crew.members().find(|member| member.name() == doer),
+            (_, None) if order.assignment.seat == Seat::Supervisor && !supervisor.is_idle() => {
+                Some(supervisor)
+            }
+            (_, None) => Some(worker),
+        };
+        member.filter(|member| !member.is_idle()).ok_or_else(|| {
+            Error::usage(format!("it does not serve {}", order.doer.as_deref().unwrap_or("this work")))
+                .with_hint("start it with -m, --agent or --serve")
+        })
+    }
+
+    /// The worker's kit, narrowed to what the task needs.
+    pub(super) fn kit_for(&self, work: &Work, member: &Member, needs: &Needs) -> Result<Kit> {
+        let mut kit = Kit { paths: Vec::new(), grants: Grants::default(), ..self.kit.clone() };
+        match work {
+            Work::Change(change) => {
+                if change.branching.setup.is_some() || change.branching.verify.is_some() {
+                    self.check_commands()?;
+                }
+            }
+            Work::Ask(ask) if !ask.tools.is_empty() || member.delegate().is_some() => {
+                let is_unnamed = needs.paths.is_empty() && (needs.write || needs.shell);
+                let paths = needs.paths.iter().map(String::as_str).chain(is_unnamed.then_some("."));
+                kit.paths = paths.map(|path| self.check_path(Path::new(path))).collect::<Result<_>>()?;
+            }
+            _ => return Ok(kit),
+        }
+        let own = self.kit.grants;
+        let asked = [
+            ("write", needs.write, own.write),
+            ("shell", needs.shell, own.shell),
+            ("web", needs.web, own.web),
+        ];
+        if asked.iter().any(|(_, is_needed, is_allowed)| *is_needed && !is_allowed) {
+            let names: Vec<_> =
+                asked.iter().filter(|(_, is_needed, _)| *is_needed).map(|(name, ..)| *name).collect();
+            return Err(Error::usage("the task needs more than it allows")
+                .with_hint(format!("start it with --allow {}", names.join(","))));
+        }
+        kit.grants = Grants { write: needs.write, shell: needs.shell, web: needs.web, ..own };
+        Ok(kit)
+    }
+
+    fn check_commands(&self) -> Result<()> {
+        if self.runs_commands {
+            return Ok(());
+        }
+        Err(Error::usage("it runs no commands of a run's, such as --setup and --verify")
+            .with_hint("start it with --allow-commands"))
+    }
+
+    fn check_path(&self, path: &Path) -> Result<PathBuf> {
+        let Kit { paths, grants, .. } = &self.kit;
+        let here = (paths.is_empty() && (grants.write || grants.shell)).then_some(Path::new("."));
+        let mut offered =
+            paths.iter().map(PathBuf::as_path).chain(here).filter_map(|path| path.canonicalize().ok());
+        let real = path.canonicalize().ok().filter(|real| offered.any(|offered| real.starts_with(offered)));
+        real.ok_or_else(|| {
+            Error::usage(format!("it has no {} that tasks may use", path.display())).with_hint(format!(
+                "start it where it has those files, and name them, as in `ganger worker ... {}`",
+                path.display()
+            ))
+        })
+    }
+
+    fn places_for(&self, member: &Member) -> usize {
+        let usual = if member.model().is_some() { CALLS_AT_ONCE } else { PROCESSES_AT_ONCE };
+        self.places.unwrap_or(usual).min(member.profile().parallel_calls.unwrap_or(usize::MAX))
+    }
+}

@@ -1,0 +1,98 @@
+//! Attempts that are out with a fleet. One goes on while the run has no owner, and the next owner takes it up.
+
+use rusqlite::{Row, params};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::sql::{Json, json, scalar};
+use super::{AttemptId, Charge, Reservation, RunTx, StepId, WorkKey};
+use crate::error::Result;
+use crate::graph::{Failure, FailureKind, TaskId, Timestamp};
+
+const UNHEARD: &str = "its end was not heard from the fleet";
+
+pub(crate) struct Lease {
+    pub attempt: AttemptId,
+    pub task: TaskId,
+    pub work: WorkKey,
+    pub started_at: Timestamp,
+    pub state: Value,
+}
+
+impl RunTx<'_> {
+    /// Comes before a worker hears of the attempt, or of any step that was admitted for it.
+    pub fn keep_lease(&self, attempt: AttemptId, state: &impl Serialize) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO leases (attempt, run, last_step, state)
+            VALUES (?1, ?2, (SELECT coalesce(max(id), 0) FROM steps WHERE attempt = ?1), ?3)";
+        self.execute(sql, params![attempt, self.run, Json(state)]).map(drop)
+    }
+
+    pub fn end_lease(&self, attempt: AttemptId) -> Result<()> {
+        self.execute("DELETE FROM leases WHERE attempt = ?", [attempt]).map(drop)
+    }
+
+    pub fn leases(&self) -> Result<Vec<Lease>> {
+        let sql = "SELECT attempt, task, work, started_at, state FROM leases JOIN attempts ON id = attempt
+            WHERE run = ? ORDER BY attempt";
+        self.all(sql, [self.run], |row: &Row<'_>| {
+            Ok(Lease {
+                attempt: row.get(0)?,
+                task: row.get(1)?,
+                work: WorkKey(row.get(2)?),
+                started_at: row.get(3)?,
+                state: json(row, 4)?,
+            })
+        })
+    }
+
+    /// Closes the record of an attempt that nobody here awaits, and charges nothing. Says whether it has a lease,
+    /// without which nothing is done.
+    pub fn suspend(&self, attempt: AttemptId) -> Result<bool> {
+        let sql = "SELECT last_step FROM leases WHERE attempt = ?";
+        let Some(last_step) = self.first(sql, [attempt], scalar::<StepId>)? else { return Ok(false) };
+        self.execute("DELETE FROM steps WHERE attempt = ? AND id > ?", params![attempt, last_step])?;
+        let sql = "UPDATE steps SET status = 'interrupted', error = ?, ended_at = ?
+            WHERE attempt = ? AND status = 'running'";
+        self.execute(sql, params![UNHEARD, self.now, attempt])?;
+        self.end_attempt(attempt, Some(&Failure::new(FailureKind::Interrupted, UNHEARD)))?;
+        Ok(true)
+    }
+
+    /// Undoes [`suspend`](Self::suspend). Returns the model call that is in flight, if one is.
+    pub fn revive(&self, lease: &Lease) -> Result<Option<(StepId, Reservation)>> {
+        self.execute("UPDATE tasks SET state = 'running' WHERE id = ?", [lease.task])?;
+        let sql = "UPDATE attempts SET status = 'running', error = NULL, ended_at = NULL WHERE id = ?";
+        self.execute(sql, [lease.attempt])?;
+        let sql = "UPDATE steps SET status = 'running', error = NULL, ended_at = NULL
+            WHERE attempt = ? AND status = 'interrupted' AND error = ?";
+        self.execute(sql, params![lease.attempt, UNHEARD])?;
+        let sql = "SELECT id, reserved_tokens, cost FROM steps JOIN ledger ON step = id
+            WHERE attempt = ? AND kind = 'model_call' AND state = 'held'";
+        self.first(sql, [lease.attempt], |row: &Row<'_>| {
+            Ok((row.get(0)?, Reservation { tokens: row.get(1)?, cost: row.get(2)? }))
+        })
+    }
+
+    /// Gives a suspended attempt up. What it holds may have been spent, so it counts as spent.
+    pub fn forfeit(&self, attempt: AttemptId) -> Result<()> {
+        let sql = "SELECT id FROM steps WHERE attempt = ? AND status = 'interrupted'";
+        for step in self.all(sql, [attempt], scalar)? {
+            self.charge(step, Charge::Unconfirmed, false)?;
+        }
+        self.end_lease(attempt)
+    }
+
+    /// Records who in the fleet took the attempt, and with which agent CLI and model.
+    pub fn place(
+        &self,
+        attempt: AttemptId,
+        worker: &str,
+        [agent, model]: &[Option<String>; 2],
+    ) -> Result<()> {
+        // A call that was admitted ahead has only waited until now.
+        let sql = "UPDATE steps SET started_at = ? WHERE attempt = ? AND status = 'running'";
+        self.execute(sql, params![self.now, attempt])?;
+        let sql = "UPDATE attempts SET worker = ?, agent = ?, model = ? WHERE id = ?";
+        self.execute(sql, params![worker, agent, model, attempt]).map(drop)
+    }
+}
