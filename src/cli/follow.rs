@@ -90,7 +90,7 @@ pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
         }
     };
     // Its owner may have died, or the run may have been paused: either way nobody else will do this.
-    fleet::recall(&run, &run.read(|tx| tx.leases())?);
+    fleet::recall(&run);
     owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
     let record = run.record()?;
     if let Ok(setup) = serde_json::from_value::<Setup>(record.settings)

@@ -152,7 +152,7 @@ pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
     // All or none: a wrong name or a running run deletes nothing.
     for run in runs.into_iter().map(Run::own).collect::<Result<Vec<_>>>()? {
         let removed = format!("removed run {}", run.id);
-        super::fleet::recall(&run, &run.read(|tx| tx.leases())?);
+        super::fleet::recall(&run);
         super::branch::retire_worktrees(&run)?;
         run.delete()?;
         terminal::say(&removed);

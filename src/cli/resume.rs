@@ -7,10 +7,11 @@ use super::args::ResumeArgs;
 use super::deliver::Destination;
 use super::interrupts::Interrupts;
 use super::session::{Session, Setup};
-use super::{Exit, build, find_run};
+use super::{Exit, build, find_run, fleet, terminal};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::pattern::Pattern;
+use crate::text::counted;
 use crate::tool::Grants;
 
 pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
@@ -30,7 +31,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let config = args.work.config.clone().or(earlier.settings.config.clone().filter(|path| path.exists()));
     let settings = Settings::load(flags.clone(), config.as_deref())?;
     let allowance = settings.allowance()?;
+    let earlier_fleet = earlier.settings.text("temporal")?;
     let settings = settings.continuing(earlier.settings);
+    let leaves_fleet = settings.text("temporal")? != earlier_fleet;
 
     let Grants { write, shell, unsandboxed, .. } = settings.grants()?;
     let has_processes = matches!(pattern, Pattern::Job(_) | Pattern::Spawn(_));
@@ -49,6 +52,13 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         return session.rehearse(&run, true);
     }
     session.check(&run, true)?;
+    if leaves_fleet && let out @ 1.. = run.read(|tx| tx.leases())?.len() {
+        let tasks = counted(out as u64, "task");
+        terminal::say(&terminal::warning(&format!(
+            "the fleet still has {tasks}, whose results are given up"
+        )));
+        fleet::recall(&run);
+    }
     run.write(|tx| {
         tx.set_pattern(&session.pattern.to_stored()?)?;
         if ["allowance", "budget", "token_budget"].iter().any(|key| flags.contains_key(*key)) {

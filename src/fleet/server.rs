@@ -103,8 +103,13 @@ impl Server {
             match status.code() {
                 Code::NotFound => return Ok(self.answered(Err(Denial::NotFound(status.message().into())))),
                 Code::AlreadyExists => return Ok(self.answered(Err(Denial::Exists))),
-                // It is busy, not down.
-                Code::ResourceExhausted => failing_since = None,
+                // It is busy, not down. But it may be turning heartbeats away too.
+                Code::ResourceExhausted => {
+                    failing_since = None;
+                    if limit != LONG_POLL {
+                        self.outage().felt_at = Some(Instant::now());
+                    }
+                }
                 Code::DeadlineExceeded if limit == LONG_POLL => {}
                 Code::Unavailable
                 | Code::DeadlineExceeded

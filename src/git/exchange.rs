@@ -115,13 +115,22 @@ impl Worktree {
         let Some(head) = self.own_branch().find_tip()? else { return Ok(None) };
         let repository = &self.target.repository;
         let committed = repository.git().args(["rev-parse", &format!("{head}^{{tree}}")]).text()?;
-        // The markers of an open merge are not work, and elsewhere nothing would know to look for them.
-        let is_workers = self.notes().is_ok_and(|notes| !notes.is_lent) && !self.is_merging()?;
-        let tree = if is_workers { self.write_tree()? } else { committed.clone() };
-        if tree == committed {
+        let is_workers = self.notes().is_ok_and(|notes| !notes.is_lent);
+        let merged = if is_workers {
+            self.git()?.args(["rev-parse", "--quiet", "--verify", "MERGE_HEAD"]).answer()?
+        } else {
+            None
+        };
+        // Markers are not work, and elsewhere nothing would know to look for them.
+        if !is_workers || !self.unresolved()?.is_empty() {
+            return Ok(Some(Snapshot { commit: head, tree: committed }));
+        }
+        let tree = self.write_tree()?;
+        if tree == committed && merged.is_none() {
             return Ok(Some(Snapshot { commit: head, tree }));
         }
-        let commit = ["commit-tree", &tree, "-p", &head, "-m", "Keep unfinished work"];
+        let parents = [&head].into_iter().chain(&merged).flat_map(|parent| ["-p", parent]);
+        let commit = ["commit-tree", &tree, "-m", "Keep unfinished work"].into_iter().chain(parents);
         let commit = repository.with_author(repository.git())?.args(commit).text()?;
         Ok(Some(Snapshot { commit, tree }))
     }

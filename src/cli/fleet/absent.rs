@@ -6,7 +6,7 @@ use crate::cli::session::Setup;
 use crate::config::{Settings, without_temporal};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::journal::{Lease, Run};
+use crate::journal::Run;
 use crate::pattern::Pattern;
 
 pub(in crate::cli) enum Hired {}
@@ -23,7 +23,7 @@ impl Hired {
     pub async fn tidy(&self, _run: &Run, _pattern: &Pattern) {}
 }
 
-pub(in crate::cli) fn recall(_run: &Run, _leases: &[Lease]) {}
+pub(in crate::cli) fn recall(_run: &Run) {}
 
 pub(in crate::cli) async fn worker(_args: WorkerArgs) -> Result<Exit> {
     Err(without_temporal())

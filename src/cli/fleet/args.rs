@@ -9,7 +9,6 @@ use serde::Serialize;
 use crate::cli::options::{FleetArgs, ModelArgs};
 
 #[derive(Args, Serialize)]
-#[cfg_attr(not(feature = "temporal"), expect(dead_code))]
 pub(in crate::cli) struct WorkerArgs {
     /// Files and folders that tasks may read, and with --allow write change
     #[arg(value_name = "PATH")]

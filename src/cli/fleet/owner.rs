@@ -49,9 +49,10 @@ impl Hired {
     }
 }
 
-/// For a run that is given up with no owner at work: ends the processes of these attempts, and clears up.
-pub(in crate::cli) fn recall(run: &Run, leases: &[Lease]) {
+/// For a run that leaves its fleet while no owner is at work: ends its processes there, and clears up.
+pub(in crate::cli) fn recall(run: &Run) {
     let recalled = || {
+        let leases = run.read(|tx| tx.leases())?;
         let record = run.record()?;
         let Ok(setup) = serde_json::from_value::<Setup>(record.settings) else { return Ok(()) };
         let Some(mut settings) = setup.settings.fleet()? else { return Ok(()) };
@@ -65,7 +66,8 @@ pub(in crate::cli) fn recall(run: &Run, leases: &[Lease]) {
         })
         .map(drop)
     };
-    if let Err(error) = recalled() {
+    // On a thread of its own, since the caller may be within a runtime or not.
+    if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(recalled).join()) {
         terminal::say(&terminal::warning(&format!(
             "the fleet was not told, so its workers finish the steps that they are in: {error}"
         )));

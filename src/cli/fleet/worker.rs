@@ -1,7 +1,6 @@
 //! `ganger worker`: serving other machines' tasks.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
@@ -44,12 +43,7 @@ pub(in crate::cli) async fn worker(args: WorkerArgs) -> Result<Exit> {
     served.extend(args.allow_commands.then_some("commands"));
     let offered = format!("{}, up to {} at once", served.join(" and "), offer.most_at_once());
     let say = |line: String| terminal::say(&terminal::inert(&line));
-    let shift = Shift {
-        name: args.name,
-        grace: args.grace,
-        say: Arc::new(say),
-        is_verbose: settings.is_on("verbose")?,
-    };
+    let shift = Shift { name: args.name, grace: args.grace, say, is_verbose: settings.is_on("verbose")? };
     let worker = Worker::new(&fleet, offer, shift)?;
 
     let stop = CancellationToken::new();

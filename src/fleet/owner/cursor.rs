@@ -1,11 +1,18 @@
 //! How far the owner has followed an attempt. It is in the journal before any leg that depends on it starts.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::fleet::nonce;
-use crate::fleet::protocol::Answer;
+use crate::error::Result;
+use crate::fleet::protocol::{Answer, Message, Queue, Word};
+use crate::fleet::server::Server;
+use crate::fleet::{envelope, nonce};
 use crate::graph::Timestamp;
 use crate::worker::{Assignment, Ticket};
+
+/// How long word to stop waits for a worker that is out of reach.
+const LAST_CALL: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Cursor {
@@ -16,6 +23,8 @@ pub(super) struct Cursor {
     pub leg: u32,
     pub sent_at: Timestamp,
     pub worker: Option<String>,
+    /// Whether the worker uses an agent CLI, which the run may have left to it.
+    pub is_agent: bool,
     /// How many of the worker's entries have been dealt with.
     pub heard: usize,
     /// Those that the worker may not have yet.
@@ -34,6 +43,7 @@ impl Cursor {
             leg: 0,
             sent_at: crate::journal::now(),
             worker: None,
+            is_agent: false,
             heard: 0,
             answers: Vec::new(),
             unclaimed: None,
@@ -43,6 +53,17 @@ impl Cursor {
     /// The id of the current leg's activity.
     pub fn leg_id(&self) -> String {
         format!("{}/{}", self.attempt, self.leg)
+    }
+
+    /// Ends the attempt's processes. Its leg may be over while they run, so its worker gets word too.
+    pub async fn recall(self, server: &Server) -> Result<()> {
+        server.cancel(&self.leg_id()).await?;
+        let Some(worker) = &self.worker else { return Ok(()) };
+        let id = format!("{}/stop", self.attempt);
+        let word = Word { attempt: self.attempt, heard: self.heard, answers: Vec::new(), stop: true };
+        server
+            .start(&id, Queue::On(worker).name(&self.queue), envelope::wrap(&Message::GoOn(word))?, LAST_CALL)
+            .await
     }
 
     /// A worker has, or may have, taken the current leg.

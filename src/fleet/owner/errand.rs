@@ -26,7 +26,6 @@ pub(super) struct Errand<'a> {
     /// When this process started the current leg, if it did.
     pub started_at: Option<Instant>,
     pub is_told_to_stop: bool,
-    pub is_agent: bool,
     turn_to_merge: Option<Box<dyn Send + Sync>>,
 }
 
@@ -44,7 +43,6 @@ impl<'a> Errand<'a> {
             exchange: None,
             started_at: None,
             is_told_to_stop: false,
-            is_agent: assignment.work.ask().is_some() && host.member.delegate().is_some(),
             turn_to_merge: None,
         }
     }
@@ -102,7 +100,7 @@ impl<'a> Errand<'a> {
         for (at, entry) in report.entries.into_iter().skip(self.cursor.heard.saturating_sub(report.first)) {
             match entry {
                 Entry::Did(deed) => {
-                    self.is_agent |= matches!(deed, Deed::Began { agent: Some(_), .. });
+                    self.cursor.is_agent |= matches!(deed, Deed::Began { agent: Some(_), .. });
                     deeds.push((at, deed));
                 }
                 Entry::EndedTurn => self.turn_to_merge = None,

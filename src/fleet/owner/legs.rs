@@ -132,7 +132,7 @@ impl Errand<'_> {
 
     /// Once the run has halted, a first leg must not begin. A later one may finish, unless processes are to end.
     fn must_stop(&self, is_first_leg: bool) -> impl Future<Output = ()> + use<'_> {
-        let (host, is_agent) = (self.host, self.is_agent);
+        let (host, is_agent) = (self.host, self.cursor.is_agent);
         async move {
             tokio::select! {
                 () = host.halted(), if is_first_leg => {}

@@ -80,9 +80,8 @@ impl Fleet {
 
     /// Tells the attempts with these cursors to end their processes.
     pub async fn recall(&self, cursors: impl Iterator<Item = &Value>) -> Result<()> {
-        let legs: Vec<_> =
-            cursors.filter_map(|cursor| Some(Cursor::deserialize(cursor).ok()?.leg_id())).collect();
-        join_all(legs.iter().map(|leg| self.link.server.cancel(leg))).await.into_iter().collect()
+        let cursors = cursors.filter_map(|cursor| Cursor::deserialize(cursor).ok());
+        join_all(cursors.map(|cursor| cursor.recall(&self.link.server))).await.into_iter().collect()
     }
 
     /// Removes what a run that has no attempt out has left in storage and on the git remote.
@@ -116,7 +115,7 @@ impl Executor for Fleet {
         if let Ok(cursor) = Cursor::deserialize(cursor) {
             let link = Arc::clone(&self.link);
             // If this fails, the attempt still ends at its next step, which nobody will admit.
-            tokio::spawn(async move { link.server.cancel(&cursor.leg_id()).await });
+            tokio::spawn(async move { cursor.recall(&link.server).await });
         }
     }
 }

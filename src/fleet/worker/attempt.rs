@@ -2,15 +2,17 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::log::Log;
 use super::mirror::Checkout;
+use super::place::Place;
 use crate::agent::Happening;
 use crate::engine::{Deed, Member};
 use crate::fleet::protocol::{End, Entry, Order, Prepaid, Want, digest};
@@ -18,6 +20,9 @@ use crate::graph::{Failure, FailureKind, Question};
 use crate::model::{Reply, Request, ToolCall, ToolResult, ToolSpec};
 use crate::tool::{Caller, Tool};
 use crate::worker::{Activity, Host, Ticket};
+
+const TRIES_BEFORE_PAUSE: u64 = 3;
+const BETWEEN_TRIES: Duration = Duration::from_secs(3);
 
 pub(super) struct Attempt {
     pub id: String,
@@ -35,12 +40,17 @@ pub(super) struct Attempt {
     pub own_choice: OnceLock<Arc<Member>>,
     pub checkout: OnceLock<Checkout>,
     prepaid: Mutex<Option<Prepaid>>,
-    places: Mutex<Vec<OwnedSemaphorePermit>>,
+    pub place: Place,
     legs: AtomicU32,
 }
 
 impl Attempt {
-    pub fn new(order: &mut Order, closing: &CancellationToken, aborting: &CancellationToken) -> Self {
+    pub fn new(
+        order: &mut Order,
+        place: Place,
+        closing: &CancellationToken,
+        aborting: &CancellationToken,
+    ) -> Self {
         Self {
             id: order.attempt.clone(),
             caller: order.assignment.caller.clone(),
@@ -52,7 +62,7 @@ impl Attempt {
             own_choice: OnceLock::new(),
             checkout: OnceLock::new(),
             prepaid: Mutex::new(order.prepaid.take()),
-            places: Mutex::default(),
+            place,
             legs: AtomicU32::new(0),
         }
     }
@@ -66,14 +76,6 @@ impl Attempt {
         self.legs.load(Ordering::Relaxed) == leg
     }
 
-    pub fn occupy(&self, place: impl IntoIterator<Item = OwnedSemaphorePermit>) {
-        self.places.lock().unwrap_or_else(PoisonError::into_inner).extend(place);
-    }
-
-    pub fn vacate(&self) {
-        self.places.lock().unwrap_or_else(PoisonError::into_inner).clear();
-    }
-
     pub fn add(&self, entry: Entry) {
         self.log.send_modify(|log| log.add(entry, None));
     }
@@ -83,7 +85,10 @@ impl Attempt {
         self.log.send_modify(|log| log.add(Entry::Wants(want), Some(reply)));
         self.secure().await;
         let answer = self.closing.run_until_cancelled(answer).await.and_then(Result::ok);
-        T::deserialize(answer.ok_or_else(handed_back)??).map_err(|cause| {
+        let answer = answer.ok_or_else(handed_back)??;
+        // One that is to stop starts no process, and should not keep its owner waiting.
+        self.stopping.run_until_cancelled(self.place.take()).await;
+        T::deserialize(answer).map_err(|cause| {
             Failure::new(FailureKind::Provider, format!("the run's answer cannot be read: {cause}"))
         })
     }
@@ -98,13 +103,33 @@ impl Attempt {
     async fn secure(&self) {
         let Some(entries) = self.log.borrow().unsecured() else { return };
         let work = match self.checkout.get() {
-            Some(checkout) => checkout.send_work(&self.closing).await,
+            Some(checkout) => self.send_work(checkout).await,
             None => Some(None),
         };
         self.log.send_modify(|log| match work {
             Some(work) => log.secure(entries, work),
             None => log.drop_unsecured(),
         });
+    }
+
+    /// The commit of the files, if they have changed. It tries for as long as the attempt lasts, since they may be
+    /// the only copy of paid work.
+    async fn send_work(&self, checkout: &Checkout) -> Option<Option<String>> {
+        for tries in 1_u64.. {
+            match checkout.send_work().await {
+                Ok(work) => return Some(work),
+                Err(error) if tries >= TRIES_BEFORE_PAUSE => {
+                    self.log.send_modify(|log| log.obstacle = Some(error))
+                }
+                Err(_) => {}
+            }
+            tokio::select! {
+                () = self.closing.cancelled() => break,
+                () = self.aborted.cancelled() => break,
+                () = tokio::time::sleep(BETWEEN_TRIES) => {}
+            }
+        }
+        None
     }
 
     /// The ticket that came with the order, if it is for this request. If not, it is handed back.
@@ -138,7 +163,7 @@ impl Host for Attempt {
         self.add(Entry::Did(Deed::Called { ticket, outcome: outcome.clone(), cost }));
         // The owner's next leave may have to wait for calls that are queued behind this one.
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {
-            self.vacate();
+            self.place.vacate();
         }
     }
 

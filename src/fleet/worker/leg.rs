@@ -8,6 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::Worker;
 use super::attempt::Attempt;
 use super::log::{BACKLOG_BYTES, Log};
+use super::place::Place;
 use crate::error::Result;
 use crate::fleet::activity::{HEARTBEAT, Pulse, Taken};
 use crate::fleet::protocol::{End, Entry, Message, Order, Report};
@@ -91,6 +92,9 @@ impl Worker {
         };
         joined.get_or_init(|| (Arc::clone(&attempt), attempt.begin_leg()));
         _ = attempt.log.subscribe().wait_for(Log::is_due).await;
+        let mut obstacle = None;
+        attempt.log.send_modify(|log| obstacle = log.obstacle.take());
+        obstacle.map_or(Ok(()), Err)?;
 
         let room = if storage.is_some() { usize::MAX } else { envelope::MOST_BYTES - HEADER_BYTES };
         if attempt.log.send_if_modified(|log| log.end_if_too_large(room)) {
@@ -106,8 +110,8 @@ impl Worker {
     }
 
     async fn begin(self: &Arc<Self>, mut order: Order, place: Option<OwnedSemaphorePermit>) -> Arc<Attempt> {
-        let attempt = Arc::new(Attempt::new(&mut order, &self.closing, &self.aborting));
-        attempt.occupy(place);
+        let place = Place::new(&self.places, place);
+        let attempt = Arc::new(Attempt::new(&mut order, place, &self.closing, &self.aborting));
         // The owner has given up any earlier attempt at the task, whose folders this one needs.
         let is_earlier = |other: &&Arc<Attempt>| {
             (&other.caller.run, &other.caller.task) == (&attempt.caller.run, &attempt.caller.task)
@@ -136,13 +140,13 @@ impl Worker {
             let attempt = unheard_after(LINGER).await?;
             // One whose leg lapsed may still be at work.
             if is_delivered {
-                attempt.vacate();
+                attempt.place.vacate();
             }
             drop(attempt);
             let attempt = unheard_after(ORPHANED).await?;
             if !is_delivered {
                 attempt.stopping.cancel();
-                attempt.vacate();
+                attempt.place.vacate();
             }
             drop(attempt);
             let attempt = unheard_after(KEPT).await?;

@@ -5,6 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use tokio::sync::oneshot;
 
 use crate::engine::Deed;
+use crate::error::Error;
 use crate::fleet::envelope;
 use crate::fleet::protocol::{Answer, End, Entry, Report};
 use crate::graph::{Failure, FailureKind, Timestamp};
@@ -26,6 +27,8 @@ pub(super) struct Log {
     secured: Option<usize>,
     work: Option<String>,
     has_ended: bool,
+    /// Why those files cannot be sent, until a leg has said so.
+    pub obstacle: Option<Error>,
 }
 
 struct Logged {
@@ -54,6 +57,8 @@ impl Log {
         let count = heard.saturating_sub(self.first).min(self.entries.len());
         self.entries.drain(..count);
         self.first += count;
+        // It may have been mended since. If not, the next try says so.
+        self.obstacle = None;
         for (number, answer) in answers {
             if let Some(reply) = self.waiting.remove(&number) {
                 _ = reply.send(answer);
@@ -68,7 +73,7 @@ impl Log {
 
     pub fn secure(&mut self, entries: usize, work: Option<String>) {
         self.secured = self.secured.map(|secured| secured.max(entries));
-        self.work = work.or(self.work.take());
+        (self.work, self.obstacle) = (work.or(self.work.take()), None);
     }
 
     /// Forgets the steps whose files will never reach the owner, so that they are done again.
@@ -76,14 +81,15 @@ impl Log {
         let mut later = self.entries.split_off(self.sendable().count());
         later.retain(|logged| matches!(logged.entry, Entry::Did(_)) && !rests_on_files(&logged.entry));
         self.entries.append(&mut later);
-        (self.secured, self.has_ended) = (None, false);
+        (self.secured, self.has_ended, self.obstacle) = (None, false, None);
         self.waiting.clear();
         self.add(Entry::Ended(End::Finished(Err(Failure::interrupted()))), None);
     }
 
     /// Whether the current leg should end.
     pub fn is_due(&self) -> bool {
-        self.sendable().any(|logged| matches!(logged.entry, Entry::Wants(_) | Entry::Ended(_)))
+        self.obstacle.is_some()
+            || self.sendable().any(|logged| matches!(logged.entry, Entry::Wants(_) | Entry::Ended(_)))
             || self.sendable().map(|logged| logged.bytes).sum::<usize>() > BACKLOG_BYTES
     }
 

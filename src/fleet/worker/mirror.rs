@@ -2,14 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OnceCell};
-use tokio_util::sync::CancellationToken;
 
-use super::Say;
 use super::attempt::Attempt;
 use crate::blocking;
 use crate::error::{Error, Result};
@@ -20,8 +17,6 @@ use crate::git::{Branch, Repository, Snapshot, Worktree, is_commit_id};
 use crate::graph::{Failure, FailureKind};
 use crate::tool::Caller;
 use crate::worker::{Change, Trunk};
-
-const BETWEEN_TRIES: Duration = Duration::from_secs(5);
 
 /// Shared by a run's attempts on this worker, and removed when it is dropped.
 pub(super) struct Mirror {
@@ -40,7 +35,6 @@ pub(super) struct Checkout {
     worktree: Worktree,
     /// The files that the owner has.
     sent: Mutex<Option<String>>,
-    say: Say,
 }
 
 impl Mirror {
@@ -56,7 +50,6 @@ impl Mirror {
         change: &Change,
         commits: &Commits,
         caller: &Caller,
-        say: Say,
     ) -> Result<Checkout> {
         let is_inside = change.branching.folder.components().all(|part| matches!(part, Component::Normal(_)));
         let ids = [&change.start, &commits.tip].into_iter().chain(&commits.work);
@@ -71,7 +64,7 @@ impl Mirror {
         let worktrees = self.folder.path().join("worktrees").join(&caller.run);
         let worktree = Worktree::of(&branch, &change.start, &worktrees, &caller.run, &caller.task);
         let checkout =
-            Checkout { mirror: self, carrier, branch, worktrees, worktree, sent: Mutex::default(), say };
+            Checkout { mirror: self, carrier, branch, worktrees, worktree, sent: Mutex::default() };
         checkout.follow(&commits.tip, false).await?;
         if let Some(work) = &commits.work {
             checkout.carrier.fetch(work).await?;
@@ -108,25 +101,14 @@ impl Mirror {
 }
 
 impl Checkout {
-    /// Sends the worktree's files, trying until that works, and returns their commit if they have changed.
-    /// Nothing if the worker gives up.
-    pub async fn send_work(&self, closing: &CancellationToken) -> Option<Option<String>> {
-        loop {
-            match self.try_sending().await {
-                Ok(work) => return Some(work),
-                Err(error) => (self.say)(format!("cannot send work home: {}", in_words(&error))),
-            }
-            closing.run_until_cancelled(tokio::time::sleep(BETWEEN_TRIES)).await?;
-        }
-    }
-
     pub async fn remove(&self) {
         let worktree = self.worktree.clone();
         // What is left goes with the mirror.
         _ = blocking::run(move || worktree.remove()).await;
     }
 
-    async fn try_sending(&self) -> Result<Option<String>> {
+    /// Sends the worktree's files if they have changed, and returns their commit.
+    pub async fn send_work(&self) -> Result<Option<String>> {
         let (mut sent, worktree) = (self.sent.lock().await, self.worktree.clone());
         let snapshot = blocking::run(move || worktree.snapshot()).await?;
         let Some(Snapshot { commit, tree }) =
@@ -169,8 +151,9 @@ impl OwnersTrunk {
 #[async_trait]
 impl Trunk for OwnersTrunk {
     async fn take_turn(&self) -> Result<Box<dyn Send + Sync>, Failure> {
-        let tip: String = self.0.want(Want::TurnToMerge).await?;
         let turn = Turn(Arc::clone(&self.0));
+        self.0.place.set_merging(true);
+        let tip: String = self.0.want(Want::TurnToMerge).await?;
         self.checkout()?.follow(&tip, true).await.map_err(cut_off)?;
         Ok(Box::new(turn))
     }
@@ -187,6 +170,7 @@ impl Trunk for OwnersTrunk {
 
 impl Drop for Turn {
     fn drop(&mut self) {
+        self.0.place.set_merging(false);
         self.0.add(Entry::EndedTurn);
     }
 }

@@ -6,6 +6,7 @@ mod leg;
 mod log;
 mod mirror;
 mod offer;
+mod place;
 mod work;
 
 use std::collections::HashMap;
@@ -35,14 +36,12 @@ const MIRROR_KEPT: Duration = Duration::from_secs(10 * 60);
 /// How long processes get to end, and then reports to be sent.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
-pub(crate) type Say = Arc<dyn Fn(String) + Send + Sync>;
-
 /// How a worker is to behave, whatever it serves.
 pub(crate) struct Shift {
     pub name: Option<String>,
     /// How long attempts may go on once it is told to stop.
     pub grace: Duration,
-    pub say: Say,
+    pub say: fn(String),
     pub is_verbose: bool,
 }
 

@@ -70,8 +70,11 @@ impl Offer {
     /// The worker's kit, narrowed to what the task needs.
     pub(super) fn kit_for(&self, work: &Work, member: &Member, needs: &Needs) -> Result<Kit> {
         let mut kit = Kit { paths: Vec::new(), grants: Grants::default(), ..self.kit.clone() };
+        let mut asked = Grants { write: needs.write, shell: needs.shell, web: needs.web, ..self.kit.grants };
         match work {
             Work::Change(change) => {
+                // Its own check is a command that a model may have written.
+                asked = asked.with_write().with_shell();
                 if change.branching.setup.is_some() || change.branching.verify.is_some() {
                     self.check_commands()?;
                 }
@@ -84,19 +87,18 @@ impl Offer {
             _ => return Ok(kit),
         }
         let own = self.kit.grants;
-        let asked = [
-            ("write", needs.write, own.write),
-            ("shell", needs.shell, own.shell),
-            ("web", needs.web, own.web),
+        let grants = [
+            ("write", asked.write, own.write),
+            ("shell", asked.shell, own.shell),
+            ("web", asked.web, own.web),
         ];
-        if asked.iter().any(|(_, is_needed, is_allowed)| *is_needed && !is_allowed) {
-            let names: Vec<_> =
-                asked.iter().filter(|(_, is_needed, _)| *is_needed).map(|(name, ..)| *name).collect();
+        let needed = grants.iter().filter(|(_, is_needed, _)| *is_needed);
+        if needed.clone().any(|(.., is_allowed)| !is_allowed) {
+            let names = Vec::from_iter(needed.map(|(name, ..)| *name)).join(",");
             return Err(Error::usage("the task needs more than it allows")
-                .with_hint(format!("start it with --allow {}", names.join(","))));
+                .with_hint(format!("start it with --allow {names}")));
         }
-        kit.grants = Grants { write: needs.write, shell: needs.shell, web: needs.web, ..own };
-        Ok(kit)
+        Ok(Kit { grants: asked, ..kit })
     }
 
     fn check_commands(&self) -> Result<()> {

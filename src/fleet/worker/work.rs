@@ -13,6 +13,7 @@ use crate::engine::{Deed, Member};
 use crate::error::{Error, Result};
 use crate::fleet::protocol::{End, Entry, Order};
 use crate::graph::{Failure, Outcome};
+use crate::pattern::Role;
 use crate::tool::{Tool, Toolbox, question};
 use crate::worker::{Heritage, Site, Work};
 
@@ -34,7 +35,7 @@ impl Worker {
             End::Unknown => {}
         }
         attempt.end(end).await;
-        attempt.vacate();
+        attempt.place.vacate();
         if let Some(checkout) = attempt.checkout.get() {
             checkout.remove().await;
         }
@@ -42,12 +43,9 @@ impl Worker {
 
     /// The outer error is a refusal, which comes before anything is spent.
     async fn carry_out(&self, attempt: &Arc<Attempt>, mut order: Order, task: &str) -> Result<Outcome> {
-        let Some(place) =
-            attempt.stopping.run_until_cancelled(Arc::clone(&self.places).acquire_owned()).await
-        else {
+        if attempt.stopping.run_until_cancelled(attempt.place.take()).await.is_none() {
             return Ok(Err(handed_back()));
-        };
-        attempt.occupy(place);
+        }
         let member = self.offer.member(&order)?;
         let site = self.site(attempt, &mut order, member).await?;
         let mut assignment = order.assignment;
@@ -68,7 +66,7 @@ impl Worker {
         if run.is_empty() || !run.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-') {
             return Err(Error::usage("the task names no run"));
         }
-        let kit = self.offer.kit_for(&order.assignment.work, member, &order.needs)?;
+        let mut kit = self.offer.kit_for(&order.assignment.work, member, &order.needs)?;
         let mut site = Site {
             folder: std::env::current_dir().unwrap_or_default(),
             paths: kit.paths.clone(),
@@ -81,17 +79,22 @@ impl Worker {
         let wanted = order.assignment.work.ask().map(|ask| &ask.tools);
         if let Some(wanted) = wanted.filter(|tools| !tools.is_empty() && member.model().is_some()) {
             let (home, artifacts) = (self.offer.home.clone(), self.offer.home.join("artifacts").join(run));
+            // A change gets its tools for files and commands with its worktree.
+            let is_change = matches!(*order.assignment.work, Work::Change(_));
+            if is_change {
+                (kit.grants.write, kit.grants.shell) = (false, false);
+            }
             site.tools = blocking::run(move || kit.built_in_tools(&home, artifacts)).await?;
             site.tools.extend(self.outside_tools(attempt, order));
-            check_tools(wanted, &site.tools)?;
+            check_tools(
+                wanted.iter().filter(|name| !(is_change && Role::is_built_in_tool(name))),
+                &site.tools,
+            )?;
         }
         if let Work::Change(change) = &*order.assignment.work {
             let commits = order.commits.as_ref().ok_or_else(|| Error::usage("the task names no commit"))?;
-            let say = Arc::clone(&self.shift.say);
-            let checkout = self
-                .mirror(run)?
-                .check_out(&self.link.courier, change, commits, &attempt.caller, say)
-                .await?;
+            let checkout =
+                self.mirror(run)?.check_out(&self.link.courier, change, commits, &attempt.caller).await?;
             let mut change = change.clone();
             change.branching.branch = checkout.branch.clone();
             site.worktrees = checkout.worktrees.clone();
@@ -110,8 +113,8 @@ impl Worker {
     }
 }
 
-fn check_tools(wanted: &[String], tools: &Toolbox) -> Result<()> {
-    match wanted.iter().find(|name| tools.get(name).is_none()) {
+fn check_tools<'a>(mut wanted: impl Iterator<Item = &'a String>, tools: &Toolbox) -> Result<()> {
+    match wanted.find(|name| tools.get(name).is_none()) {
         Some(name) => Err(Error::usage(format!("it has no tool `{name}`"))
             .with_hint("give it the run's [mcp] and [web] settings")),
         None => Ok(()),

@@ -117,3 +117,43 @@ fn what_workers_would_lack_is_said_before_anything_is_spent() {
     build(&["--storage", "../storage", "--setup", "true"]).exits(4).says("--allow-commands");
     assert!(sandbox.calls().is_empty());
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_conflict_that_was_resolved_stays_resolved_when_its_worker_dies() {
+    let both = Latch::new(2);
+    let sandbox = Sandbox::new(move |call| {
+        both.meet();
+        let has_resolved = call.prompt.contains("<fault>") && tool_results(call) > 0;
+        if has_resolved && caller(call) == "a" { Answer::hang() } else { coder(call) }
+    });
+    let subtask =
+        |id| json!({"id": id, "title": format!("DO<echo {id} > shared.txt>. FIX<echo both > shared.txt>.")});
+    let (temporal, sandbox) = (Temporal::start(), sandbox.with_subtasks(json!([subtask("a"), subtask("b")])));
+    let storage = sandbox.path("../storage");
+    let route = ["--storage", storage.to_str().unwrap()];
+    let first = sandbox.worker(&temporal, "a", &[&BUILDER[..], &route].concat());
+    let run = sandbox.owner(&temporal, &[BUILD, route, ["--max-fixes", "1"]].concat()).start();
+    sandbox.provider.wait_for_calls(6);
+    first.kill();
+    let _second = sandbox.worker(&temporal, "b", &[&BUILDER[..], &route].concat());
+    run.wait().exits(0);
+    assert_eq!((sandbox.built("shared.txt"), sandbox.calls().len()), ("both".into(), 7));
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn work_that_the_remote_rejects_pauses_the_run_and_stays_with_its_worker() {
+    let subtask = json!({"id": "a", "title": "DO<echo kept > a.txt>."});
+    let (temporal, sandbox) = (Temporal::start(), Sandbox::new(coder).with_subtasks(json!([subtask])));
+    sandbox.git(&["clone", "--quiet", "--bare", ".", "../origin.git"]);
+    sandbox.git(&["-C", "../origin.git", "config", "receive.maxInputSize", "100"]);
+    let remote = sandbox.path("../origin.git");
+    let route = ["--git-remote", remote.to_str().unwrap()];
+    let _worker = sandbox.worker(&temporal, "a", &[&BUILDER[..], &route].concat());
+    let mut build = sandbox.owner(&temporal, &[BUILD, route].concat());
+    build.finish().exits(4).says("the worker a cannot report: git:");
+    sandbox.git(&["-C", "../origin.git", "config", "receive.maxInputSize", "0"]);
+    build.finish().exits(0);
+    assert_eq!((sandbox.built("a.txt"), sandbox.calls().len()), ("kept".into(), 2));
+}

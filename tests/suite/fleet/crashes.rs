@@ -229,3 +229,39 @@ fn tasks_that_no_worker_took_cost_nothing_and_can_be_resumed_on_this_machine() {
     has_bought_each_row_once(&sandbox, 5);
     assert!(sandbox.calls().iter().all(|call| caller(call) == "owner"));
 }
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn tasks_that_waited_for_a_dead_owner_go_on_within_their_workers_limit() {
+    let task =
+        "mkdir alone && touch began && while [ ! -e go ]; do sleep 0.05; done && sleep 0.2 && rmdir alone";
+    let job = String::from_iter((0..4).map(|n| format!("[[task]]\nid = 't{n}'\ncommand = '{task}'\n")));
+    let (temporal, sandbox) = (Temporal::start(), Sandbox::new(diligent).with_job(&job));
+    let worker = sandbox.worker(&temporal, "a", &["--allow-commands", "-j", "1", "-v"]);
+    let mut job = sandbox.owner(&temporal, &["run", "-f", "job.toml"]);
+    let run = job.start();
+    sandbox.wait_for("../a/work/began");
+    run.kill();
+    sandbox.write("../a/work/go", "");
+    (0..4).for_each(|n| worker.wait_until_it_says(&format!("started t{n}")));
+    job.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_run_that_leaves_its_fleet_ends_its_agents_there() {
+    // So much output that its leg is over while it runs.
+    let talks = "begin; touch began; while [ ! -e go ]; do sleep 0.05; done; for n in $(seq 3000); do tool started in_progress; tool completed completed; done";
+    let agent = format!("if [ -e ../busy ]; then {talks}; {BUSY_AGENT}; else answer here; fi");
+    let (temporal, sandbox) = (Temporal::start(), Sandbox::new(diligent).with_agent("codex", &agent));
+    sandbox.write("../a/busy", "");
+    let _worker = sandbox.worker(&temporal, "a", &["--agent", "codex"]);
+    let run = sandbox.owner(&temporal, &["spawn", "codex", "-p", "Do it"]).start();
+    sandbox.wait_for("../a/work/began");
+    run.kill();
+    sandbox.write("../a/work/go", "");
+    sandbox.wait_for("../a/work/pid");
+    let resume = sandbox.among_agents(&["resume", "last", "--temporal", "none"]).finish();
+    resume.exits(0).says("the fleet still has 1 task").prints("here");
+    wait_until("the agent's child ends", || !is_alive(&sandbox.read("../a/work/pid")));
+}

@@ -1,0 +1,49 @@
+//! An attempt's place among the most that a worker works on at once. It gives that up while it waits for its owner.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub(super) struct Place {
+    all: Arc<Semaphore>,
+    held: Mutex<Held>,
+    /// Its tools may want the place together.
+    taking: tokio::sync::Mutex<()>,
+    /// Every other merge of the run waits for this attempt, so it must not wait for a place.
+    is_merging: AtomicBool,
+}
+
+#[derive(Default)]
+struct Held {
+    /// While it is held, the queue that the attempt came from is asked for one task fewer.
+    _of_queue: Option<OwnedSemaphorePermit>,
+    of_worker: Option<OwnedSemaphorePermit>,
+}
+
+impl Place {
+    pub fn new(all: &Arc<Semaphore>, of_queue: Option<OwnedSemaphorePermit>) -> Self {
+        let held = Mutex::new(Held { _of_queue: of_queue, of_worker: None });
+        Self { all: Arc::clone(all), held, taking: Default::default(), is_merging: AtomicBool::new(false) }
+    }
+
+    pub async fn take(&self) {
+        let _alone = self.taking.lock().await;
+        if self.held().of_worker.is_none() && !self.is_merging.load(Ordering::Relaxed) {
+            let place = Arc::clone(&self.all).acquire_owned().await;
+            self.held().of_worker = place.ok();
+        }
+    }
+
+    pub fn vacate(&self) {
+        *self.held() = Held::default();
+    }
+
+    pub fn set_merging(&self, is_merging: bool) {
+        self.is_merging.store(is_merging, Ordering::Relaxed);
+    }
+
+    fn held(&self) -> MutexGuard<'_, Held> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
