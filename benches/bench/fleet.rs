@@ -10,22 +10,20 @@ use crate::stand_in::Answer;
 use crate::table::Table;
 use crate::temporal::Temporal;
 
-const SLOW_TASK: Duration = Duration::from_secs(2);
-const SLOW_ROWS: usize = 128;
-
 pub fn run() {
     let temporal = Temporal::start();
-    scaling(&temporal);
+    scaling(&temporal, 64, Duration::from_secs(5));
+    scaling(&temporal, 128, Duration::from_secs(2));
     overhead(&temporal);
     takeover(&temporal);
 }
 
-fn scaling(temporal: &Temporal) {
-    println!("{SLOW_ROWS} rows of 2 s at `-j 64`. Each worker takes 8 at once.\n");
+fn scaling(temporal: &Temporal, rows: usize, task: Duration) {
+    println!("\n{rows} rows of {task:?} at `-j 64`. Each worker takes 8 at once.\n");
     let table = Table::start(["Workers", "Time", "Ideal", "Speed-up", "Share of linear", "Lost"]);
     let mut alone = None;
     for count in [1, 2, 4] {
-        let sandbox = Sandbox::new(|_| Answer::text("ok").after(SLOW_TASK)).with_rows(SLOW_ROWS);
+        let sandbox = Sandbox::new(move |_| Answer::text("ok").after(task)).with_rows(rows);
         let _workers =
             Vec::from_iter((0..count).map(|n| sandbox.worker(temporal, &format!("w{n}"), &["-j", "8"])));
         let run = measure(&mut sandbox.fleet_map(temporal, &["-j", "64"]));
@@ -33,10 +31,10 @@ fn scaling(temporal: &Temporal) {
         table.row([
             count.to_string(),
             seconds(run.wall),
-            seconds(SLOW_TASK * SLOW_ROWS as u32 / (8 * count)),
+            seconds(task * rows as u32 / (8 * count)),
             format!("{speed_up:.2}"),
             format!("{:.0}%", 100.0 * speed_up / f64::from(count)),
-            run.lost(SLOW_ROWS, "ok").to_string(),
+            run.lost(rows, "ok").to_string(),
         ]);
     }
 }

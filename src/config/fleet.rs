@@ -23,6 +23,20 @@ pub(crate) struct FleetSettings {
 }
 
 impl FleetSettings {
+    /// What a worker must be given to join the same fleet.
+    #[cfg(feature = "temporal")]
+    pub fn as_options(&self) -> String {
+        let queue = Some(&self.queue).filter(|queue| *queue != DEFAULT_QUEUE);
+        let options = [
+            ("temporal", Some(&self.address)),
+            ("task-queue", queue),
+            ("storage", self.storage.as_ref()),
+            ("git-remote", self.git_remote.as_ref()),
+        ];
+        Vec::from_iter(options.into_iter().filter_map(|(name, value)| Some(format!("--{name} {}", value?))))
+            .join(" ")
+    }
+
     /// What tells this fleet's models from others of the same name.
     pub(super) fn endpoint(&self) -> String {
         format!("temporal:{}/{}", self.address, self.queue)
@@ -30,6 +44,16 @@ impl FleetSettings {
 }
 
 impl Settings {
+    /// The known agent CLI or provider that this name is a slip for, if it looks like one. Workers may have others.
+    #[cfg(feature = "temporal")]
+    pub fn likely_meant(&self, doer: &str) -> Option<String> {
+        let name = super::choice::provider(doer);
+        let providers = crate::model::provider::names(&self.tables.providers);
+        let known = Vec::from_iter(self.agent_names().into_iter().chain(providers).chain(["local"]));
+        let near = crate::error::closest(name, known.iter().copied()).filter(|_| !known.contains(&name));
+        near.map(|near| doer.replacen(name, near, 1))
+    }
+
     /// Nothing if tasks run on this machine.
     pub fn fleet(&self) -> Result<Option<FleetSettings>> {
         let Some(address) = self.get("temporal", address)?.filter(|address| address != NO_SERVER) else {

@@ -1,5 +1,6 @@
 //! Sending a run's tasks to a fleet: what is said first, and what is cleared up after.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::cli::session::Setup;
@@ -23,11 +24,12 @@ impl Hired {
                 .with_hint("set them as `args` under [agents.NAME] in the workers' config"));
         }
         let fleet = Arc::new(Fleet::new(&settings, &setup.paths)?);
-        match pattern.branching() {
-            Some(branching) => fleet.check(branching)?,
-            None => local_files(setup, pattern, engine)?
-                .iter()
-                .for_each(|files| terminal::say(&terminal::warning(files))),
+        let files = match pattern.branching() {
+            Some(branching) => fleet.check(branching).map(|()| None)?,
+            None => local_files(setup, pattern, engine)?,
+        };
+        for warning in files.into_iter().chain(doubts(&setup.settings, engine)?) {
+            terminal::say(&terminal::warning(&warning));
         }
         engine.executor = fleet.clone();
         Ok(Some(Self(fleet)))
@@ -74,12 +76,26 @@ pub(in crate::cli) fn recall(run: &Run) {
     }
 }
 
+fn doubts(settings: &Settings, engine: &Engine) -> Result<BTreeSet<String>> {
+    let slips = engine.crew.members().filter_map(|member| {
+        let meant = settings.likely_meant(member.name())?;
+        Some(format!(
+            "{} is not known here, though a worker may have it; did you mean `{meant}`?",
+            member.name()
+        ))
+    });
+    let address =
+        settings.text("base_url")?.map(|_| "--base-url is not used: each worker has its own".into());
+    Ok(slips.chain(address).collect())
+}
+
 /// What the run needs of this machine that its workers will not have.
 fn local_files(setup: &Setup, pattern: &Pattern, engine: &Engine) -> Result<Option<String>> {
     if !setup.paths.is_empty() {
         let paths = Vec::from_iter(setup.paths.iter().map(|path| path.display().to_string())).join(" ");
+        let files = if paths == "." { "copy of this folder" } else { &paths };
         return Ok(Some(format!(
-            "no files are sent to the workers: each needs its own {paths}, and to be started as `ganger worker ... {paths}`"
+            "no files are sent to the workers: each needs its own {files}, and to be started as `ganger worker ... {paths}`"
         )));
     }
     let grants = setup.settings.grants()?;

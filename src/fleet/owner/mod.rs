@@ -36,6 +36,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct Fleet {
     link: Arc<Link>,
     queue: String,
+    shared_options: String,
     /// What workers are to read, as the user named it.
     paths: Vec<PathBuf>,
     patrol: Patrol,
@@ -52,6 +53,7 @@ impl Fleet {
         Ok(Self {
             link: Arc::new(link),
             queue: settings.queue.clone(),
+            shared_options: settings.as_options(),
             paths: paths.into(),
             patrol,
             sent,

@@ -62,9 +62,9 @@ impl Errand<'_> {
             (Queue::Commands, _) => (" that runs commands".into(), "--allow-commands".into()),
             _ => (String::new(), "-m MODEL".into()),
         };
+        let (queue, shared) = (&self.cursor.queue, &self.fleet.shared_options);
         format!(
-            "waiting for a worker{wanted} on the task queue {}; start one with `ganger worker --temporal {} {option}`",
-            self.cursor.queue, self.fleet.link.server.address
+            "waiting for a worker{wanted} on the task queue {queue}; start one with `ganger worker {shared} {option}`"
         )
     }
 

@@ -116,7 +116,7 @@ impl Offer {
             paths.iter().map(PathBuf::as_path).chain(here).filter_map(|path| path.canonicalize().ok());
         let real = path.canonicalize().ok().filter(|real| offered.any(|offered| real.starts_with(offered)));
         real.ok_or_else(|| {
-            Error::usage(format!("it has no {} that tasks may use", path.display())).with_hint(format!(
+            Error::usage(format!("it offers tasks no path `{}`", path.display())).with_hint(format!(
                 "start it where it has those files, and name them, as in `ganger worker ... {}`",
                 path.display()
             ))

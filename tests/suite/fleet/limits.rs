@@ -64,14 +64,14 @@ fn a_worker_grants_only_what_its_own_settings_do() {
     ];
     let mut run = sandbox.owner(&temporal, &[&["run", "Write", "docs"], &options[..]].concat());
     for (offered, refusal) in
-        [(&["other", "--allow", "write"][..], "it has no docs"), (&["docs"], "--allow write")]
+        [(&["other", "--allow", "write"][..], "it offers tasks no path `docs`"), (&["docs"], "--allow write")]
     {
         let _worker = sandbox.worker(&temporal, "a", offered);
         run.finish().exits(4).says("the worker a cannot take a task").says(refusal);
         assert!(sandbox.calls().is_empty());
     }
     let _worker = sandbox.worker(&temporal, "a", &["docs", "--allow", "write"]);
-    run.finish().exits(0);
+    run.finish().exits(0).says("--base-url is not used");
     assert_eq!(sandbox.read("../a/work/docs/new.txt"), "written");
     sandbox
         .owner(&temporal, &["spawn", "codex", "-p", "x"])

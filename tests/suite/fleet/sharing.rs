@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{caller, tool_results};
 use crate::jobs::*;
 use crate::latch::Latch;
+use crate::planner::Planner;
 use crate::process::Launch;
 use crate::sandbox::Sandbox;
 use crate::stand_in::Answer;
@@ -129,9 +130,13 @@ fn the_namespace_and_the_task_queue_come_from_the_environment() {
         [0, 1].map(|n| sandbox.worker_command(&temporal, "stranger", &[]).envs([variables[n]]).start());
     let run = sandbox.fleet_map(&temporal, &[]).envs(variables).start();
     run.wait_until_it_says("waiting for a worker with openai:stand-in on the task queue ours");
+    assert!(run.says("--task-queue ours -m openai:stand-in`"));
     let _worker = sandbox.worker_command(&temporal, "a", &[]).envs(variables).start();
     run.wait().exits(0);
     assert_eq!(Vec::from_iter(sandbox.calls().iter().map(caller)), ["a", "a"]);
+
+    let mut slip = sandbox.owner(&temporal, &["run", "Hello", "-m", "opnai:x", "--dry-run"]);
+    slip.finish().exits(0).says("did you mean `openai:x`?");
 
     let mut lost = sandbox.worker_command(&temporal, "a", &[]);
     lost.env("TEMPORAL_NAMESPACE", "nowhere").finish().exits(2).says("nowhere").says("TEMPORAL_NAMESPACE");
@@ -143,4 +148,24 @@ fn the_namespace_and_the_task_queue_come_from_the_environment() {
         .finish()
         .exits(1)
         .prints("cannot reach");
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn a_plan_is_the_same_from_a_worker_in_a_clone() {
+    let (temporal, planner) = (Temporal::start(), Planner::of(8));
+    let sandbox = Sandbox::new(move |call| planner.answer(call)).with_repository(&[("src/lib.rs", "")]);
+    sandbox.git(&["clone", "--quiet", ".", "../a/work"]);
+    let _worker = sandbox.worker(&temporal, "a", &["."]);
+    let plan = ["plan", "Add tokens", "--yes", "-o"];
+    sandbox
+        .owner(&temporal, &[&plan[..], &["../far"]].concat())
+        .finish()
+        .exits(0)
+        .says("copy of this folder");
+    sandbox.ganger(&[&plan[..], &["../near"]].concat()).exits(0);
+    let [far, near] = ["far", "near"].map(|folder| {
+        serde_json::from_str::<serde_json::Value>(&sandbox.read(&format!("../{folder}/plan.json"))).unwrap()
+    });
+    assert_eq!((far["subtasks"].as_array().unwrap().len(), &far["subtasks"]), (8, &near["subtasks"]));
 }
