@@ -18,7 +18,7 @@ import { runs } from "./views/runs.js";
 import { timeline } from "./views/timeline.js";
 
 // After each update the page rests for many times as long as that took, so that watching a run does not slow it.
-// benches/bench/ui.rs keeps the same pace.
+// bench/ui.rs keeps the same pace.
 const REST_FACTOR = 50;
 const SHORTEST_REST_MS = 1000;
 const LONGEST_REST_MS = 15_000;

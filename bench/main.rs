@@ -6,24 +6,24 @@
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
 #[allow(dead_code)]
-#[path = "../../tests/suite/dashboard.rs"]
+#[path = "../tests/suite/dashboard.rs"]
 mod dashboard;
 #[allow(dead_code)]
-#[path = "../../tests/suite/planner.rs"]
+#[path = "../tests/suite/planner.rs"]
 mod planner;
 #[allow(dead_code)]
-#[path = "../../tests/suite/process.rs"]
+#[path = "../tests/suite/process.rs"]
 mod process;
-#[path = "../../tests/suite/repository.rs"]
+#[path = "../tests/suite/repository.rs"]
 mod repository;
 #[allow(dead_code)]
-#[path = "../../tests/suite/sandbox.rs"]
+#[path = "../tests/suite/sandbox.rs"]
 mod sandbox;
-#[path = "../../tests/suite/stand_in/mod.rs"]
+#[path = "../tests/suite/stand_in/mod.rs"]
 mod stand_in;
 #[cfg(feature = "temporal")]
 #[allow(dead_code)]
-#[path = "../../tests/suite/temporal.rs"]
+#[path = "../tests/suite/temporal.rs"]
 mod temporal;
 
 mod measure;
