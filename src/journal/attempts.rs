@@ -23,7 +23,10 @@ impl RunTx<'_> {
         worker: &str,
         [agent, model]: [Option<&str>; 2],
     ) -> Result<AttemptId> {
-        self.execute("UPDATE tasks SET state = 'running', attempts = attempts + 1 WHERE id = ?", [task])?;
+        self.execute(
+            "UPDATE OR FAIL tasks SET state = 'running', attempts = attempts + 1 WHERE id = ?",
+            [task],
+        )?;
         let sql = "INSERT INTO attempts (task, round, work, worker, agent, model, started_at)
             VALUES (?1, (SELECT round FROM tasks WHERE id = ?1), ?2, ?3, ?4, ?5, ?6)";
         self.insert(sql, params![task, work.0, worker, agent, model, self.now]).map(AttemptId)

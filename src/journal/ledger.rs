@@ -45,16 +45,16 @@ pub(crate) struct Entry {
 
 impl RunTx<'_> {
     pub(super) fn hold(&self, step: StepId, reserved: Reservation) -> Result<()> {
-        let sql = "INSERT INTO ledger (step, run, role, reserved_tokens, cost)
-            SELECT steps.id, run, role, ?, ? FROM steps
-            JOIN attempts ON attempts.id = steps.attempt JOIN tasks ON tasks.id = attempts.task WHERE steps.id = ?";
-        self.execute(sql, params![reserved.tokens, reserved.cost, step]).map(drop)
+        let sql = "INSERT INTO ledger (step, run, reserved_tokens, cost, role) VALUES (?1, ?, ?, ?,
+            (SELECT role FROM steps JOIN attempts ON attempts.id = attempt JOIN tasks ON tasks.id = task
+             WHERE steps.id = ?1))";
+        self.execute(sql, params![step, self.run, reserved.tokens, reserved.cost]).map(drop)
     }
 
     pub(super) fn charge(&self, step: StepId, charge: Charge, is_answered: bool) -> Result<()> {
         match charge {
             Charge::Confirmed(usage, cost) => self.execute(
-                "UPDATE ledger SET state = 'confirmed', answered = 1, input_tokens = ?, cached_tokens = ?,
+                "UPDATE OR FAIL ledger SET state = 'confirmed', answered = 1, input_tokens = ?, cached_tokens = ?,
                     cache_write_tokens = ?, output_tokens = ?, reasoning_tokens = ?, cost = ? WHERE step = ?",
                 params![
                     usage.input,

@@ -22,6 +22,7 @@ pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
     crate::folder::make_private(&home.join(lock::FOLDER)).map_err(|cause| lock::unusable(home, &cause))?;
     let path = home.join("ganger.db");
     let in_use = lock::open(&home.join(lock::FOLDER).join("store"))?;
+    let mut _migrator = None;
     let deadline = Instant::now() + MIGRATION_WAIT;
     loop {
         in_use.lock_shared().map_err(|cause| lock::unusable(home, &cause))?;
@@ -36,6 +37,8 @@ pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
         in_use.unlock().map_err(|cause| lock::unusable(home, &cause))?;
         if in_use.try_lock().is_ok() {
             migrate(&mut connection).map_err(|error| error.at(path.display()))?;
+            // Closing the last connection would copy the whole log into the file, and sync both.
+            _migrator = Some(connection);
         } else if Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
         } else {
@@ -82,7 +85,11 @@ fn configure(mut connection: Connection) -> Result<(Connection, usize)> {
 }
 
 fn migrate(connection: &mut Connection) -> Result<()> {
-    connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")?;
+    // An empty file has nothing to roll back to, and a journal for each of these would take three more syncs.
+    if connection.pragma_query_value(None, "page_count", |row| row.get(0)) == Ok(0) {
+        connection.execute_batch("PRAGMA journal_mode = MEMORY; PRAGMA auto_vacuum = INCREMENTAL;")?;
+    }
+    connection.execute_batch("PRAGMA journal_mode = WAL;")?;
     Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|cause| match cause {
         rusqlite_migration::Error::RusqliteError { err, .. } => err.into(),
         other => Error::system(format!("cannot upgrade the store: {other}")),

@@ -157,7 +157,7 @@ impl RunTx<'_> {
                 Settlement::Failed(error) => (TaskState::Failed, None, Some(error)),
                 Settlement::Skipped(reason) => (TaskState::Skipped, None, Some(reason)),
             };
-            let sql = "UPDATE tasks SET state = ?, result = ?, error = ?, not_before = NULL
+            let sql = "UPDATE OR FAIL tasks SET state = ?, result = ?, error = ?, not_before = NULL
                 WHERE id = ? AND state IN ('pending', 'running', 'waiting')";
             if self.execute(sql, params![state, result, error, id])? == 0 {
                 continue;

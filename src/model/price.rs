@@ -68,7 +68,10 @@ impl Price {
         if dearest.total_price == 0.0 && !model.ends_with(":free") {
             return None;
         }
-        Some(Self { listing: Some(listing), ..Self::flat(dearest.input_price, dearest.output_price) })
+        Some(match listing.as_rates() {
+            Some(rates) => Self { rates, listing: None },
+            None => Self { listing: Some(listing), ..Self::flat(dearest.input_price, dearest.output_price) },
+        })
     }
 
     /// One rate for all input and one for all output, in dollars a million tokens.
@@ -131,6 +134,25 @@ impl Listing {
         listing.dearest_mix =
             MIXES.into_iter().max_by_key(|&mix| listing.sample(mix, listing.peak_second))?;
         Some(listing)
+    }
+
+    /// The same price as plain rates, which are far quicker to apply, if it has no tiers, hours or fees.
+    fn as_rates(&self) -> Option<Rates> {
+        const FEW: u64 = 1000;
+        let rate = |usage| Some(self.quote(&usage, 0)?.total_price * (MILLION / FEW) as f64);
+        let input = rate(Usage::new(FEW, 0))?;
+        let cache_read = rate(Usage { cache_read: FEW, ..Usage::new(FEW, 0) })?;
+        let rates = Rates { input, output: rate(Usage::new(0, FEW))?, cache_read, cache_write: input };
+        let agrees = |usage: Usage, second| {
+            self.quote(&usage, second)
+                .is_some_and(|quote| (quote.total_price - rates.dollars(&usage)).abs() < 1e-10)
+        };
+        let huge = 10 * MILLION;
+        let mixes = MIXES.map(|mix| mix(huge, huge));
+        let others = [Usage::default(), Usage { cache_read: huge, ..Usage::new(huge, 0) }];
+        let is_linear = mixes.into_iter().chain(others).all(|usage| agrees(usage, 0));
+        let mut hours = (0..DAY_SECONDS).step_by(HALF_HOUR_SECONDS);
+        (is_linear && hours.all(|second| agrees(Usage::new(FEW, FEW), second))).then_some(rates)
     }
 
     fn sample(&self, mix: Mix, second: u64) -> Option<Money> {
@@ -263,6 +285,15 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn plain_rates_stand_in_only_for_a_price_that_they_equal() {
+        let has_rates = |model| Price::known(model).unwrap().listing.is_none();
+        assert!(has_rates("openai:gpt-4o-mini") && !has_rates("gemini:gemini-2.5-pro"));
+        let usage = Usage { cache_read: 300, reasoning: 40, ..Usage::new(1234, 567) };
+        let listed = Listing::find("openai", "gpt-4o-mini").unwrap().quote(&usage, 0).unwrap().total_price;
+        assert_eq!(Price::known("openai:gpt-4o-mini").unwrap().cost(&usage), Money::from_dollars(listed));
     }
 
     #[test]

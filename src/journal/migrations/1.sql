@@ -229,6 +229,10 @@ CREATE TABLE answers (
 CREATE INDEX answers_by_task ON answers (task);
 
 -- Counters, kept by triggers so that no write can forget them and no reader has to count.
+--
+-- SQLite copies each page that a statement with a trigger changes, if that statement could be undone alone. An error
+-- undoes our whole transaction, so the busiest statements say OR FAIL, and their triggers avoid upserts and
+-- immediate foreign keys.
 
 CREATE TABLE counts (
     run   INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
@@ -238,19 +242,22 @@ CREATE TABLE counts (
     PRIMARY KEY (run, state)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TRIGGER count_new_run AFTER INSERT ON runs BEGIN
+    INSERT INTO counts SELECT new.key, column1, 0, 0 FROM
+        (VALUES ('pending'), ('running'), ('waiting'), ('succeeded'), ('failed'), ('skipped'), ('cancelled'));
+END;
+
 CREATE TRIGGER count_new_task AFTER INSERT ON tasks BEGIN
-    INSERT INTO counts VALUES (new.run, new.state, 1, new.items)
-        ON CONFLICT DO UPDATE SET tasks = tasks + 1, items = items + new.items;
+    UPDATE counts SET tasks = tasks + 1, items = items + new.items WHERE run = new.run AND state = new.state;
 END;
 
 CREATE TRIGGER count_changed_task AFTER UPDATE OF state, items ON tasks BEGIN
     UPDATE counts SET tasks = tasks - 1, items = items - old.items WHERE run = old.run AND state = old.state;
-    INSERT INTO counts VALUES (new.run, new.state, 1, new.items)
-        ON CONFLICT DO UPDATE SET tasks = tasks + 1, items = items + new.items;
+    UPDATE counts SET tasks = tasks + 1, items = items + new.items WHERE run = new.run AND state = new.state;
 END;
 
 CREATE TABLE spending (
-    run                INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    run                INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
     role               TEXT NOT NULL,
     calls              INTEGER NOT NULL DEFAULT 0,
     reused             INTEGER NOT NULL DEFAULT 0,
