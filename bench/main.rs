@@ -9,6 +9,12 @@
 #[path = "../tests/suite/dashboard.rs"]
 mod dashboard;
 #[allow(dead_code)]
+#[path = "../tests/suite/jobs.rs"]
+mod jobs;
+#[path = "../tests/suite/latch.rs"]
+#[allow(dead_code)]
+mod latch;
+#[allow(dead_code)]
 #[path = "../tests/suite/planner.rs"]
 mod planner;
 #[allow(dead_code)]
@@ -30,13 +36,17 @@ mod measure;
 mod table;
 
 mod check;
+#[cfg(feature = "local")]
+mod embedded;
 mod faults;
 #[cfg(feature = "temporal")]
 mod fleet;
 mod graph;
 mod monitor;
 mod pacing;
+mod peers;
 mod scale;
+mod schedule;
 mod spawn;
 mod specs;
 mod ui;
@@ -44,6 +54,12 @@ mod ui;
 use std::process::ExitCode;
 
 const GROUPS: &[(&str, fn())] = &[
+    ("peers", peers::all),
+    ("bare-loop", peers::bare_loop),
+    ("speed-up", schedule::speed_up),
+    ("critical-path", schedule::critical_path),
+    #[cfg(feature = "local")]
+    ("embedded", embedded::run),
     ("pacing", pacing::run),
     ("faults", faults::run),
     ("scale", scale::run),

@@ -1,4 +1,4 @@
-//! The wall time, CPU time and peak memory of one ganger process. The last two come from `/proc`, and are
+//! The wall time, CPU time and peak memory of one process. The last two come from `/proc`, and are
 //! unknown where there is none.
 
 use std::fs;
@@ -37,7 +37,7 @@ pub fn measure(command: &mut Command) -> Measured {
     };
     let wall = started.elapsed();
     if !status.success() {
-        eprintln!("ganger ended with {status}:\n{}", fs::read_to_string(stderr).unwrap());
+        eprintln!("it ended with {status}:\n{}", fs::read_to_string(stderr).unwrap());
     }
     let cpu = cpu_of_ended_children().zip(cpu_before).map(|(after, before)| after - before);
     Measured { wall, cpu, peak_kib, stdout }

@@ -25,6 +25,8 @@ const DEFAULT_MAX_TOKENS: usize = 512;
 pub(super) struct Runtime {
     pub network: Network,
     pub vocabulary: Arc<Vocabulary>,
+    /// Whether prefixes are reused and forced tokens skipped. It is turned off only to measure what that gains.
+    pub takes_shortcuts: bool,
     chat: ChatFormat,
     grammars: Grammars,
 }
@@ -44,7 +46,8 @@ impl Runtime {
         };
         let (language, network) = rayon::join(language, || Network::load(&file));
         let (network, (chat, grammars, vocabulary)) = (network?, language?);
-        Ok(Self { network, vocabulary, chat, grammars })
+        let takes_shortcuts = std::env::var_os("GANGER_LOCAL_NO_SHORTCUTS").is_none();
+        Ok(Self { network, vocabulary, takes_shortcuts, chat, grammars })
     }
 
     /// Checks a request, and sets up the writing of its reply.
@@ -68,7 +71,7 @@ impl Runtime {
             false => tools::grammar(request, &self.grammars).map(Some),
         };
         grammar
-            .and_then(|grammar| Writer::new(prompt, max_tokens, grammar, temperature))
+            .and_then(|grammar| Writer::new(prompt, max_tokens, grammar, temperature, self.takes_shortcuts))
             .map_err(|cause| refused("follow this schema", cause))
     }
 

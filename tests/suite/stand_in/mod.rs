@@ -74,7 +74,7 @@ struct Books {
 impl StandIn {
     /// `answer` runs on the connection's own thread, so it may sleep or block.
     pub fn start(answer: impl Fn(&Call) -> Answer + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let listener = listen();
         let shared =
             Shared { answer: Box::new(answer), books: Mutex::default(), call_arrived: Condvar::new() };
         let stand_in = Self { address: listener.local_addr().unwrap(), shared: Arc::new(shared) };
@@ -129,6 +129,18 @@ impl Drop for StandIn {
         // Wakes the listener, so that it sees that it is closed.
         let _ = TcpStream::connect(self.address);
     }
+}
+
+/// The standard library's backlog is short, and a connection that does not fit in it waits a second.
+fn listen() -> TcpListener {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build().unwrap();
+    let (within, socket) = (runtime.enter(), tokio::net::TcpSocket::new_v4().unwrap());
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let listener = socket.listen(4096).unwrap().into_std().unwrap();
+    listener.set_nonblocking(false).unwrap();
+    drop(within);
+    runtime.shutdown_background();
+    listener
 }
 
 fn accept(listener: &TcpListener, shared: &Arc<Shared>) {

@@ -1,0 +1,194 @@
+//! ganger and its peers on the same rows, one after another, each with a fresh folder and a fresh stand-in.
+//!
+//! Each peer is installed from PyPI into a virtual environment of its own, in `~/.cache/ganger-bench`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::measure::{Measured, measure, seconds};
+use crate::sandbox::Sandbox;
+use crate::stand_in::Answer;
+use crate::table::Table;
+
+const REPLY: &str = "A short summary.";
+const STARTS: usize = 5;
+
+struct Peer {
+    name: &'static str,
+    script: &'static str,
+    packages: &'static [&'static str],
+    is_durable: bool,
+}
+
+const BARE_LOOP: Peer = Peer {
+    name: "A bare asyncio loop",
+    script: "bare_loop",
+    packages: &["aiohttp==3.14.5"],
+    is_durable: false,
+};
+const PEERS: [Peer; 4] = [
+    BARE_LOOP,
+    Peer {
+        name: "OpenAI Agents SDK",
+        script: "with_agents_sdk",
+        packages: &["openai-agents==0.28.0"],
+        is_durable: false,
+    },
+    Peer {
+        name: "LangGraph",
+        script: "with_langgraph",
+        packages: &["langgraph==1.3.6", "langgraph-checkpoint-sqlite==3.1.2", "langchain-openai==1.8.11"],
+        is_durable: true,
+    },
+    Peer {
+        name: "Curator",
+        script: "with_curator",
+        packages: &["bespokelabs-curator==0.1.31"],
+        is_durable: true,
+    },
+];
+
+struct Work {
+    rows: usize,
+    latency: Duration,
+    workers: usize,
+}
+
+/// ganger is the contender with no peer.
+type Contender<'a> = Option<&'a Peer>;
+
+pub fn all() {
+    compare(&PEERS);
+}
+
+/// The quick comparison, for tuning.
+pub fn bare_loop() {
+    compare(&[BARE_LOOP]);
+}
+
+fn compare(peers: &[Peer]) {
+    peers.iter().for_each(Peer::install);
+    let contenders = Vec::from_iter([None].into_iter().chain(peers.iter().map(Some)));
+    rlimit::increase_nofile_limit(20_000).unwrap();
+
+    println!("One row, from start to exit: the median of {STARTS}.\n");
+    let table = Table::start(["", "Durable", "Time"]);
+    for contender in &contenders {
+        let one = Work { rows: 1, latency: Duration::ZERO, workers: 1 };
+        let mut times = [(); STARTS].map(|()| one.done_by(*contender).0.wall);
+        times.sort();
+        let is_durable = contender.is_none_or(|peer| peer.is_durable);
+        table.row([
+            name(*contender),
+            if is_durable { "yes" } else { "no" }.into(),
+            format!("{} ms", times[STARTS / 2].as_millis()),
+        ]);
+    }
+    Work { rows: 10_000, latency: Duration::ZERO, workers: 64 }.show(&contenders);
+    Work { rows: 2_000, latency: Duration::from_secs(1), workers: 500 }.show(&contenders);
+    // The others would take many minutes, as the table before shows.
+    Work { rows: 20_000, latency: Duration::from_secs(5), workers: 5_000 }.show(&contenders[..2]);
+}
+
+fn name(contender: Contender<'_>) -> String {
+    contender.map_or("ganger", |peer| peer.name).into()
+}
+
+impl Work {
+    fn show(&self, contenders: &[Contender<'_>]) {
+        let Self { rows, latency, workers } = *self;
+        let ideal = latency * rows.div_ceil(workers) as u32;
+        println!("\n{rows} rows whose replies take {latency:?}, {workers} at once.\n");
+        let table = Table::start(["", "Time", "Share of ideal", "CPU", "Peak memory", "Lost"]);
+        for contender in contenders {
+            let (run, lost) = self.done_by(*contender);
+            let share = format!("{:.0}%", 100.0 * ideal.div_duration_f64(run.wall));
+            let share = if ideal.is_zero() { "-".into() } else { share };
+            table.row([
+                name(*contender),
+                seconds(run.wall),
+                share,
+                run.cpu_cell(),
+                run.memory_cell(),
+                lost.to_string(),
+            ]);
+        }
+    }
+
+    /// Also counts the rows that did not come out.
+    fn done_by(&self, contender: Contender<'_>) -> (Measured, usize) {
+        let latency = self.latency;
+        let sandbox = Sandbox::new(move |_| Answer::text(REPLY).after(latency));
+        sandbox.provider.keep_no_calls();
+        let row = |n| json!({"text": format!("Review {n}: it arrived a day late, but it works well and the battery lasts.")});
+        sandbox.write("rows.jsonl", String::from_iter((0..self.rows).map(|n| format!("{}\n", row(n)))));
+        let (url, workers) = (sandbox.base_url(), self.workers.to_string());
+        let mut command = match contender {
+            Some(peer) => peer.command(&sandbox, &["rows.jsonl", &url, &workers]),
+            None => {
+                let mut map = sandbox.bare(&["map", "Summarize: {{text}}", "rows.jsonl", "-o", "out.jsonl"]);
+                map.args(["-m", "openai:gpt-4o-mini", "--base-url", &url, "-j", &workers]);
+                map
+            }
+        };
+        let run = measure(command.env("OPENAI_API_KEY", "dummy"));
+        // What a peer asks of the internet is turned away, and is no fault of ganger's.
+        if contender.is_some() {
+            sandbox.provider.take_strays();
+        }
+        let output = std::fs::read_to_string(sandbox.path("out.jsonl")).unwrap_or_default();
+        let is_right = |line: &&str| serde_json::from_str::<Value>(line).unwrap()["output"] == REPLY;
+        (run, self.rows - output.lines().filter(is_right).count())
+    }
+}
+
+impl Peer {
+    /// With uv, since pip takes many minutes to choose Curator's dependencies.
+    fn install(&self) {
+        let succeed =
+            |command: &mut Command| assert!(command.status().unwrap().success(), "{command:?} failed");
+        let tools = cache().join("uv");
+        if !tools.join("bin/uv").exists() {
+            succeed(Command::new("python3").args(["-m", "venv"]).arg(&tools));
+            succeed(Command::new(tools.join("bin/pip")).args(["install", "--quiet", "uv"]));
+        }
+        let uv = || Command::new(tools.join("bin/uv"));
+        succeed(uv().args(["venv", "--quiet", "--allow-existing", "--python", "python3"]).arg(self.home()));
+        succeed(uv().args(["pip", "install", "--quiet", "--python"]).arg(self.home()).args(self.packages));
+    }
+
+    fn command(&self, sandbox: &Sandbox, args: &[&str]) -> Command {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("bench/peers/{}.py", self.script));
+        let mut command = Command::new(self.home().join("bin/python"));
+        command
+            .arg(script)
+            .args(args)
+            .current_dir(sandbox.path("."))
+            .env_clear()
+            .env("HOME", sandbox.path(".."));
+        // No telemetry and no downloads. Whatever ignores that meets the stand-in as its proxy.
+        let offline = [
+            ("TELEMETRY_ENABLED", "false"),
+            ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+            ("HF_HUB_OFFLINE", "1"),
+        ];
+        command.envs(offline).env("HTTPS_PROXY", sandbox.provider.url()).env("NO_PROXY", "127.0.0.1");
+        // Its first start compiles its modules, which the median leaves out.
+        command
+            .env("CURATOR_DISABLE_RICH_DISPLAY", "1")
+            .env("PYTHONPYCACHEPREFIX", self.home().join("compiled"));
+        command
+    }
+
+    fn home(&self) -> PathBuf {
+        cache().join(self.script)
+    }
+}
+
+fn cache() -> PathBuf {
+    let usual = || std::env::home_dir().unwrap().join(".cache");
+    std::env::var_os("XDG_CACHE_HOME").map_or_else(usual, PathBuf::from).join("ganger-bench")
+}
