@@ -11,7 +11,6 @@ use super::interrupts::Interrupts;
 use super::session::{Session, Setup};
 use super::terminal::{self, inert};
 use super::{Exit, journal, launch};
-use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::git::{Changes, Repository};
 use crate::graph::Money;
@@ -33,7 +32,7 @@ pub(super) struct BuildArgs {
 
 pub(super) async fn build(args: BuildArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
-    let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
+    let settings = args.work.settings()?;
     let repository = Repository::around(Path::new("."))?;
     let draft = ready_plan(&args.plan, &repository)?;
     let title = draft.plan.title.clone().unwrap_or_else(|| args.plan.display().to_string());

@@ -31,23 +31,19 @@ pub(super) struct Destination {
 }
 
 impl Destination {
-    pub fn reading(inputs: &Inputs) -> Self {
+    /// For a new run, whose open inputs include a file that came as stdin.
+    pub fn new(inputs: &Inputs, file: Option<&Path>) -> Result<Self> {
         let absolute = inputs.paths().filter_map(|input| std::path::absolute(input).ok());
-        Self { file: None, inputs: absolute.map(|input| input.to_string_lossy().into_owned()).collect() }
+        let names = absolute.map(|input| input.to_string_lossy().into_owned()).collect();
+        Ok(Self { file: file.map(|file| checked(file, inputs.contains(file))).transpose()?, inputs: names })
     }
 
     /// Sends the rows to `file`, if one is given, and checks that they can go where they are going.
-    pub fn writing(mut self, file: Option<&Path>) -> Result<Self> {
-        let Some(file) = file.map(PathBuf::from).or(self.file) else {
-            return Ok(Self { file: None, ..self });
-        };
-        if self.inputs.iter().any(|input| same_file::is_same_file(input, &file).unwrap_or(false)) {
-            return Err(Self::is_an_input(&file));
-        }
-        OutputFormat::of(&file)?;
-        check_writable(&file)?;
-        self.file = Some(std::path::absolute(&file).unwrap_or(file));
-        Ok(self)
+    pub fn writing(self, file: Option<&Path>) -> Result<Self> {
+        let is_input =
+            |file| self.inputs.iter().any(|input| same_file::is_same_file(input, file).unwrap_or(false));
+        let file = file.or(self.file.as_deref()).map(|file| checked(file, is_input(file))).transpose()?;
+        Ok(Self { file, ..self })
     }
 
     /// Refuses more rows than the file can hold.
@@ -57,11 +53,6 @@ impl Destination {
 
     pub fn is_stdout(&self) -> bool {
         self.file.is_none()
-    }
-
-    pub fn is_an_input(file: &Path) -> Error {
-        Error::usage(format!("{} is an input, and an input is never overwritten", file.display()))
-            .with_hint("give -o another name")
     }
 
     pub fn has_no_rows() -> Error {
@@ -103,9 +94,18 @@ impl Destination {
     }
 }
 
-/// Whether a run's result is its rows, rather than one answer.
-pub(super) fn is_rows(pattern: &Pattern) -> bool {
-    matches!(pattern, Pattern::Map(map) if map.reduce.is_none())
+/// The absolute path of a file that rows may be written to.
+fn checked(file: &Path, is_an_input: bool) -> Result<PathBuf> {
+    if is_an_input {
+        return Err(Error::usage(format!(
+            "{} is an input, and an input is never overwritten",
+            file.display()
+        ))
+        .with_hint("give -o another name"));
+    }
+    OutputFormat::of(file)?;
+    check_writable(file)?;
+    Ok(std::path::absolute(file).unwrap_or_else(|_| file.into()))
 }
 
 pub(super) fn print_answer(pattern: &Pattern, answer: Option<&Value>) -> Result<()> {

@@ -82,7 +82,7 @@ impl Installed {
 }
 
 pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
-    let settings = Settings::load(args.flags(), args.config.as_deref())?;
+    let settings = args.settings()?;
     let mut checks = vec![Check::new("store", check_store())];
     match Hired::check(&settings).await.transpose() {
         // Its workers have the models.

@@ -30,7 +30,7 @@ pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
     } else if has_ended {
         let pattern = Pattern::from_stored(&record.pattern)?;
         let setup = serde_json::from_value::<Setup>(record.settings).ok();
-        if deliver::is_rows(&pattern) && setup.is_some_and(|setup| setup.destination.is_stdout()) {
+        if pattern.is_rows() && setup.is_some_and(|setup| setup.destination.is_stdout()) {
             deliver::print_rows(&run)?;
         } else {
             deliver::print_answer(&pattern, summary.result())?;

@@ -55,7 +55,7 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
         let setup: Setup = serde_json::from_value(record.settings)?;
         let written = setup.destination.writing(Some(file))?.export(&run, &pattern)?;
         terminal::say(&terminal::inert(&written.unwrap_or_default()));
-    } else if args.rows || deliver::is_rows(&pattern) {
+    } else if args.rows || pattern.is_rows() {
         deliver::print_rows(&run)?;
     } else if record.result.is_some() {
         deliver::print_answer(&pattern, record.result.as_ref())?;

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::session::Session;
 use super::{Exit, terminal};
 use crate::error::{Error, Result};
-use crate::journal::{Claim, Journal, NewRun, OwnedRun};
+use crate::journal::{AllowanceId, Claim, Journal, NewRun, OwnedRun};
 use crate::prompts::Overrides;
 use crate::text::one_line;
 use crate::tool::Grants;
@@ -31,8 +31,8 @@ pub(super) async fn start(
     let folder = std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned();
     let pattern = session.pattern.to_stored()?;
     // Each call to an MCP server means a run of its own.
-    let is_served = session.setup.settings.allowance()?.is_some();
-    let identity = identity.filter(|_| !session.is_dry_run && !is_served);
+    let allowance = session.setup.settings.allowance()?;
+    let identity = identity.filter(|_| !session.is_dry_run && allowance.is_none());
     let fingerprint =
         identity.map(|input| fingerprint(&session, journal, &(&folder, &pattern, input))).transpose()?;
     let new = NewRun {
@@ -43,17 +43,16 @@ pub(super) async fn start(
         settings: serde_json::to_value(&session.setup)?,
     };
     journal.sync_commits(false)?;
-    // What a run has merged is on its branch for as long as that exists, and must not be merged again.
-    let branch = session.pattern.branching().map(|branching| branching.branch.find_tip()).transpose()?;
-    if let (Some(None), Some(fingerprint)) = (&branch, &fingerprint) {
+    if let (true, Some(fingerprint)) = (session.pattern.lacks_its_branch()?, &fingerprint) {
         journal.release(fingerprint)?;
     }
     let run = match journal.claim(&new)? {
         Claim::New(run) => run,
         Claim::Continued(run) => {
             session.equip(&run).await?;
-            session.check(&run, branch.is_some())?;
-            if branch.is_some() {
+            let retries_failures = session.pattern.continues_when_finished();
+            session.check(&run, retries_failures)?;
+            if retries_failures {
                 run.write(|tx| tx.reopen_failed())?;
             }
             return session.work(run, "continuing unfinished run").await;
@@ -68,7 +67,7 @@ pub(super) async fn start(
             return session.rehearse(&run, false).map(Some);
         }
         session.check(&run, false)?;
-        publish(&session, &run).map(|()| None)
+        publish(&session, &run, allowance).map(|()| None)
     });
     if let Some(exit) = imported.transpose() {
         run.delete()?;
@@ -78,10 +77,10 @@ pub(super) async fn start(
 }
 
 /// Checks the limits of the runs above in the transaction that makes this one count against them.
-fn publish(session: &Session, run: &OwnedRun) -> Result<()> {
+fn publish(session: &Session, run: &OwnedRun, allowance: Option<AllowanceId>) -> Result<()> {
     run.write(|tx| {
         tx.adopt(&session.parent)?;
-        tx.draw_on(session.setup.settings.allowance()?)?;
+        tx.draw_on(allowance)?;
         let heritage = session.heritage(run, tx)?;
         if heritage.depth >= heritage.max_depth {
             let message = format!("this ganger is nested {} deep, which is the --max-depth", heritage.depth);

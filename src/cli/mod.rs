@@ -130,9 +130,12 @@ fn journal() -> Result<Journal> {
     Ok(journal)
 }
 
-/// The run with this id or start of one. `last` is never one that the caller's own runs started.
 fn find_run(name: &str) -> Result<Run> {
-    let journal = journal()?;
+    find_in(&journal()?, name)
+}
+
+/// The run with this id or start of one. `last` is never one that the caller's own runs started.
+fn find_in(journal: &Journal, name: &str) -> Result<Run> {
     let last = (name == "last").then(|| journal.last_of(&config::parent())).transpose()?.flatten();
     last.map_or_else(|| journal.find(name), Ok)
 }

@@ -7,6 +7,9 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::config::Settings;
+use crate::error::Result;
+
 /// Each is a setting, which `config` parses and checks.
 #[derive(Args, Serialize)]
 pub(super) struct WorkArgs {
@@ -166,6 +169,10 @@ pub(super) struct FleetArgs {
 }
 
 impl WorkArgs {
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::load(self.flags(), self.config.as_deref())
+    }
+
     pub fn flags(&self) -> BTreeMap<String, String> {
         flags(self)
     }

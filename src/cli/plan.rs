@@ -11,10 +11,9 @@ use super::interrupts::Interrupts;
 use super::session::{Session, Setup};
 use super::terminal::{self, inert};
 use super::{Exit, argument, journal, launch};
-use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::git::Repository;
-use crate::journal::{DEFAULT_MAX_TASKS, OwnedRun};
+use crate::journal::OwnedRun;
 use crate::pattern::planning::{Phase, Planning};
 use crate::pattern::{Listing, Pattern};
 use crate::plan::RepositoryFiles;
@@ -36,7 +35,7 @@ pub(super) struct PlanArgs {
 pub(super) async fn plan(args: PlanArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let request = argument::prompt(&args.request, "request")?;
-    let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
+    let settings = args.work.settings()?;
     let folder =
         std::path::absolute(&args.output).map_err(|cause| Error::unreadable(&args.output, &cause))?;
     // A plan's paths start from the top.
@@ -44,7 +43,7 @@ pub(super) async fn plan(args: PlanArgs) -> Result<Exit> {
     std::env::set_current_dir(repository.top())
         .map_err(|cause| Error::unreadable(repository.top(), &cause))?;
 
-    let most_subtasks = settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS as usize);
+    let most_subtasks = settings.max_tasks()?;
     let planning = Arc::new(Planning { request, folder, most_subtasks, files: Default::default() });
     let paths = vec![PathBuf::from(".")];
     let listing = Listing::of(&paths);

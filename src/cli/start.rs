@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::args::{MapArgs, RunArgs, WorkArgs};
+use super::args::{MapArgs, RunArgs};
 use super::argument::prompt;
 use super::deliver::Destination;
 use super::interrupts::Interrupts;
@@ -14,14 +14,13 @@ use super::session::{Session, Setup};
 use super::{Exit, check, journal};
 use crate::config::Settings;
 use crate::error::Result;
-use crate::journal::DEFAULT_MAX_TASKS;
 use crate::pattern::job::{JobInput, JobSpec};
 use crate::pattern::{Listing, MapInput, MapJob, Pattern, Role, Selection, Splitting, Supervise};
 use crate::record::Inputs;
 
 pub(super) async fn run(args: RunArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
-    let settings = settings(&args.work)?;
+    let settings = args.work.settings()?;
     if let Some(file) = &args.file {
         let job = check::read_job(file, &args.vars, &settings)?;
         // With no request, the first word is a path too.
@@ -34,7 +33,7 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
             Splitting::Never(args.role.unwrap_or_else(|| suited.into()))
         }
         (_, Some(count)) => Splitting::Exactly(count.into()),
-        (_, None) => Splitting::AtMost(settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS as usize)),
+        (_, None) => Splitting::AtMost(settings.max_tasks()?),
     };
     let supervise =
         Arc::new(Supervise { request: prompt(&args.request.unwrap_or_default(), "request")?, splitting });
@@ -72,7 +71,7 @@ async fn run_job(
 
 pub(super) async fn map(args: MapArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
-    let settings = settings(&args.work)?;
+    let settings = args.work.settings()?;
     let question = prompt(&args.prompt, "prompt")?;
     let reduce = args.reduce.as_deref().map(|reduce| prompt(reduce, "--reduce prompt")).transpose()?;
     let schema = args.answer.schema()?;
@@ -84,10 +83,7 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
         .iter()
         .map(|path| opening.as_ref().map_or_else(|| path.clone(), |opening| opening.relative(path)));
     let inputs = Inputs::open(&Vec::from_iter(named), args.read.into())?;
-    if let Some(output) = args.output.as_ref().filter(|output| inputs.contains(output)) {
-        return Err(Destination::is_an_input(output));
-    }
-    let destination = Destination::reading(&inputs).writing(args.output.as_deref())?;
+    let destination = Destination::new(&inputs, args.output.as_deref())?;
     let batch_size = args.batch_size.into();
     let grants = settings.grants()?;
     let branching = opening.as_ref().map(|opening| opening.branching.clone());
@@ -119,9 +115,4 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
         Ok([input.notes(), notes.unwrap_or_default()].concat())
     })
     .await
-}
-
-fn settings(args: &WorkArgs) -> Result<Settings> {
-    let settings = Settings::load(args.flags(), args.config.as_deref())?;
-    settings.adopt_prompts().map(|()| settings)
 }

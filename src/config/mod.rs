@@ -37,7 +37,7 @@ pub(crate) use parent::parent;
 pub(crate) use parse::duration as parse_duration;
 
 use crate::error::{Error, Result};
-use crate::journal::AllowanceId;
+use crate::journal::{AllowanceId, DEFAULT_MAX_TASKS};
 use crate::model::provider::parse_base_url;
 
 /// All the settings of one command, the strongest layer first.
@@ -141,6 +141,10 @@ impl Settings {
 
     pub fn count(&self, key: &str) -> Result<Option<usize>> {
         self.get(key, parse::positive)
+    }
+
+    pub fn max_tasks(&self) -> Result<usize> {
+        Ok(self.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS as usize))
     }
 
     pub fn text(&self, key: &str) -> Result<Option<String>> {

@@ -20,14 +20,9 @@ pub(crate) trait Expander: Send + Sync {
     }
 
     /// Looks at how some work turned out before that counts, and adds the tasks that follow from it.
-    fn review(
-        &self,
-        tx: &RunTx<'_>,
-        crew: &Crew,
-        task: &Task,
-        work: &Work,
-        outcome: &Outcome,
-    ) -> Result<Verdict>;
+    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
+        Ok(Verdict::Stands)
+    }
 
     /// Says what the run comes to, once every task has settled.
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion>;

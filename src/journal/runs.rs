@@ -110,10 +110,9 @@ impl Journal {
         self.select("SELECT key, id FROM runs WHERE phase = 'ready' ORDER BY key DESC LIMIT ?", [limit])
     }
 
-    /// Finds a run by its id, a unique prefix of it, or `last`.
+    /// Finds a run by its id, or a unique prefix of it.
     pub fn find(&self, name: &str) -> Result<Run> {
         let mut found = match name {
-            "last" => self.runs(1)?,
             "" => Vec::new(),
             _ => {
                 self.select("SELECT key, id FROM runs WHERE phase = 'ready' AND instr(id, ?) = 1", [name])?

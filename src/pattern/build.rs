@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::Role;
 use super::placeholder::plain;
-use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::engine::{Conclusion, Crew, Expander, Prepared};
 use crate::error::{Error, Result};
 use crate::git::Changes;
-use crate::graph::{Money, Need, NewTask, Outcome, Task, TaskState, dag};
+use crate::graph::{Money, Need, NewTask, Task, TaskState, dag};
 use crate::journal::{Edge, RunTx};
 use crate::plan::{Draft, FileSet, Subtask};
 use crate::prompts;
-use crate::worker::{Ask, Branching, Seat, Work};
+use crate::worker::{Ask, Branching, Seat};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Build {
@@ -134,10 +134,6 @@ impl Expander for Build {
         let ask = Role::assign(tx, &task.role, Ask::new(Seat::Worker, self.prompt(subtask)?))?;
         let title = format!("{}: {}", subtask.id, subtask.title);
         self.branching.work(tx, ask, &title, subtask.verify.clone()).map(Prepared::Work)
-    }
-
-    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
-        Ok(Verdict::Stands)
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

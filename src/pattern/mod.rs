@@ -34,8 +34,9 @@ pub(crate) use supervise::{Duty, Listing, Splitting, Supervise, Written, Written
 use crate::engine::Expander;
 use crate::error::{Error, Result};
 use crate::graph::Task;
-use crate::journal::RunTx;
+use crate::journal::{OwnedRun, RunTx};
 use crate::monitor::MonitorSummary;
+use crate::tool::Grants;
 use crate::worker::Branching;
 
 /// Goes up when a stored pattern would grow its graph in a way that older versions do not understand.
@@ -95,6 +96,45 @@ impl Pattern {
             Self::Map(map) => map.branching.as_ref(),
             _ => None,
         }
+    }
+
+    /// Whether the same command takes the run up even when it has finished, since nothing may be merged twice.
+    pub fn continues_when_finished(&self) -> bool {
+        self.branching().is_some()
+    }
+
+    /// Whether its branch is not there, and so neither is anything that an earlier run merged.
+    pub fn lacks_its_branch(&self) -> Result<bool> {
+        self.branching().map_or(Ok(false), |branching| Ok(branching.branch.find_tip()?.is_none()))
+    }
+
+    /// Whether its tasks cost this machine so little that many more can run at once.
+    pub fn is_light(&self) -> bool {
+        matches!(self, Self::Map(map) if map.branching.is_none())
+    }
+
+    /// Whether a run's result is its rows, rather than one answer.
+    pub fn is_rows(&self) -> bool {
+        matches!(self, Self::Map(map) if map.reduce.is_none())
+    }
+
+    /// What its workers may do, given what the user allows.
+    pub fn grants(&self, allowed: Grants) -> Grants {
+        match self {
+            Self::Plan(_) => Grants { web: allowed.web, ..Grants::default() },
+            _ if self.branching().is_some() => allowed.with_write().with_shell(),
+            _ => allowed,
+        }
+    }
+
+    /// Whether it keeps files that the user may edit while it runs.
+    pub fn keeps_files(&self) -> bool {
+        matches!(self, Self::Plan(_))
+    }
+
+    /// Makes any such files and the run agree.
+    pub fn sync_files(&self, run: &OwnedRun) -> Result<()> {
+        if let Self::Plan(planning) = self { planning.sync(run) } else { Ok(()) }
     }
 
     pub fn expander(&self) -> Arc<dyn Expander> {

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Role;
-use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::engine::{Conclusion, Crew, Expander, Prepared};
 use crate::error::Result;
-use crate::graph::{NewTask, Outcome, Task, TaskState};
+use crate::graph::{NewTask, Task, TaskState};
 use crate::journal::RunTx;
 use crate::model::Schema;
 use crate::worker::{Ask, Seat, Work};
@@ -34,10 +34,6 @@ impl Expander for Spawn {
     fn prepare(&self, _: &RunTx<'_>, _: &Crew, _: &Task) -> Result<Prepared> {
         let ask = Ask { schema: self.schema.clone(), ..Ask::new(Seat::Worker, self.prompt.clone()) };
         Ok(Prepared::Work(Work::Ask(ask)))
-    }
-
-    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
-        Ok(Verdict::Stands)
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

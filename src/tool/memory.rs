@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Caller, Tool, tool};
+use super::{Caller, Tool, tool, unblocked};
 use crate::error::Result;
 
 /// The tag of an entry that says what a task is to do.
@@ -200,11 +200,4 @@ fn show(entry: &MemoryEntry) -> String {
     let MemoryEntry { author, content, importance, .. } = entry;
     let task = entry.task.as_ref().map(|task| format!(" on {task}")).unwrap_or_default();
     format!("[{author}{task}; importance {importance}; tags: {}]\n{content}", entry.tags.join(", "))
-}
-
-async fn unblocked<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T, String> {
-    let done = tokio::task::spawn_blocking(work).await.map_err(|cause| cause.to_string())?;
-    done.map_err(|error| error.to_string())
 }

@@ -21,6 +21,7 @@ pub use typed::{FunctionTool, tool};
 pub use workspace::Grants;
 pub(crate) use workspace::Workspace;
 
+use crate::blocking;
 use crate::model::ToolSpec;
 
 /// The tools that every role gets.
@@ -75,4 +76,12 @@ impl Extend<Arc<dyn Tool>> for Toolbox {
     fn extend<T: IntoIterator<Item = Arc<dyn Tool>>>(&mut self, tools: T) {
         self.0.extend(tools.into_iter().map(|tool| (tool.spec().name, tool)));
     }
+}
+
+/// Runs a tool's `work` on a thread that may block. Whatever goes wrong is told to the model.
+async fn unblocked<T: Send + 'static, E: ToString>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, String> {
+    let done = blocking::run(|| Ok(work().map_err(|fault| fault.to_string()))).await;
+    done.map_err(|crash| crash.to_string())?
 }

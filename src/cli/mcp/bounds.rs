@@ -71,7 +71,7 @@ impl Grant {
 impl Bounds {
     /// Checks every option now, so that the user hears of a mistake, and not the caller.
     pub fn new(args: McpArgs) -> Result<Self> {
-        let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
+        let settings = args.work.settings()?;
         if settings.is_on("dry_run")? {
             return Err(Error::usage("an MCP server has no dry run")
                 .with_hint("drop --dry-run; `ganger doctor` shows the settings in force"));

@@ -53,7 +53,7 @@ pub(super) fn page(server: &Server, call: ResultsCall) -> Result<Value> {
     let RunRecord { pattern, result, status, .. } = run.record()?;
     let pattern = Pattern::from_stored(&pattern)?;
     let part = call.part.unwrap_or(match (&pattern, &result) {
-        (Pattern::Map(_), _) if result.is_none() || deliver::is_rows(&pattern) => Part::Rows,
+        (Pattern::Map(_), _) if result.is_none() || pattern.is_rows() => Part::Rows,
         (_, Some(_)) => Part::Answer,
         (_, None) => Part::Tasks,
     });

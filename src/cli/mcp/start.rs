@@ -12,7 +12,6 @@ use super::command::Ganger;
 use crate::config;
 use crate::error::{Error, Result};
 use crate::git::Repository;
-use crate::journal::DEFAULT_MAX_TASKS;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -62,7 +61,7 @@ pub(super) struct PlanCall {
 
 pub(super) async fn run(server: &Server, call: RunCall) -> Result<Value> {
     let bounds = &server.bounds;
-    let most = bounds.settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS as usize);
+    let most = bounds.settings.max_tasks()?;
     if let Some(tasks) = call.tasks.filter(|tasks| !(1..=most).contains(tasks)) {
         return Err(Error::usage(format!(
             "this server splits a request into 1 to {most} tasks, not {tasks}"

@@ -11,6 +11,7 @@ use super::deliver::Destination;
 use super::fleet::Hired;
 use super::interrupts::Interrupts;
 use super::progress::Verbosity;
+use super::signals::Signaller;
 use super::{Exit, estimate, questions, terminal};
 use crate::config::{self, Equipment, Extras, Kit, Settings};
 use crate::engine::{Answering, Engine, Estimate};
@@ -19,7 +20,6 @@ use crate::graph::{Progress, trace};
 use crate::journal::{Journal, OwnedRun, Parent, Run, RunTx};
 use crate::pattern::planning::Phase;
 use crate::pattern::{Pattern, Role};
-use crate::tool::Grants;
 use crate::worker::Heritage;
 
 /// Files that the process needs open besides a connection for each worker.
@@ -70,6 +70,7 @@ pub(super) struct Session {
     pub parent: Parent,
     fleet: Option<Hired>,
     equipment: Option<Equipment>,
+    signaller: Option<Signaller>,
     pub is_dry_run: bool,
     place: Place,
     prints_json: bool,
@@ -81,11 +82,10 @@ impl Session {
     pub fn new(setup: Setup, pattern: Pattern, interrupts: Interrupts) -> Result<Self> {
         let settings = &setup.settings;
         settings.adopt_prompts()?;
-        let is_light = matches!(pattern, Pattern::Map(_)) && pattern.branching().is_none();
         let mut engine =
-            settings.engine_with(is_light, &Extras::of(&pattern, &setup.agent_args, settings)?)?;
+            settings.engine_with(pattern.is_light(), &Extras::of(&pattern, &setup.agent_args, settings)?)?;
         let fleet = Hired::for_run(&setup, &pattern, &mut engine)?;
-        engine.tells_of_ends = settings.text("signals")?.is_some() || matches!(pattern, Pattern::Plan(_));
+        engine.tells_of_ends = settings.text("signals")?.is_some() || pattern.keeps_files();
         engine.answering = match (settings.is_on("yes")?, questions::has_someone_to_ask()) {
             (true, _) => Answering::Assumed,
             (false, true) => Answering::Now,
@@ -100,16 +100,11 @@ impl Session {
         };
         let (is_dry_run, prints_json) = (settings.is_on("dry_run")?, settings.is_on("json")?);
         let mut kit = settings.kit(&setup.paths)?;
-        if pattern.branching().is_some() {
-            kit.grants = kit.grants.with_write().with_shell();
-        }
+        kit.grants = pattern.grants(kit.grants);
         let is_embedded = engine.crew.worker.name().split(':').next() == Some("local");
         kit.has_memory = !is_embedded || kit.pool.is_some();
         kit.has_user = !is_embedded;
         kit.is_for_fleet = fleet.is_some();
-        if matches!(pattern, Pattern::Plan(_)) {
-            kit.grants = Grants { web: kit.grants.web, ..Grants::default() };
-        }
         for delegate in
             engine.crew.members().filter_map(|member| member.delegate()).filter(|_| fleet.is_none())
         {
@@ -125,6 +120,7 @@ impl Session {
             parent: config::parent(),
             fleet,
             equipment: None,
+            signaller: None,
             is_dry_run,
             place,
             prints_json,
@@ -138,7 +134,8 @@ impl Session {
         let record = run.record()?;
         let earlier: Setup = serde_json::from_value(record.settings)?;
         let setup = Setup { settings: earlier.settings.reloaded()?, ..earlier };
-        let session = Self::new(setup, Pattern::from_stored(&record.pattern)?, interrupts)?;
+        let mut session = Self::new(setup, Pattern::from_stored(&record.pattern)?, interrupts)?;
+        session.open_signals(run)?;
         Ok(Self { place: Place::Background, ..session })
     }
 
@@ -185,8 +182,8 @@ impl Session {
     }
 
     /// The last chance to stop before anything is downloaded or spent.
-    pub fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
-        self.signaller(run)?;
+    pub fn check(&mut self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
+        self.open_signals(run)?;
         let mut agents = self.engine.crew.members().filter_map(|member| Some(&member.delegate()?.agent));
         if let Some(agent) = agents.find(|agent| self.engine.limits.budget.is_set() && !agent.reports_usage())
         {
@@ -212,6 +209,12 @@ impl Session {
         if estimate::agree_to_wait(&estimate, self.setup.settings.is_on("yes")?)? {
             run.write(|tx| tx.set_fact(AGREED_TO_WAIT, &true))?;
         }
+        Ok(())
+    }
+
+    fn open_signals(&mut self, run: &Run) -> Result<()> {
+        let folder = self.setup.settings.text("signals")?;
+        self.signaller = folder.map(|folder| Signaller::create(folder.as_ref(), &run.id)).transpose()?;
         Ok(())
     }
 

@@ -20,9 +20,9 @@ impl Observer<'_> {
         match (event, &self.conversation) {
             (Event::TaskEnded(task), _) => {
                 self.signaller.iter_mut().for_each(|signaller| signaller.signal(&task));
-                if let (Pattern::Plan(planning), Role::SUPERVISOR) = (self.pattern, &*task.role) {
+                if task.role == Role::SUPERVISOR {
                     // A file may be half edited. If it is still unreadable when the run ends, that is said then.
-                    _ = planning.sync(self.run);
+                    _ = self.pattern.sync_files(self.run);
                 }
             }
             (Event::QuestionsOpen, Some(conversation)) => {

@@ -32,7 +32,7 @@ impl Session {
             tx.begin()?;
             tx.progress()
         })?;
-        let mut signaller = self.signaller(&run)?;
+        let mut signaller = self.signaller.take();
         signaller.iter_mut().try_for_each(|signaller| signaller.catch_up(&run))?;
         self.announce(&run, opening, progress);
         if self.place == Place::Detached {
@@ -68,26 +68,22 @@ impl Session {
         started: Instant,
     ) -> Result<Exit> {
         let prints = self.place == Place::Here;
-        let streams_rows = prints
-            && !self.prints_json
-            && self.setup.destination.is_stdout()
-            && deliver::is_rows(&self.pattern);
+        let streams_rows =
+            prints && !self.prints_json && self.setup.destination.is_stdout() && self.pattern.is_rows();
         let rows = streams_rows.then(|| RowStream::start(Run::clone(&run), self.interrupts.stop.clone()));
         run.journal.sync_commits(true)?;
         let ending = self.drive(&run, progress, signaller).await;
         run.journal.sync_commits(false)?;
         self.unequip().await;
         let ending = ending?;
-        if let Pattern::Plan(planning) = &self.pattern {
-            planning.sync(&run)?;
-        }
+        self.pattern.sync_files(&run)?;
 
         let summary = Summary::of(&run)?;
         match rows {
             Some(rows) => rows.finish(&ending)?,
             None => self.deliver(&run, &ending, &summary)?,
         }
-        if matches!(ending, Ending::Finished { .. }) && self.pattern.branching().is_none() {
+        if matches!(ending, Ending::Finished { .. }) && !self.pattern.continues_when_finished() {
             run.write(|tx| tx.mark_delivered())?;
         }
         if let (Some(fleet), Ending::Finished { .. } | Ending::Cancelled) = (&self.fleet, &ending) {
@@ -95,7 +91,8 @@ impl Session {
         }
         // It goes only if no worktree is left in it.
         _ = std::fs::remove_dir(run.worktrees());
-        if let (Pattern::Map(_), Some(branching)) = (&self.pattern, self.pattern.branching())
+        if let Pattern::Map(map) = &self.pattern
+            && let Some(branching) = &map.branching
             && self.verbosity != Verbosity::Quiet
         {
             terminal::say(&terminal::inert(&branch::closing(&run, branching)?));
@@ -152,14 +149,6 @@ impl Session {
         if let Some(equipment) = self.equipment.take() {
             equipment.servers.stop().await;
         }
-    }
-
-    pub(super) fn signaller(&self, run: &Run) -> Result<Option<Signaller>> {
-        self.setup
-            .settings
-            .text("signals")?
-            .map(|folder| Signaller::create(folder.as_ref(), &run.id))
-            .transpose()
     }
 
     fn deliver(&self, run: &Run, ending: &Ending, summary: &Summary) -> Result<()> {

@@ -42,7 +42,7 @@ impl Store {
         body: impl FnOnce(&Run) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
         let name = name?.0;
-        self.with_journal(move |journal| match journal.find(&name) {
+        self.with_journal(move |journal| match crate::cli::find_in(journal, &name) {
             Ok(run) => body(&run),
             Err(error) if error.kind() == ErrorKind::Usage => Err(Refusal::new(StatusCode::NOT_FOUND, error)),
             Err(error) => Err(error.into()),

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{LISTING, Listing, Supervise, add_subtask};
-use crate::engine::{Conclusion, Crew, Expander, Prepared, Verdict};
+use crate::engine::{Conclusion, Crew, Expander, Prepared};
 use crate::error::{Error, Result};
-use crate::graph::{Need, NewTask, Outcome, Task, TaskId, TaskState, dag};
+use crate::graph::{Need, NewTask, Task, TaskId, TaskState, dag};
 use crate::journal::{Edge, RunTx};
 use crate::pattern::Role;
 use crate::worker::{Invocation, Work};
@@ -106,10 +106,6 @@ impl Expander for Written {
             invocation.input = Value::Array(results.collect::<Result<_>>()?);
         }
         Ok(Prepared::Work(Work::Invoke(invocation)))
-    }
-
-    fn review(&self, _: &RunTx<'_>, _: &Crew, _: &Task, _: &Work, _: &Outcome) -> Result<Verdict> {
-        Ok(Verdict::Stands)
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use self::scope::Scope;
-use super::{FunctionTool, Tool, Workspace, tool};
+use super::{FunctionTool, Tool, Workspace, tool, unblocked};
 
 /// The most text that one call returns.
 const MAX_OUTPUT_BYTES: usize = 100_000;
@@ -52,9 +52,6 @@ fn blocking<A: DeserializeOwned + JsonSchema + Send + 'static>(
     let scope = Arc::clone(scope);
     tool(name, description, move |arguments, _| {
         let scope = Arc::clone(&scope);
-        async move {
-            let done = tokio::task::spawn_blocking(move || work(&scope, arguments)).await;
-            done.map_err(|cause| format!("the tool broke down: {cause}"))?
-        }
+        unblocked(move || work(&scope, arguments))
     })
 }

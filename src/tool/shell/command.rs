@@ -20,8 +20,9 @@ use super::policy::Policy;
 use super::process::{self, SH, TIME_LIMIT};
 #[cfg(not(target_os = "linux"))]
 use super::seatbelt::Sandbox;
-use crate::tool::{Grants, Tool, Workspace, tool};
-use crate::{Error, Result};
+use crate::blocking;
+use crate::error::{Error, Result};
+use crate::tool::{Grants, Tool, Workspace, tool, unblocked};
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
@@ -47,8 +48,7 @@ pub(super) fn shell(workspace: &Workspace, host: &Host) -> Result<Arc<dyn Tool>>
 }
 
 pub(super) async fn check(workspace: Workspace, script: String) -> Result<Result<String, String>> {
-    let shell = tokio::task::spawn_blocking(move || Shell::new(&workspace, &Host::current())).await;
-    let shell = shell.map_err(|cause| Error::system(format!("cannot set up the sandbox: {cause}")))??;
+    let shell = blocking::run(move || Shell::new(&workspace, &Host::current())).await?;
     let ended = Arc::new(shell).run(script).await;
     Ok(ended.and_then(|(output, has_succeeded)| if has_succeeded { Ok(output) } else { Err(output) }))
 }
@@ -72,9 +72,8 @@ impl Shell {
 
     async fn run(self: Arc<Self>, script: String) -> Result<(String, bool), String> {
         let shell = Arc::clone(&self);
-        let command = tokio::task::spawn_blocking(move || shell.prepare(&script))
+        let command = unblocked(move || shell.prepare(&script))
             .await
-            .unwrap_or_else(|cause| Err(cause.into()))
             .map_err(|cause| format!("cannot set up the sandbox: {cause}"))?;
         process::run(command).await
     }
