@@ -3,16 +3,14 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
+use super::code_page::guess_code_page;
 use super::source::{Converted, Source};
 use super::{MAX_RECORD_BYTES, MAX_RECORD_MIB, ReadOptions};
 use crate::error::{Error, Result};
 
-const CHUNK_BYTES: usize = 64 << 10;
-/// The detector is slow, and has made up its mind long before this much.
-const DETECTOR_BYTES: usize = 1 << 20;
+pub(super) const CHUNK_BYTES: usize = 64 << 10;
 
 /// An input whose encoding is settled.
 pub(super) struct TextFile<'a> {
@@ -98,49 +96,6 @@ impl<'a> TextFile<'a> {
             .with_hint("split it, or check that --input-format is right for this file")
             .at(self.place(line))
     }
-}
-
-/// The code page of a file that has no byte-order mark and is not UTF-8.
-fn guess_code_page(file: File) -> io::Result<Option<&'static Encoding>> {
-    let mut bytes = BufReader::with_capacity(CHUNK_BYTES, file);
-    let start = bytes.fill_buf()?;
-    if Encoding::for_bom(start).is_some() || start.contains(&0) {
-        return Ok(None);
-    }
-    let mut evidence = Vec::new();
-    let (mut valid, mut invalid) = (0, 0);
-    let mut piece = Vec::new();
-    // Pieces end at a line break where there is one, so as not to cut a character in two.
-    while evidence.len() < DETECTOR_BYTES && read_piece(&mut bytes, &mut piece)? {
-        if piece.is_ascii() || str::from_utf8(&piece).is_ok() {
-            valid += piece.iter().filter(|byte| **byte >= 0xc0).count();
-            continue;
-        }
-        for chunk in piece.utf8_chunks() {
-            valid += chunk.valid().bytes().filter(|byte| *byte >= 0xc0).count();
-            invalid += usize::from(!chunk.invalid().is_empty());
-        }
-        evidence.extend_from_slice(&piece);
-    }
-    // UTF-8 with a few bad bytes is damaged, not a code page: reading it as one would garble the rest.
-    if invalid <= valid {
-        return Ok(None);
-    }
-    // A few symbols such as `©` and `£` show no language, and the commonest code page is the best bet.
-    if (0x80..=0xff).filter(|byte| evidence.contains(byte)).count() <= 3 {
-        return Ok(Some(WINDOWS_1252));
-    }
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&evidence, false);
-    Ok(Some(detector.guess(None, Utf8Detection::Deny)))
-}
-
-fn read_piece(bytes: &mut BufReader<File>, piece: &mut Vec<u8>) -> io::Result<bool> {
-    piece.clear();
-    piece.extend_from_slice(bytes.fill_buf()?);
-    bytes.consume(piece.len());
-    io::Read::take(bytes, CHUNK_BYTES as u64).read_until(b'\n', piece)?;
-    Ok(!piece.is_empty())
 }
 
 /// One pass over a [`TextFile`]. A line ends with LF, CRLF or CR, and nothing else.
@@ -280,7 +235,7 @@ mod tests {
             assert_eq!(read("a.csv", bytes).fields(), expected);
         }
 
-        let guessed = read("a.csv", WINDOWS_1252.encode(table).0);
+        let guessed = read("a.csv", encoding_rs::WINDOWS_1252.encode(table).0);
         assert_eq!(guessed.fields(), expected);
         assert!(guessed.notes("read as windows-1252"));
 
@@ -292,7 +247,8 @@ mod tests {
     #[test]
     fn a_code_page_is_told_by_its_language_or_else_taken_as_western() {
         let russian = "Очень хороший телефон, всем советую";
-        for (encoding, text) in [(encoding_rs::WINDOWS_1251, russian), (WINDOWS_1252, "£5 ©")] {
+        for (encoding, text) in [(encoding_rs::WINDOWS_1251, russian), (encoding_rs::WINDOWS_1252, "£5 ©")]
+        {
             assert_eq!(read("a.txt", encoding.encode(text).0).records[0].fields["text"], text);
         }
     }
