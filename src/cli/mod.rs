@@ -34,6 +34,8 @@ mod stats;
 mod summary;
 mod telemetry;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod ui;
 

@@ -157,7 +157,7 @@ impl Standing {
     }
 
     /// It always holds the whole task, since the CLI may have lost the conversation.
-    fn prompt(&self, ask: &Ask) -> crate::Result<String> {
+    fn prompt(&self, ask: &Ask) -> crate::error::Result<String> {
         if ask.system.is_none() && ask.schema.is_none() && self.conversation.is_none() && self.fault.is_none()
         {
             return Ok(ask.prompt.clone());

@@ -57,6 +57,7 @@ mod guard;
 mod job_examples;
 #[cfg(unix)]
 mod job_files;
+mod layers;
 mod library;
 mod library_examples;
 mod library_limits;

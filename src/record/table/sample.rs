@@ -37,7 +37,7 @@ impl Sample {
         if quotes_mattered && quoted.rows.len() > 2 { Self { quotes_fit: false, ..quoted } } else { plain }
     }
 
-    fn fill(&mut self, mut rows: Rows<'_>) -> crate::Result<()> {
+    fn fill(&mut self, mut rows: Rows<'_>) -> crate::error::Result<()> {
         let mut cells = Cells::default();
         let mut bytes = 0;
         while self.rows.len() < MAX_ROWS

@@ -83,7 +83,7 @@ fn document_text(file: File, name: &str, extension: &str) -> io::Result<String> 
         .and_then(|inputs| {
             inputs.read(&mut |record| {
                 text.extend(record.fields.get("text").and_then(|text| text.as_str()));
-                record.problem.map_or(Ok(()), |problem| Err(crate::Error::usage(problem)))
+                record.problem.map_or(Ok(()), |problem| Err(crate::error::Error::usage(problem)))
             })
         })
         .map_err(|cause| io::Error::other(renamed(&cause.to_string())))?;

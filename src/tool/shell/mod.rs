@@ -22,7 +22,7 @@ mod tests;
 use std::sync::Arc;
 
 use super::{Tool, Workspace};
-use crate::Result;
+use crate::error::Result;
 
 /// `shell`, if it is granted. A sandbox that cannot be enforced is an error, unless the user turned it off.
 pub(crate) fn tools(workspace: &Arc<Workspace>) -> Result<Vec<Arc<dyn Tool>>> {
@@ -32,7 +32,7 @@ pub(crate) fn tools(workspace: &Arc<Workspace>) -> Result<Vec<Arc<dyn Tool>>> {
     #[cfg(unix)]
     return Ok(vec![command::shell(workspace, &environment::Host::current())?]);
     #[cfg(not(unix))]
-    Err(crate::Error::usage("workers can run commands only on Linux and macOS")
+    Err(crate::error::Error::usage("workers can run commands only on Linux and macOS")
         .with_hint("take shell out of --allow"))
 }
 
@@ -41,7 +41,7 @@ pub(crate) async fn check(workspace: Workspace, script: String) -> Result<Result
     #[cfg(unix)]
     return command::check(workspace, script).await;
     #[cfg(not(unix))]
-    Err(crate::Error::usage("commands run only on Linux and macOS"))
+    Err(crate::error::Error::usage("commands run only on Linux and macOS"))
 }
 
 /// The well-known files of credentials on this machine, which no tool may read.

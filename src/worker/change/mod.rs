@@ -195,7 +195,7 @@ fn describe(changes: &Changes) -> String {
     json!(changes).to_string()
 }
 
-fn refused(error: crate::Error) -> Failure {
+fn refused(error: crate::error::Error) -> Failure {
     let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
     Failure::new(FailureKind::Refused, format!("{error}{hint}"))
 }

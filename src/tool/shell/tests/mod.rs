@@ -13,8 +13,8 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::json;
 
 use super::environment::Host;
+use crate::error::{ErrorKind, Result};
 use crate::tool::{Caller, Grants, Tool, Workspace};
-use crate::{ErrorKind, Result};
 
 const READ: Grants = Grants { shell: true, write: false, web: false, unsandboxed: false };
 const WRITE: Grants = Grants { write: true, ..READ };
