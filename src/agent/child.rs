@@ -58,6 +58,7 @@ impl Child {
             arguments: command.collect(),
             folder: turn.folder.into(),
             variables: [turn.variables.clone(), variables].concat(),
+            withheld: Vec::new(),
             has_input: true,
             lock: Some(turn.lock.clone()),
         })?;

@@ -15,6 +15,8 @@ pub(crate) struct Launch {
     pub folder: PathBuf,
     /// On top of ganger's own environment.
     pub variables: Vec<(OsString, OsString)>,
+    /// The names of those in ganger's own environment that it is not to inherit.
+    pub withheld: Vec<OsString>,
     /// Whether stdin is a pipe, rather than `/dev/null`.
     pub has_input: bool,
     /// A file, created if need be, that is locked from before the program starts until its tree is gone. So

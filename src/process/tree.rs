@@ -94,6 +94,9 @@ mod system {
             line.set_nonblocking(true)?;
             command.arg0(guard::NAME).arg(guard::ARGUMENT).arg(far_end.as_raw_fd().to_string());
             command.arg(lock).arg(program).arg(&launch.program).args(&launch.arguments);
+            for name in &launch.withheld {
+                command.env_remove(name);
+            }
             command.current_dir(&launch.folder).envs(launch.variables.iter().cloned()).process_group(0);
             command.stdin(if launch.has_input { Stdio::piped() } else { Stdio::null() });
             command.stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -134,6 +134,7 @@ impl Script {
                 .chain(site.heritage.variables(assignment))
                 .chain(given)
                 .collect(),
+            withheld: std::env::vars_os().map(|(name, _)| name).filter(is_of_a_job).collect(),
             has_input: false,
             lock: Some(desk.lock()),
         })
@@ -151,6 +152,13 @@ impl Script {
         schema.check(&json).map_err(|fault| passing(format!("its output breaks the schema: {fault}")))?;
         Ok(json)
     }
+}
+
+/// Whether the variable holds one of a job's values. Those of a job above this one would pass for its own.
+fn is_of_a_job(name: &OsString) -> bool {
+    let name = name.to_string_lossy();
+    matches!(&*name, "GANGER_ITEM" | "GANGER_INDEX")
+        || ["GANGER_ITEM_", "GANGER_RESULT_", "GANGER_VAR_"].iter().any(|start| name.starts_with(start))
 }
 
 /// Worth another attempt, if the task has retries.

@@ -79,3 +79,20 @@ fn a_parent_from_another_tool_is_no_orphan_and_its_trace_is_joined() {
     assert_eq!(sandbox.query(&format!("SELECT parent_event_id {DELEGATIONS}")), ["evt-7"]);
     sandbox.ganger(&["audit"]).exits(0);
 }
+
+#[test]
+fn a_job_within_a_job_sees_none_of_the_outer_ones_values() {
+    let sandbox = Sandbox::new(diligent).with_rows(1).with_job(
+        r#"vars = {outer = "1", both = "outer"}
+        task = [{id = "a", command = "echo 1"},
+            {id = "b", needs = ["a"], for_each = "rows.csv", command = "env > outer; ganger run -f inner.toml"}]"#,
+    );
+    sandbox.write("inner.toml", "vars = {both = 'inner'}\ntask = [{id = 'c', command = 'env > inner'}]");
+    sandbox.among_agents(&["run", "-f", "job.toml"]).finish().exits(0);
+    let (outer, inner) = (sandbox.read("outer"), sandbox.read("inner"));
+    for name in ["ITEM", "ITEM_TEXT", "INDEX", "RESULT_A", "VAR_OUTER"].map(|name| format!("GANGER_{name}="))
+    {
+        assert!(outer.contains(&name) && !inner.contains(&name), "{name}");
+    }
+    assert!(inner.contains("GANGER_VAR_BOTH=inner"));
+}

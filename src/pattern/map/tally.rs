@@ -10,6 +10,7 @@ use super::plain;
 use crate::error::Result;
 use crate::journal::RunTx;
 use crate::model::Schema;
+use crate::text::counted;
 
 /// Bounds the walk through a schema that refers to itself.
 const DEEPEST: usize = 8;
@@ -130,7 +131,10 @@ impl fmt::Display for Tally {
             .collect();
         if let Some(Numbers { count, sum, min, max }) = self.numbers {
             let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
-            figures.push(format!("sum {sum}, mean {mean}, min {min}, max {max}, from {count} values"));
+            figures.push(format!(
+                "sum {sum}, mean {mean}, min {min}, max {max}, from {}",
+                counted(count, "value")
+            ));
         }
         write!(f, "{}: {}", self.field, figures.join(", "))
     }
