@@ -1,7 +1,6 @@
 //! An `[mcp.NAME]` table, and what it comes to once it is checked and the environment is read.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::ffi::OsString;
 
 use reqwest::Url;
@@ -13,6 +12,9 @@ use crate::error::{Error, Result};
 const INHERITED: [&str; 9] = ["HOME", "LANG", "LC_ALL", "LOGNAME", "PATH", "SHELL", "TMPDIR", "TZ", "USER"];
 /// A shorter value is a setting such as `1`, and hiding it would garble the text around it.
 const SHORTEST_SECRET: usize = 8;
+
+/// Looks a variable up in ganger's own environment.
+pub(super) type Environment = fn(&str) -> Option<OsString>;
 
 /// One server, as the user's config gives it.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -54,12 +56,13 @@ pub(super) struct Program {
 }
 
 impl McpConfig {
-    pub(super) fn launch(&self, name: &str) -> Result<Launch> {
+    pub(super) fn launch(&self, name: &str, environment: Environment) -> Result<Launch> {
         let placed = |error: Error| error.at(format_args!("[mcp.{name}]"));
-        let transport = self.transport().map_err(placed)?;
-        let key = self.key_env.as_deref().map(key).transpose().map_err(placed)?;
+        let transport = self.transport(environment).map_err(placed)?;
+        let key =
+            self.key_env.as_deref().map(|variable| key(variable, environment)).transpose().map_err(placed)?;
 
-        let passed = self.pass_env.iter().filter_map(|variable| env::var(variable).ok());
+        let passed = self.pass_env.iter().filter_map(|variable| environment(variable)?.into_string().ok());
         let mut secrets: Vec<_> = passed.chain(self.env.values().cloned()).chain(key.clone()).collect();
         if let Transport::Http(url) = &transport {
             secrets.extend(url.password().into_iter().chain(url.query()).map(str::to_owned));
@@ -67,12 +70,12 @@ impl McpConfig {
         Ok(Launch { name: name.to_owned(), transport, key, secrets })
     }
 
-    fn transport(&self) -> Result<Transport> {
+    fn transport(&self, environment: Environment) -> Result<Transport> {
         match (self.command.as_deref(), &self.url) {
             (Some([name, arguments @ ..]), None) => Ok(Transport::Stdio(Program {
                 name: name.clone(),
                 arguments: arguments.to_vec(),
-                variables: self.variables(),
+                variables: self.variables(environment),
             })),
             (None, Some(_)) if !self.env.is_empty() || !self.pass_env.is_empty() => {
                 Err(Error::usage("`env` and `pass_env` do not reach a server at a `url`")
@@ -90,16 +93,18 @@ impl McpConfig {
         }
     }
 
-    fn variables(&self) -> BTreeMap<String, OsString> {
+    fn variables(&self, environment: Environment) -> BTreeMap<String, OsString> {
         let named = self.pass_env.iter().chain(&self.key_env).map(String::as_str);
         let inherited =
-            INHERITED.into_iter().chain(named).filter_map(|name| Some((name.to_owned(), env::var_os(name)?)));
+            INHERITED.into_iter().chain(named).filter_map(|name| Some((name.to_owned(), environment(name)?)));
         inherited.chain(self.env.iter().map(|(name, value)| (name.clone(), value.into()))).collect()
     }
 }
 
-fn key(variable: &str) -> Result<String> {
-    let key = env::var(variable).ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+fn key(variable: &str, environment: Environment) -> Result<String> {
+    let key = environment(variable)
+        .and_then(|key| Some(key.to_str()?.trim().to_owned()))
+        .filter(|key| !key.is_empty());
     // The name is not repeated, in case the user wrote the key itself there.
     key.ok_or_else(|| {
         Error::usage("the variable that `key_env` names is not set")

@@ -22,7 +22,7 @@ use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceExt};
 
 pub(crate) use self::config::McpConfig;
-use self::config::{Launch, Transport};
+use self::config::{Environment, Launch, Transport};
 use self::process::Process;
 use self::remote::RemoteTool;
 use super::Tool;
@@ -54,15 +54,16 @@ struct Server {
 impl Servers {
     /// Starts all the servers or none. Local ones run in `folder`.
     pub async fn start(configs: &BTreeMap<String, McpConfig>, folder: &Path) -> Result<Self> {
-        Self::start_within(START_LIMIT, configs, folder).await
+        Self::start_within(START_LIMIT, configs, folder, |name| std::env::var_os(name)).await
     }
 
     async fn start_within(
         limit: Duration,
         configs: &BTreeMap<String, McpConfig>,
         folder: &Path,
+        environment: Environment,
     ) -> Result<Self> {
-        let launches = configs.iter().map(|(name, config)| config.launch(name));
+        let launches = configs.iter().map(|(name, config)| config.launch(name, environment));
         let launches: Vec<Launch> = launches.collect::<Result<_>>()?;
         let running =
             try_join_all(launches.iter().map(|launch| Server::start(launch, folder, limit))).await?;

@@ -5,8 +5,6 @@ use std::net::{TcpListener, TcpStream};
 
 use super::*;
 
-const KEY: &str = env!("CARGO_PKG_DESCRIPTION");
-
 /// Returns its address.
 fn serve() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -50,7 +48,7 @@ fn answer(mut stream: &TcpStream) -> std::io::Result<()> {
 
 #[tokio::test]
 async fn the_key_goes_to_the_server_and_stays_out_of_results() {
-    let servers = start(json!({"url": serve(), "key_env": "CARGO_PKG_DESCRIPTION"})).await.unwrap();
+    let servers = start(json!({"url": serve(), "key_env": "SERVER_KEY"})).await.unwrap();
     let result = call(&servers, "s__echo", json!({"text": "hello"})).await.unwrap();
     assert_eq!(result, "hello\n[hidden]\n[an image or a sound, which cannot be shown]");
     servers.stop().await;

@@ -1,4 +1,4 @@
-//! The client against stand-in servers. Variables that Cargo sets for tests play the part of keys.
+//! The client against stand-in servers.
 
 mod http;
 mod lifetime;
@@ -9,6 +9,16 @@ use super::*;
 use crate::tool::Caller;
 
 const SERVER: &str = include_str!("server.sh");
+const KEY: &str = "a-dummy-key";
+
+fn environment(name: &str) -> Option<std::ffi::OsString> {
+    match name {
+        "PATH" => std::env::var_os(name),
+        "SERVER_KEY" => Some(KEY.into()),
+        "NAMED" | "UNNAMED" => Some(name.to_lowercase().into()),
+        _ => None,
+    }
+}
 
 fn configs(config: Value) -> BTreeMap<String, McpConfig> {
     serde_json::from_value(json!({"s": config})).unwrap()
@@ -19,7 +29,7 @@ fn shell(script: &str) -> Value {
 }
 
 async fn start(config: Value) -> Result<Servers> {
-    Servers::start(&configs(config), Path::new(".")).await
+    Servers::start_within(START_LIMIT, &configs(config), Path::new("."), environment).await
 }
 
 async fn refusal(config: Value) -> String {
@@ -46,18 +56,18 @@ async fn tools_are_offered_and_their_failures_are_errors() {
 
 #[tokio::test]
 async fn a_server_sees_only_the_variables_that_are_named() {
-    assert!(std::env::var("CARGO_MANIFEST_DIR").is_ok());
-    let config =
-        json!({"command": ["sh", "-c", SERVER], "env": {"SET": "1"}, "pass_env": ["CARGO_PKG_NAME"]});
+    // The server would show it, if it inherited the environment of this process.
+    assert!(std::env::var_os("HOME").is_some());
+    let config = json!({"command": ["sh", "-c", SERVER], "env": {"SET": "1"}, "pass_env": ["NAMED"]});
     let servers = start(config).await.unwrap();
-    assert_eq!(call(&servers, "s__show_env", json!({})).await.unwrap(), "1|ganger|");
+    assert_eq!(call(&servers, "s__show_env", json!({})).await.unwrap(), "1|named||");
     servers.stop().await;
 }
 
 #[tokio::test]
 async fn a_failed_start_quotes_the_end_of_stderr_without_the_key() {
-    let script = "seq 50000 >&2; echo \"bad key $CARGO_PKG_DESCRIPTION\" >&2";
-    let error = refusal(json!({"command": ["sh", "-c", script], "key_env": "CARGO_PKG_DESCRIPTION"})).await;
+    let script = "seq 50000 >&2; echo \"bad key $SERVER_KEY\" >&2";
+    let error = refusal(json!({"command": ["sh", "-c", script], "key_env": "SERVER_KEY"})).await;
     assert!(error.starts_with("the MCP server `s` did not start"), "{error}");
     assert!(error.ends_with("50000\nbad key [hidden]") && error.len() < 3_000, "{error}");
 }
@@ -65,7 +75,8 @@ async fn a_failed_start_quotes_the_end_of_stderr_without_the_key() {
 #[tokio::test]
 async fn a_silent_server_is_given_up() {
     let silent = configs(shell("cat >/dev/null"));
-    let started = Servers::start_within(Duration::from_millis(10), &silent, Path::new(".")).await;
+    let started =
+        Servers::start_within(Duration::from_millis(10), &silent, Path::new("."), environment).await;
     assert!(started.err().unwrap().to_string().contains("did not answer within 10ms"));
 }
 

@@ -8,7 +8,7 @@ while read -r line; do
         result='{"tools":[{"name":"show.env","inputSchema":{},"annotations":{"readOnlyHint":true}},'
         result=$result'{"name":"fail","inputSchema":{}},{"name":"crash","inputSchema":{}}]}' ;;
     *'"show.env"'*)
-        result='{"content":[{"type":"text","text":"'"$SET|$CARGO_PKG_NAME|$CARGO_MANIFEST_DIR"'"}]}' ;;
+        result='{"content":[{"type":"text","text":"'"$SET|$NAMED|$UNNAMED|$HOME"'"}]}' ;;
     *'"fail"'*)
         result='{"content":[{"type":"text","text":"no such thing"}],"isError":true}' ;;
     *'"crash"'*) exit 1 ;;
