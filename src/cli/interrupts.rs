@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Exit, terminal};
+use super::{Exit, live, terminal};
 
 pub(super) struct Interrupts {
     pub stop: CancellationToken,
@@ -22,6 +22,7 @@ impl Interrupts {
             if let Some(run) = run.get() {
                 stop.cancel();
                 signals.next().await;
+                live::clear();
                 terminal::say(&format!(
                     "\n{}",
                     terminal::hint(&format!("continue with `ganger resume {run}`"))

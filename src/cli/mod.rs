@@ -17,6 +17,7 @@ mod follow;
 mod inspect;
 mod interrupts;
 mod launch;
+mod live;
 mod mcp;
 mod memory;
 mod monitor;

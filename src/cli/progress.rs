@@ -1,13 +1,13 @@
 //! Progress on stderr: a live view on a terminal, and a plain line now and then off one.
 
 use std::collections::VecDeque;
-use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use console::Style;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget};
 use tokio_util::sync::CancellationToken;
 
+use super::live;
 use super::terminal::{self, inert, labelled};
 use crate::engine::{Event, GRACE, Hold};
 use crate::graph::Progress;
@@ -46,7 +46,7 @@ pub(super) struct Display {
 
 impl Display {
     pub fn new(verbosity: Verbosity, stop: CancellationToken) -> Self {
-        let bar = is_live(verbosity).then(|| bar("{spinner:.cyan} {bar:24.cyan/dim} {msg}"));
+        let bar = is_live(verbosity).then(|| live::bar("{spinner:.cyan} {bar:24.cyan/dim} {msg}"));
         let (workers, samples) = Default::default();
         Self {
             verbosity,
@@ -114,11 +114,7 @@ impl Display {
     /// Clears the live view while something else has the screen.
     pub fn give_way(&self, is_hidden: bool) {
         if let Some(bar) = self.bar.as_ref().filter(|bar| bar.is_hidden() != is_hidden) {
-            bar.set_draw_target(if is_hidden {
-                ProgressDrawTarget::hidden()
-            } else {
-                ProgressDrawTarget::stderr()
-            });
+            bar.set_draw_target(if is_hidden { ProgressDrawTarget::hidden() } else { live::screen() });
         }
     }
 
@@ -202,7 +198,7 @@ impl Display {
 /// Shows a model's download and conversion. The notices stand even under `--quiet`: they speak of gigabytes.
 pub(super) fn preparation(verbosity: Verbosity) -> impl Fn(Preparing) + Send + Sync {
     let bar = match is_live(verbosity) {
-        true => bar("{bar:24.cyan/dim} {decimal_bytes} of {decimal_total_bytes}, {eta} left"),
+        true => live::bar("{bar:24.cyan/dim} {decimal_bytes} of {decimal_total_bytes}, {eta} left"),
         false => ProgressBar::hidden(),
     };
     move |preparing| match preparing {
@@ -227,12 +223,5 @@ fn paid_for(progress: Progress) -> u64 {
 }
 
 fn is_live(verbosity: Verbosity) -> bool {
-    verbosity != Verbosity::Quiet
-        && std::io::stderr().is_terminal()
-        && !ProgressDrawTarget::stderr().is_hidden()
-}
-
-fn bar(template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    ProgressBar::new(0).with_style(style.progress_chars("━╸━")).with_finish(ProgressFinish::AndClear)
+    verbosity != Verbosity::Quiet && live::is_possible()
 }
