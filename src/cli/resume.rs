@@ -35,7 +35,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let settings = settings.continuing(earlier.settings);
     let leaves_fleet = settings.text("temporal")? != earlier_fleet;
 
-    let Grants { write, shell, unsandboxed, .. } = settings.grants()?;
+    let Grants { write, shell, .. } = settings.grants()?;
     let has_processes = matches!(pattern, Pattern::Job(_) | Pattern::Spawn(_));
     // The run's paths start from there.
     let is_in_folder = std::env::set_current_dir(&record.folder).is_ok();
@@ -43,7 +43,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         return Err(Error::usage(format!("the run's workers work in {}, which is gone", record.folder))
             .with_hint("put that folder back, or start the job again where it is now"));
     }
-    revise(&mut pattern, &flags, unsandboxed)?;
+    revise(&mut pattern, &flags, &settings)?;
 
     let setup = Setup { settings, destination, until: args.until, ..earlier };
     let mut session = Session::new(setup, pattern, interrupts)?;
@@ -72,17 +72,19 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
 }
 
 /// Takes in what the user has changed so that failed tasks may now succeed.
-fn revise(pattern: &mut Pattern, flags: &BTreeMap<String, String>, is_unsandboxed: bool) -> Result<()> {
+fn revise(pattern: &mut Pattern, flags: &BTreeMap<String, String>, settings: &Settings) -> Result<()> {
     match pattern {
         Pattern::Job(job) => {
             if let Some(job) = Arc::get_mut(job) {
                 job.drop_terms(flags.contains_key("task_timeout"), flags.contains_key("retries"));
+                if job.most_tasks.is_some() && flags.contains_key("max_tasks") {
+                    job.most_tasks = Some(settings.max_tasks()?);
+                }
             }
             Ok(())
         }
-        Pattern::Build(stored) => {
-            Arc::get_mut(stored).map_or(Ok(()), |stored| build::reread(stored, is_unsandboxed))
-        }
+        Pattern::Build(stored) => Arc::get_mut(stored)
+            .map_or(Ok(()), |stored| build::reread(stored, settings.grants()?.unsandboxed)),
         _ => Ok(()),
     }
 }

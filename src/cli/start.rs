@@ -61,6 +61,9 @@ async fn run_job(
     if paths.is_empty() && job.roles().next().is_some() {
         paths.push(".".into());
     }
+    if settings.allowance()?.is_some() {
+        job.most_tasks = Some(settings.max_tasks()?);
+    }
     let input = JobInput::open(job)?;
     // As for a request, files that workers may change are known by their names alone.
     let digests = (!settings.grants()?.write).then(|| input.digests()).transpose()?;

@@ -71,6 +71,8 @@ mod map_branch;
 mod mcp;
 #[cfg(unix)]
 mod mcp_caps;
+#[cfg(unix)]
+mod mcp_groups;
 mod mcp_servers;
 mod merging;
 #[cfg(unix)]

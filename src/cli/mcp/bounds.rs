@@ -159,6 +159,21 @@ impl Bounds {
         })
     }
 
+    /// The key under which a task names its model, or none if that is the server's own and so the run's.
+    pub fn key_of_guest(&self, name: &str, run: &Choices) -> Result<Option<&'static str>> {
+        match run.model.as_deref().filter(|chosen| *chosen != self.worker) {
+            None if name == self.worker => Ok(None),
+            // Such a run is not given the address and the price of the server's own model.
+            Some(chosen) if name == self.worker => {
+                Err(Error::usage(format!("a group on {chosen} cannot use the server's own {name}"))
+                    .with_hint(format!(
+                        "leave the group's `model` out, and name {chosen} in the tasks that need it"
+                    )))
+            }
+            _ => self.key_of_offer(name).map(Some),
+        }
+    }
+
     /// The setting that an offered name is a value of.
     pub fn key_of_offer(&self, name: &str) -> Result<&'static str> {
         if !self.offers.iter().any(|offer| offer == name) {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::bounds::Flags;
+use super::reading::Reading;
 use super::{Server, status};
 use crate::error::{Error, Result};
 use crate::text::clip;
@@ -30,11 +31,15 @@ impl Ganger {
         for (key, value) in flags {
             let name = key.replace(['.', '_'], "-");
             match SWITCHES.contains(&key.as_str()) {
-                true => ganger.options.push(format!("--{name}").into()),
+                true => ganger.switch(&name),
                 false => ganger.option(&name, Some(value)),
             }
         }
         ganger
+    }
+
+    pub fn switch(&mut self, name: &str) {
+        self.options.push(format!("--{name}").into());
     }
 
     /// In one argument with its name, so that a value may start with a dash.
@@ -94,7 +99,8 @@ impl Ganger {
                 "check the arguments for a NUL; if ganger was upgraded, ask the user to restart the server",
             )
         })?;
-        let said = console::strip_ansi_codes(String::from_utf8_lossy(&output.stderr).trim()).into_owned();
+        let said =
+            Reading::reworded(&console::strip_ansi_codes(String::from_utf8_lossy(&output.stderr).trim()));
         match serde_json::from_slice(&output.stdout) {
             Ok(summary) if output.status.success() => Ok((summary, said)),
             _ if said.is_empty() => Err(Error::system(format!("ganger ended with {}", output.status))

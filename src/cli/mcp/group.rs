@@ -1,5 +1,7 @@
 //! `start_group`: a caller's tasks, written out as a job file in which all of their text is quoted.
 
+use std::convert::Infallible;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -8,10 +10,13 @@ use super::Server;
 use super::bounds::{Bounds, Choices};
 use super::command::Ganger;
 use crate::config::{Fault, JobFile, Known};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, closest};
+use crate::pattern::placeholder::Template;
 
 /// The title and the opening of the list come before it, and each task has one line.
 const FIRST_TASK_LINE: usize = 3;
+/// The variable that stands for a `{{` which opens no placeholder. Values are never scanned for more.
+const BRACES: &str = "opening_braces";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +41,7 @@ struct Task {
     /// The kind of analysis, for the monitor's summary. The default is the id.
     r#type: Option<String>,
     /// What the worker is to do. It gets the results of its needs, or you can place one with {{results.ID}}.
+    /// Other text in double braces, such as template code, stays as it is.
     prompt: Option<String>,
     /// A shell command in place of a prompt, if the server allows commands. Its stdout is the result.
     command: Option<String>,
@@ -73,7 +79,9 @@ fn job_file(bounds: &Bounds, call: &GroupCall) -> Result<String> {
         job += &format!("{},\n", toml(&table));
     }
     job += "]\n";
-    job.extend(call.merge.as_ref().map(|prompt| format!("merge = {}\n", toml(&json!({"prompt": prompt})))));
+    let merge = call.merge.as_ref().map(|prompt| json!({"prompt": quoted(call, prompt, false)}));
+    job.extend(merge.map(|merge| format!("merge = {}\n", toml(&merge))));
+    job += &format!("vars = {}\n", toml(&json!({BRACES: "{{"})));
     Ok(job)
 }
 
@@ -83,14 +91,36 @@ fn table(bounds: &Bounds, call: &GroupCall, task: &Task) -> Result<Value> {
         bounds.check_commands()?;
     }
     let for_each = for_each.as_ref().map(|source| items(bounds, call, source)).transpose()?;
+    let prompt = prompt.as_ref().map(|prompt| quoted(call, prompt, for_each.is_some()));
     let mut table = json!({
         "id": id, "type": r#type, "prompt": prompt, "command": command, "needs": needs, "for_each": for_each,
         "fields": fields, "role": role,
     });
-    if let Some(name) = model {
-        table[bounds.key_of_offer(name)?] = name.as_str().into();
+    if let Some(name) = model
+        && let Some(key) = bounds.key_of_guest(name, &call.choices)?
+    {
+        table[key] = name.as_str().into();
     }
     Ok(table)
+}
+
+/// A prompt in which only the item and the group's results are placeholders. So is a result whose id looks
+/// misspelt, which is then refused.
+fn quoted(call: &GroupCall, prompt: &str, has_items: bool) -> String {
+    let is_placeholder = |name: &str| match Vec::from_iter(name.split('.').map(str::trim))[..] {
+        ["item", ..] | ["index"] => has_items,
+        ["results", id, ..] => closest(id, call.tasks.iter().map(|task| task.id.as_str())).is_some(),
+        _ => false,
+    };
+    let (mut quoted, mut copied) = (String::new(), 0);
+    let Ok(_) = Template::parse::<Infallible>(prompt, |name, braces| {
+        if !is_placeholder(name) {
+            quoted.extend([&prompt[copied..braces.start], "{{", BRACES, "}}"]);
+            copied = braces.start + "{{".len();
+        }
+        Ok(None)
+    });
+    quoted + &prompt[copied..]
 }
 
 /// A `for_each` that can be read in one way only, so that what was taken for a result cannot be a path.

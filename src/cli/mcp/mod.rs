@@ -6,6 +6,7 @@ mod bounds;
 mod command;
 mod folder;
 mod group;
+mod reading;
 mod results;
 mod start;
 mod status;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Server;
 use super::bounds::{Bounds, Choices, Grant};
 use super::command::Ganger;
+use super::reading::Reading;
 use crate::config;
 use crate::error::{Error, Result};
 use crate::git::Repository;
@@ -44,6 +45,8 @@ pub(super) struct MapCall {
     limit: Option<u64>,
     /// Also write the rows to this .jsonl, .csv or .xlsx file, if the server allows `write`.
     output: Option<String>,
+    #[serde(flatten)]
+    reading: Reading,
     #[serde(flatten)]
     choices: Choices,
 }
@@ -88,6 +91,7 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
     ganger.option("role", call.role);
     ganger.option("limit", call.limit.map(|limit| limit.to_string()));
     ganger.option("output", call.output.map(|name| writable(bounds, &name)).transpose()?);
+    call.reading.pass_to(&mut ganger);
     ganger.operands([prompt]);
     ganger.operands(bounds.folder.confine_all(&call.inputs)?);
     ganger.detach(server).await

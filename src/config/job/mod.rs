@@ -115,6 +115,7 @@ impl Reader<'_> {
             paths,
             tasks: tasks.into_iter().collect::<Option<_>>()?,
             merge,
+            most_tasks: None,
         })
     }
 

@@ -23,6 +23,9 @@ pub(super) fn prepare(job: &JobSpec, tx: &RunTx<'_>, fan: &Task) -> Result<Prepa
         Some(Each::Records(_)) | None => Ok(Vec::new()),
     };
     match list {
+        Ok(list) if let Some(excess) = job.excess(tx, list.len())? => {
+            Ok(Prepared::Settled(Settlement::Failed(format!("for_each: {excess}"))))
+        }
         Ok(list) => {
             let items = (0..).zip(list).map(|(index, value)| Item { index, value, problem: None });
             add_workers(job, tx, part.task, items)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{Action, Each, FAN, GRAPH, Graph, Item, JobSpec, Part, TaskSpec, WORKER, fan};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::{Need, NewTask, dag};
 use crate::journal::{Edge, OwnedRun, RunTx};
 use crate::pattern::map::{CHUNK_BYTES, CHUNK_RECORDS};
@@ -51,7 +51,10 @@ impl JobInput {
 
     fn import_records(&self, run: &OwnedRun, position: usize, inputs: &Inputs) -> Result<Vec<String>> {
         let store = |chunk: &mut Vec<Item>| {
-            run.write(|tx| fan::add_workers(&self.job, tx, position, chunk.drain(..)))
+            run.write(|tx| {
+                fan::add_workers(&self.job, tx, position, chunk.drain(..))?;
+                self.job.check_size(tx)
+            })
         };
         let (mut chunk, mut bytes, mut index) = (Vec::new(), 0, 0);
         let layout = inputs.read(&mut |record| {
@@ -97,7 +100,13 @@ impl JobSpec {
                 merge::add_source(tx, merge, graph.task(*need), fan::place_in_merge(*need, 0))?;
             }
         }
+        self.check_size(tx)?;
         tx.set_fact(GRAPH, &graph)
+    }
+
+    fn check_size(&self, tx: &RunTx<'_>) -> Result<()> {
+        let hint = "give fewer tasks or items, use start_map for many records, or ask the user to raise it";
+        self.excess(tx, 0)?.map_or(Ok(()), |excess| Err(Error::usage(excess).with_hint(hint)))
     }
 }
 

@@ -108,6 +108,15 @@ impl JobSpec {
         findings::summarise(tx, self.vars.get("target").map(|target| plain(target).into_owned()))
     }
 
+    /// Says so if the run's tasks and `more` are beyond the job's cap. Fans and the merge do not count.
+    fn excess(&self, tx: &RunTx<'_>, more: usize) -> Result<Option<String>> {
+        let Some(most) = self.most_tasks else { return Ok(None) };
+        let fans = self.tasks.iter().filter(|task| task.for_each.is_some()).count();
+        let allowed = most.saturating_add(fans + usize::from(self.merge.is_some()));
+        let is_beyond = tx.progress()?.tasks.total as usize + more > allowed;
+        Ok(is_beyond.then(|| format!("that makes more tasks than the server's --max-tasks of {most}")))
+    }
+
     fn spec_of(&self, part: &Part) -> Result<&TaskSpec> {
         self.tasks
             .get(part.task)

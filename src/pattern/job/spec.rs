@@ -18,6 +18,9 @@ pub(crate) struct JobSpec {
     pub paths: Vec<PathBuf>,
     pub tasks: Vec<TaskSpec>,
     pub merge: Option<MergeSpec>,
+    /// Counting each item of a `for_each`. Only a job that the user did not write has such a cap.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub most_tasks: Option<usize>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
