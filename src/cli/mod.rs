@@ -17,6 +17,7 @@ mod follow;
 mod inspect;
 mod interrupts;
 mod launch;
+mod live;
 mod mcp;
 mod memory;
 mod monitor;
@@ -34,6 +35,8 @@ mod stats;
 mod summary;
 mod telemetry;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod ui;
 
@@ -130,9 +133,12 @@ fn journal() -> Result<Journal> {
     Ok(journal)
 }
 
-/// The run with this id or start of one. `last` is never one that the caller's own runs started.
 fn find_run(name: &str) -> Result<Run> {
-    let journal = journal()?;
+    find_in(&journal()?, name)
+}
+
+/// The run with this id or start of one. `last` is never one that the caller's own runs started.
+fn find_in(journal: &Journal, name: &str) -> Result<Run> {
     let last = (name == "last").then(|| journal.last_of(&config::parent())).transpose()?.flatten();
     last.map_or_else(|| journal.find(name), Ok)
 }

@@ -57,6 +57,7 @@ mod guard;
 mod job_examples;
 #[cfg(unix)]
 mod job_files;
+mod layers;
 mod library;
 mod library_examples;
 mod library_limits;
@@ -70,6 +71,8 @@ mod map_branch;
 mod mcp;
 #[cfg(unix)]
 mod mcp_caps;
+#[cfg(unix)]
+mod mcp_groups;
 mod mcp_servers;
 mod merging;
 #[cfg(unix)]

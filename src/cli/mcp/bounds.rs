@@ -71,7 +71,7 @@ impl Grant {
 impl Bounds {
     /// Checks every option now, so that the user hears of a mistake, and not the caller.
     pub fn new(args: McpArgs) -> Result<Self> {
-        let settings = Settings::load(args.work.flags(), args.work.config.as_deref())?;
+        let settings = args.work.settings()?;
         if settings.is_on("dry_run")? {
             return Err(Error::usage("an MCP server has no dry run")
                 .with_hint("drop --dry-run; `ganger doctor` shows the settings in force"));
@@ -157,6 +157,21 @@ impl Bounds {
                 "give the task a prompt, or ask the user to start the server with --allow-unsandboxed-commands",
             )
         })
+    }
+
+    /// The key under which a task names its model, or none if that is the server's own and so the run's.
+    pub fn key_of_guest(&self, name: &str, run: &Choices) -> Result<Option<&'static str>> {
+        match run.model.as_deref().filter(|chosen| *chosen != self.worker) {
+            None if name == self.worker => Ok(None),
+            // Such a run is not given the address and the price of the server's own model.
+            Some(chosen) if name == self.worker => {
+                Err(Error::usage(format!("a group on {chosen} cannot use the server's own {name}"))
+                    .with_hint(format!(
+                        "leave the group's `model` out, and name {chosen} in the tasks that need it"
+                    )))
+            }
+            _ => self.key_of_offer(name).map(Some),
+        }
     }
 
     /// The setting that an offered name is a value of.

@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::Server;
 use super::bounds::{Bounds, Choices, Grant};
 use super::command::Ganger;
+use super::reading::Reading;
 use crate::config;
 use crate::error::{Error, Result};
 use crate::git::Repository;
-use crate::journal::DEFAULT_MAX_TASKS;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -46,6 +46,8 @@ pub(super) struct MapCall {
     /// Also write the rows to this .jsonl, .csv or .xlsx file, if the server allows `write`.
     output: Option<String>,
     #[serde(flatten)]
+    reading: Reading,
+    #[serde(flatten)]
     choices: Choices,
 }
 
@@ -62,7 +64,7 @@ pub(super) struct PlanCall {
 
 pub(super) async fn run(server: &Server, call: RunCall) -> Result<Value> {
     let bounds = &server.bounds;
-    let most = bounds.settings.count("max_tasks")?.unwrap_or(DEFAULT_MAX_TASKS as usize);
+    let most = bounds.settings.max_tasks()?;
     if let Some(tasks) = call.tasks.filter(|tasks| !(1..=most).contains(tasks)) {
         return Err(Error::usage(format!(
             "this server splits a request into 1 to {most} tasks, not {tasks}"
@@ -89,6 +91,7 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
     ganger.option("role", call.role);
     ganger.option("limit", call.limit.map(|limit| limit.to_string()));
     ganger.option("output", call.output.map(|name| writable(bounds, &name)).transpose()?);
+    call.reading.pass_to(&mut ganger);
     ganger.operands([prompt]);
     ganger.operands(bounds.folder.confine_all(&call.inputs)?);
     ganger.detach(server).await
