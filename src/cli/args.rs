@@ -75,6 +75,8 @@ pub(super) enum Command {
     Prompts(super::prompts::PromptsArgs),
     /// Show the settings in force, and try the store and the model with one short call
     Doctor(Box<WorkArgs>),
+    /// Print a script with which a shell completes commands and options
+    Completions(super::completions::CompletionsArgs),
     /// Do the work of a run that was started with --detach
     #[command(name = super::background::COMMAND, hide = true)]
     Work { run: String },

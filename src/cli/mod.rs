@@ -7,6 +7,7 @@ mod background;
 mod branch;
 mod build;
 mod check;
+mod completions;
 mod deliver;
 mod doctor;
 mod estimate;
@@ -25,6 +26,8 @@ mod plan;
 mod progress;
 mod prompts;
 mod questions;
+#[cfg(test)]
+mod reference;
 mod resume;
 mod session;
 mod signals;
@@ -117,6 +120,7 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Mcp(args) => with_workers(mcp::serve(*args)),
         Command::Worker(args) => with_workers(fleet::worker(*args)),
         Command::Prompts(args) => prompts::prompts(&args),
+        Command::Completions(args) => completions::completions(&args),
         Command::Monitor(args) => with_workers(monitor::monitor(args)),
         Command::Signal(args) => monitor::signal(args),
         Command::Extract { parser, report } => extract::extract(&parser, &report),

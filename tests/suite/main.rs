@@ -43,6 +43,8 @@ mod build_supplies;
 mod check;
 mod check_plan;
 mod check_signatures;
+#[cfg(unix)]
+mod completions;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
