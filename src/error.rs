@@ -96,6 +96,7 @@ impl fmt::Display for Error {
 impl std::error::Error for Error {}
 
 /// For values that ganger itself stored. Users' JSON gets errors of its own, which name the file.
+#[doc(hidden)]
 impl From<serde_json::Error> for Error {
     fn from(cause: serde_json::Error) -> Self {
         Self::system(format!("the store holds a value that this version cannot read: {cause}"))

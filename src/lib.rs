@@ -47,10 +47,7 @@ pub use gang::{
     Spent, Status, Task, TaskFailure, TaskReport, TaskStatus,
 };
 pub use graph::{Failure, FailureKind, Usage};
-pub use model::{
-    Finish, Message, Model, Preparing, Profile, Reply, Request, Speed, ToolCall, ToolResult, ToolSpec,
-    ToolUse,
-};
+pub use model::{Finish, Message, Model, Profile, Reply, Request, ToolCall, ToolResult, ToolSpec, ToolUse};
 pub use pattern::Role;
 pub use tool::memory::{MemoryEntry, MemoryQuery};
 pub use tool::{Caller, FunctionTool, Grants, Tool, tool};

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use serde::Serialize;
 use serde_json::Value;
 
 use crate::engine::Crew;
@@ -13,7 +12,7 @@ use crate::journal::{Run, RunTx};
 use crate::pattern::Role;
 
 /// What a job came to. It displays as its text.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Answer {
     /// The job's id.
@@ -27,7 +26,7 @@ pub struct Answer {
 }
 
 /// A task, or an item of a map, that has no result.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TaskFailure {
     /// The task's name.
@@ -37,7 +36,7 @@ pub struct TaskFailure {
 }
 
 /// What a job's calls have taken.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Spent {
     /// Calls that brought a reply.
@@ -53,8 +52,7 @@ pub struct Spent {
 }
 
 /// Where a job stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Status {
     /// It has work left and nothing is doing it: it is between steps, or was stopped.
@@ -74,7 +72,7 @@ pub enum Status {
 }
 
 /// The coordinator's view of a job. The counts are of workers' tasks, without the split and the merges.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Progress {
     /// Where the job stands.
@@ -94,8 +92,7 @@ pub struct Progress {
 }
 
 /// Where a task stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TaskStatus {
     /// It waits for a worker or for other tasks.
@@ -111,7 +108,7 @@ pub enum TaskStatus {
 }
 
 /// One task of a job.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct TaskReport {
     /// Its name within the job.
@@ -133,7 +130,7 @@ pub struct TaskReport {
 }
 
 /// A worker and its tasks.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Agent {
     /// The name that it was given, or that of its slot, such as `worker-1`.
@@ -143,7 +140,7 @@ pub struct Agent {
 }
 
 /// A job as the store lists it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct JobSummary {
     /// What [`Gang::resume`](super::Gang::resume) takes.

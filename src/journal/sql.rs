@@ -127,6 +127,7 @@ macro_rules! stored_as_integer {
 }
 stored_as_integer!(AttemptId, Money, StepId, TaskId);
 
+#[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let hint = match cause.sqlite_error_code() {

@@ -23,7 +23,7 @@ pub struct Request {
     /// How many bytes at the start of the first message other tasks send too, after the same `system`.
     /// Unset if nothing is shared, so that a provider's prompt cache would only add to the cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub shared_bytes: Option<usize>,
+    pub(crate) shared_bytes: Option<usize>,
     /// The tools that the model may call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolSpec>,

@@ -23,18 +23,20 @@ use crate::graph::Failure;
 /// The longest window that the embedded model uses, whatever it allows. A CPU takes minutes to fill it.
 const EMBEDDED_WINDOW: usize = 8192;
 
-/// Something that answers requests: a provider's model or the embedded one.
+/// Something that answers requests: a provider's model, the embedded one or your own.
 #[async_trait]
 pub trait Model: Send + Sync {
     /// What the engine and the patterns may assume about this model.
     fn profile(&self) -> &Profile;
 
-    /// Whether [`prepare`](Self::prepare) has nothing to download.
+    /// Whether `prepare` has nothing to download. Both are for the embedded model, and no part of the API.
+    #[doc(hidden)]
     fn is_installed(&self) -> bool {
         true
     }
 
     /// Does the slow work that must come before the first call, such as a download.
+    #[doc(hidden)]
     async fn prepare(&self, _report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
         Ok(())
     }
@@ -56,7 +58,7 @@ pub struct Profile {
     /// The most calls that it works on at once. Further calls wait, and their time-outs do not run.
     pub parallel_calls: Option<usize>,
     /// Set for a model that computes on this machine.
-    pub speed: Option<Speed>,
+    pub(crate) speed: Option<Speed>,
 }
 
 impl Profile {
@@ -80,17 +82,15 @@ impl Profile {
 
 /// A rough figure for how fast a model computes on this machine, over all its calls together.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Speed {
+pub(crate) struct Speed {
     /// Tokens of requests read in a second.
     pub input_per_second: f64,
     /// Tokens of replies written in a second.
     pub output_per_second: f64,
 }
 
-/// Progress of [`Model::prepare`].
+/// Progress of [`Model::prepare`]. It is not exported, so no other crate can override that method.
 #[derive(Debug, Clone)]
-#[non_exhaustive]
 pub enum Preparing {
     /// A stage begins. The notice says what it will do and what that takes, before any of it is done.
     Stage {

@@ -32,7 +32,7 @@ pub struct ToolCall {
     pub arguments: Value,
 }
 
-/// A turn in which the model called tools. [`Message::from`](super::Message::from) makes one of a reply.
+/// A turn in which the model called tools. [`Message`](super::Message) gives its text and calls.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ToolUse {
     pub(crate) text: String,
@@ -77,12 +77,12 @@ impl ToolCall {
     }
 
     /// The result of this call, if it worked.
-    pub fn result(&self, text: impl Into<String>) -> ToolResult {
+    pub(crate) fn result(&self, text: impl Into<String>) -> ToolResult {
         ToolResult { id: self.id.clone(), name: self.name.clone(), text: text.into(), is_error: false }
     }
 
     /// The result of this call, if it failed.
-    pub fn error(&self, text: impl Into<String>) -> ToolResult {
+    pub(crate) fn error(&self, text: impl Into<String>) -> ToolResult {
         ToolResult { is_error: true, ..self.result(text) }
     }
 

@@ -103,7 +103,7 @@ pub struct MemoryQuery {
 
 impl MemoryQuery {
     /// Whether `entry` meets the conditions.
-    pub fn matches(&self, entry: &MemoryEntry) -> bool {
+    pub(crate) fn matches(&self, entry: &MemoryEntry) -> bool {
         let holds = |text: &String| entry.content.to_lowercase().contains(&text.to_lowercase());
         self.all_tags.iter().all(|tag| entry.has_tag(tag))
             && (self.any_tags.is_empty() || self.any_tags.iter().any(|tag| entry.has_tag(tag)))
