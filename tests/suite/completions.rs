@@ -46,6 +46,8 @@ fn no_script_holds_what_is_hidden() {
     for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
         let script = script(&sandbox, shell);
         assert!(script.contains("token-budget"), "{shell} lacks an option");
+        // The scripts join names with `__`, so that of `worker` would pass for `__work`.
+        let script = script.replace("__worker", "");
         for hidden in ["allowance", "__work", "extract-text"] {
             assert!(!script.contains(hidden), "{shell} offers {hidden}");
         }
