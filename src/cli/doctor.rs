@@ -141,7 +141,11 @@ pub(super) async fn doctor(args: WorkArgs) -> Result<Exit> {
 
 fn check_store() -> Result<String> {
     let home = config::home()?;
-    Journal::open(&home)?.check_writable()?;
+    let journal = Journal::open(&home)?;
+    journal
+        .check_sound()
+        .and_then(|()| journal.check_writable())
+        .map_err(|error| error.at(home.display()))?;
     Ok(format!("{} can be read and written", home.display()))
 }
 

@@ -38,6 +38,17 @@ impl Interrupts {
     }
 }
 
+/// Makes a write past `ulimit -f` fail as on a full disk, instead of ending the process without a word.
+#[cfg(unix)]
+pub(super) fn survive_file_limit() {
+    use tokio::signal::unix::{SignalKind, signal};
+    // The handler outlasts its runtime. Ignoring the signal instead would pass that on to children.
+    if let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_io().build() {
+        let _within = runtime.enter();
+        _ = signal(SignalKind::from_raw(libc::SIGXFSZ));
+    }
+}
+
 #[cfg(unix)]
 pub(super) struct Signals([tokio::signal::unix::Signal; 2]);
 

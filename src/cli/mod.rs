@@ -78,6 +78,8 @@ pub fn main() -> ExitCode {
         return exit;
     }
     crate::record::allow_extraction();
+    #[cfg(unix)]
+    interrupts::survive_file_limit();
     let exit = perform(Cli::parse().command).unwrap_or_else(|error| {
         terminal::error(&error);
         match error.kind() {

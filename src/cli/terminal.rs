@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use console::Style;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::record::write_json_line;
+
+static READER_HAS_LEFT: AtomicBool = AtomicBool::new(false);
 
 /// `text` with every character that a terminal would obey replaced by a picture of it.
 pub(super) fn inert(text: &str) -> Cow<'_, str> {
@@ -80,10 +83,19 @@ pub(super) fn print_json(value: &impl Serialize) -> Result<()> {
 pub(super) fn is_still_read(written: io::Result<()>) -> Result<bool> {
     match written {
         Ok(()) => Ok(true),
-        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+            READER_HAS_LEFT.store(true, Ordering::Relaxed);
+            Ok(false)
+        }
         Err(cause) => Err(Error::system(format!("cannot write to stdout: {cause}"))
             .with_hint("finished work is kept; `ganger result` prints it again")),
     }
+}
+
+/// Whether what was printed has reached nobody. Rust opens `/dev/null` in place of a closed descriptor.
+pub(super) fn went_unread() -> bool {
+    let handles = same_file::Handle::stdout().ok().zip(same_file::Handle::from_path("/dev/null").ok());
+    READER_HAS_LEFT.load(Ordering::Relaxed) || handles.is_some_and(|(stdout, nowhere)| stdout == nowhere)
 }
 
 /// Rows of inert cells, with each column as wide as its widest cell.

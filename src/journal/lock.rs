@@ -10,6 +10,8 @@ use std::time::Duration;
 use crate::error::{Error, Result};
 
 pub(super) const FOLDER: &str = "locks";
+pub(super) const MAKE_WRITABLE: &str = "make the store writable, or set GANGER_HOME to a folder on a local disk \
+    that you can write to; a copy of the store there keeps your runs";
 
 /// Proof that this process owns a run.
 pub(super) struct Ownership {
@@ -65,8 +67,7 @@ pub(super) fn open(path: &Path) -> Result<File> {
 }
 
 pub(super) fn unusable(path: &Path, cause: &std::io::Error) -> Error {
-    Error::system(format!("cannot use the store at {}: {cause}", path.display()))
-        .with_hint("set GANGER_HOME to a folder on a local disk that you can write to")
+    Error::system(format!("cannot use the store at {}: {cause}", path.display())).with_hint(MAKE_WRITABLE)
 }
 
 fn path(home: &Path, run: &str) -> PathBuf {

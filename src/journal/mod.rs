@@ -97,6 +97,16 @@ impl Journal {
         })
     }
 
+    /// Reads every page, since damage otherwise shows only to the command that needs the page.
+    pub fn check_sound(&self) -> Result<()> {
+        let verdict: String = self.connection().query_row("PRAGMA quick_check(1)", [], sql::scalar)?;
+        let damage = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+        match verdict.as_str() {
+            "ok" => Ok(()),
+            _ => Err(rusqlite::Error::SqliteFailure(damage, Some("the file is malformed".into())).into()),
+        }
+    }
+
     /// While it is off, a commit survives `kill -9` but not a power cut, until one that is synced follows it.
     /// That will do for whatever nothing has been paid for.
     pub fn sync_commits(&self, is_on: bool) -> Result<()> {

@@ -131,13 +131,15 @@ impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
         let hint = match cause.sqlite_error_code() {
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-                "check that the disk has room; finished work is kept, and the same command continues it"
+                "check that the store's disk has room, and any `ulimit -f`; finished work is kept, and the same \
+                 command continues it"
             }
             Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                "set GANGER_HOME to a folder that you can write to"
+                super::lock::MAKE_WRITABLE
             }
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
-                "move the file away to start an empty store; `sqlite3 FILE .recover` may save its contents"
+                "put back a copy of ganger.db, or move it away to start an empty store; `ganger doctor` says \
+                 where it is, and `sqlite3 ganger.db .recover` may save its contents"
             }
             Some(ErrorCode::DatabaseBusy) => "close the program that holds a transaction open on the store",
             _ => "finished work is kept, and the same command continues it",

@@ -39,6 +39,16 @@ impl Launch for Command {
     }
 }
 
+/// The same command, started by a shell that first runs `prelude`.
+#[cfg(unix)]
+pub fn after_shell(prelude: &str, command: &Command) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("{prelude}; exec \"$0\" \"$@\"")]).arg(command.get_program());
+    shell.args(command.get_args()).current_dir(command.get_current_dir().unwrap()).stdin(Stdio::null());
+    shell.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
+}
+
 /// Dropping it kills it.
 pub struct Process {
     child: Child,
@@ -60,6 +70,15 @@ impl Process {
     /// As `kill -9` does.
     pub fn kill(mut self) {
         assert!(self.child.try_wait().unwrap().is_none(), "it ended by itself:\n{}", read(&self.stderr));
+    }
+
+    /// Sends `kill -9` at this moment, unless it has ended by then.
+    pub fn kill_at(mut self, moment: Instant) -> Finished {
+        while Instant::now() < moment && self.child.try_wait().unwrap().is_none() {
+            thread::sleep(moment.saturating_duration_since(Instant::now()).min(Duration::from_millis(5)));
+        }
+        self.child.kill().unwrap();
+        self.wait()
     }
 
     #[cfg(unix)]
@@ -95,7 +114,8 @@ impl Drop for Process {
 
 #[derive(Debug)]
 pub struct Finished {
-    code: Option<i32>,
+    /// None if a signal ended it.
+    pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }

@@ -1,22 +1,96 @@
-//! The store as a file: its version, its privacy, and sharing it between processes.
+//! The store as a file: its version, its faults, its privacy, and sharing it between processes.
 
-use rusqlite::Connection;
+use std::fs;
 
 use crate::jobs::*;
 use crate::process::Launch;
 use crate::sandbox::Sandbox;
+use crate::stand_in::Answer;
+
+/// Offsets in the header of an SQLite file.
+const WRITE_FORMAT: usize = 18;
+const USER_VERSION: usize = 60;
+
+/// A map of six rows that has paused after three.
+fn half_done() -> Sandbox {
+    let sandbox =
+        Sandbox::new(|call| if call.number == 3 { Answer::error(401, "Wrong key") } else { diligent(call) });
+    let sandbox = sandbox.with_rows(6);
+    sandbox.map(&["-j", "1"]).exits(4);
+    sandbox
+}
+
+/// Runs `meanwhile` with these bytes in the store. It must buy nothing, and the run must go on once the old
+/// bytes are back. Returns whether it left the file untouched.
+#[track_caller]
+fn loses_nothing_to(sandbox: &Sandbox, offset: usize, bytes: &[u8], meanwhile: impl FnOnce()) -> bool {
+    let file = sandbox.store().join("ganger.db");
+    let overwrite = |bytes: &[u8]| {
+        let mut contents = fs::read(&file).unwrap();
+        let old = Vec::from_iter(contents.splice(offset..offset + bytes.len(), bytes.iter().copied()));
+        fs::write(&file, &contents).unwrap();
+        (old, contents)
+    };
+    let (old, faulty) = overwrite(bytes);
+    meanwhile();
+    let is_untouched = fs::read(&file).unwrap() == faulty;
+    overwrite(&old);
+    assert_eq!(sandbox.map(&["-j", "1"]).exits(0).says("continuing").column("output"), results(6));
+    assert_eq!(items(&sandbox.calls()), [0, 1, 2, 3, 3, 4, 5]);
+    is_untouched
+}
 
 #[test]
 fn a_store_from_a_newer_version_is_refused_and_left_as_it_is() {
-    let sandbox = Sandbox::new(diligent).with_rows(1);
-    sandbox.map(&[]).exits(0);
-    let store = sandbox.store().join("ganger.db");
-    Connection::open(&store).unwrap().pragma_update(None, "user_version", 999).unwrap();
-    let before = std::fs::read(&store).unwrap();
-    sandbox.map(&["--fresh"]).exits(1).says("a newer ganger").says("upgrade");
-    sandbox.ganger(&["rm", "last"]).exits(1).says("a newer ganger");
-    assert!(std::fs::read(&store).unwrap() == before);
-    assert_eq!(sandbox.calls().len(), 1);
+    let sandbox = half_done();
+    let is_untouched = loses_nothing_to(&sandbox, USER_VERSION, &999_u32.to_be_bytes(), || {
+        sandbox.map(&["--fresh"]).exits(1).says("a newer ganger").says("upgrade");
+        for command in ["rm", "resume", "status"] {
+            sandbox.ganger(&[command, "last"]).exits(1).says("a newer ganger").says("upgrade");
+        }
+    });
+    assert!(is_untouched);
+}
+
+#[test]
+fn a_read_only_store_can_be_read_and_refuses_work_before_any_call() {
+    let sandbox = half_done();
+    // Modes do not bind root. SQLite opens a file read-only, for anyone, if it does not know its write format.
+    let is_untouched = loses_nothing_to(&sandbox, WRITE_FORMAT, &[3], || {
+        for refused in [sandbox.map(&[]), sandbox.map(&["--fresh"]), sandbox.ganger(&["resume", "last"])] {
+            refused.exits(1).says("readonly").says("make the store writable");
+        }
+        sandbox.ganger(&["doctor", "--dry-run"]).exits(1).prints("readonly");
+        assert_eq!(sandbox.ganger(&["result"]).exits(0).column("output")[..3], results(3));
+    });
+    assert!(is_untouched);
+}
+
+#[test]
+fn a_store_with_a_damaged_header_is_named_and_left_as_it_is() {
+    let sandbox = half_done();
+    let is_untouched = loses_nothing_to(&sandbox, 0, &[0xff; 100], || {
+        for refused in [sandbox.map(&[]), sandbox.ganger(&["runs"]), sandbox.ganger(&["rm", "last"])] {
+            refused.exits(1).says("store/ganger.db").says("not a database").says(".recover");
+        }
+    });
+    assert!(is_untouched);
+}
+
+#[test]
+fn a_damaged_page_stops_the_run_before_any_call_and_doctor_finds_it() {
+    for table in ["runs", "tasks", "items"] {
+        let sandbox = half_done();
+        let sql = "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size WHERE name = ?";
+        let (page, size): (usize, usize) =
+            sandbox.database().query_row(sql, [table], |row| row.try_into()).unwrap();
+        let store = sandbox.store().display().to_string();
+        loses_nothing_to(&sandbox, (page - 1) * size, &vec![0xff; size], || {
+            sandbox.ganger(&["result"]).exits(1).says("malformed").says("ganger doctor").says(".recover");
+            sandbox.ganger(&["doctor", "--dry-run"]).exits(1).prints("malformed").prints(&store);
+            sandbox.map(&[]).exits(1).says("malformed");
+        });
+    }
 }
 
 #[test]

@@ -48,6 +48,32 @@ fn a_closed_stdout_is_no_error_and_the_answer_is_kept() {
     sandbox.ganger(&["result"]).exits(0).prints(MERGED);
 }
 
+/// Each way to print a result, with what the result holds and the calls that it takes.
+#[cfg(unix)]
+const PRINTERS: [(&[&str], &str, usize); 3] = [
+    (&["map", "Label {{text}}", "rows.csv", "--fresh"], "result-0.", 1),
+    (&["map", "Label {{text}}", "rows.csv", "--fresh", "--reduce", REDUCE], MERGED, 2),
+    (&["run", REQUEST, "--single", "--fresh", "--json"], r#""status":"#, 1),
+];
+
+#[cfg(unix)]
+#[test]
+fn a_result_that_nobody_read_comes_with_the_command_that_prints_it_again() {
+    for (args, result, calls) in PRINTERS {
+        for closes_descriptor in [false, true] {
+            let sandbox = Sandbox::new(diligent).with_rows(1);
+            let unread = match closes_descriptor {
+                true => crate::process::after_shell("exec >&-", &sandbox.command(args)).finish(),
+                false => sandbox.command(args).start_into(pipe_with_no_reader()).wait(),
+            };
+            let stderr = unread.exits(0).says("nothing reads stdout").stderr;
+            let advice = stderr.split_once("`ganger ").unwrap().1.split_once('`').unwrap().0;
+            sandbox.ganger(&Vec::from_iter(advice.split(' '))).exits(0).prints(result);
+            assert_eq!(sandbox.calls().len(), calls, "{args:?}");
+        }
+    }
+}
+
 #[test]
 fn a_map_whose_reader_has_left_stops_spending_and_can_be_continued() {
     let release = Latch::new(1);
@@ -61,7 +87,7 @@ fn a_map_whose_reader_has_left_stops_spending_and_can_be_continued() {
     let process = sandbox.map_command(&["-j", "2"]).start_into(pipe_with_no_reader());
     process.wait_until_it_says("stopping");
     release.arrive();
-    process.wait().exits(130);
+    process.wait().exits(130).says("ganger resume");
     assert!(sandbox.calls().len() <= 3);
     assert_eq!(sandbox.map(&[]).exits(0).column("output"), results(5));
     assert_eq!(sandbox.calls().len(), 5);
@@ -70,10 +96,13 @@ fn a_map_whose_reader_has_left_stops_spending_and_can_be_continued() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_result_that_could_not_be_written_is_delivered_by_the_same_command_for_free() {
-    let sandbox = Sandbox::new(diligent);
-    let args = ["run", REQUEST, "--single", "--fresh"];
-    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-    sandbox.command(&args).start_into(full).wait().exits(1).says("cannot write to stdout");
-    sandbox.ganger(&args).exits(0).prints(MERGED);
-    assert_eq!(sandbox.calls().len(), 1);
+    for (args, result, calls) in PRINTERS {
+        let sandbox = Sandbox::new(diligent).with_rows(1);
+        let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+        let failed = sandbox.command(args).start_into(full).wait();
+        failed.exits(1).says("cannot write to stdout").says("ganger result");
+        let again = sandbox.ganger(args).exits(0).prints(result);
+        assert!(!again.stderr.contains("nothing reads"));
+        assert_eq!(sandbox.calls().len(), calls, "{args:?}");
+    }
 }

@@ -87,6 +87,14 @@ impl Session {
             Some(rows) => rows.finish(&ending)?,
             None => self.deliver(&run, &ending, &summary)?,
         }
+        let has_printed = streams_rows || prints && (self.prints_json || summary.result().is_some());
+        if has_printed && self.verbosity != Verbosity::Quiet && terminal::went_unread() {
+            let json = if self.prints_json { " --json" } else { "" };
+            terminal::say(&terminal::note(&format!(
+                "nothing reads stdout; `ganger result {}{json}` prints the result again",
+                run.id
+            )));
+        }
         if matches!(ending, Ending::Finished { .. }) && self.pattern.branching().is_none() {
             run.write(|tx| tx.mark_delivered())?;
         }

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
@@ -30,6 +31,7 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
     if !folder.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
         return refuse("its folder does not exist", "create the folder, or name a file in another");
     }
+    Replacement::sweep(path);
     // Only trying tells: permission bits say nothing of read-only disks and access lists.
     match Replacement::of(path) {
         Ok(_) => Ok(()),
@@ -52,17 +54,31 @@ pub(super) struct Replacement {
 
 impl Replacement {
     pub(super) fn of(path: &Path) -> io::Result<Self> {
-        // A link is written through, not replaced.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let target = target_of(path);
         // Made like any new file, since a temporary file's own permissions shut other users out.
         let draft = tempfile::Builder::new()
-            .prefix(".ganger-")
+            .prefix(&draft_prefix(&target))
             .suffix(".tmp")
             .make_in(folder_of(&target), |path| File::create_new(path))?;
+        // Tells a sweep that it is in use. Where there are no locks, nothing is swept.
+        _ = draft.as_file().try_lock();
         if let Ok(old) = fs::metadata(&target) {
             draft.as_file().set_permissions(old.permissions())?;
         }
         Ok(Self { draft, target })
+    }
+
+    /// Deletes the drafts of this file whose writers were killed.
+    fn sweep(path: &Path) {
+        let target = target_of(path);
+        let prefix = draft_prefix(&target);
+        for entry in fs::read_dir(folder_of(&target)).into_iter().flatten().flatten() {
+            let is_draft = entry.file_name().to_string_lossy().starts_with(&prefix)
+                && entry.file_type().is_ok_and(|kind| kind.is_file());
+            if is_draft && File::open(entry.path()).is_ok_and(|draft| draft.try_lock().is_ok()) {
+                _ = fs::remove_file(entry.path());
+            }
+        }
     }
 
     pub(super) fn commit(self) -> io::Result<()> {
@@ -84,6 +100,34 @@ impl Write for Replacement {
     }
 }
 
+/// A link is written through, not replaced.
+fn target_of(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
+/// A hash, since the name itself may leave no room for more.
+fn draft_prefix(target: &Path) -> String {
+    let name = target.file_name().unwrap_or_default();
+    format!(".ganger-{:.8x}-", Sha256::digest(name.as_encoded_bytes()))
+}
+
 fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dead_writers_draft_is_swept_away_and_a_living_ones_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("out.csv");
+        let dead = Replacement::of(&file).unwrap().draft;
+        dead.as_file().unlock().unwrap();
+        let living = Replacement::of(&file).unwrap();
+        check_writable(&file).unwrap();
+        assert!(!dead.path().exists());
+        living.commit().unwrap();
+    }
 }
