@@ -63,6 +63,6 @@ impl Lives {
 }
 
 /// Told by its key, since a call may arrive after its sender has died.
-fn life_of(call: &Call) -> usize {
+pub fn life_of(call: &Call) -> usize {
     call.headers["authorization"].trim_start_matches("Bearer life-").parse().unwrap()
 }
