@@ -52,6 +52,8 @@ mod files;
 #[cfg(all(unix, feature = "temporal"))]
 mod fleet;
 mod following;
+#[cfg(unix)]
+mod full_disk;
 mod guard;
 #[cfg(unix)]
 mod job_examples;
@@ -97,9 +99,13 @@ mod roles;
 mod run;
 mod settings;
 mod signals;
+#[cfg(target_os = "linux")]
+mod soak;
 mod spending_less;
 mod stats;
 mod store;
+#[cfg(unix)]
+mod stores;
 mod streams;
 mod telemetry;
 mod trace;
