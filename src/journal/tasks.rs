@@ -192,11 +192,14 @@ impl RunTx<'_> {
     }
 
     /// Makes these tasks pending again, with all that was skipped for them or merged without them.
+    /// A task stays skipped while another of its needs has failed. A cancelled one never settled, and is left.
     pub fn reopen(&self, mut reopening: Vec<TaskId>) -> Result<()> {
         while let Some(id) = reopening.pop() {
             let sql = "UPDATE tasks SET state = 'pending', result = NULL, error = NULL,
                     round = round + (NOT keeps_history), keeps_history = 0, failures = 0, on_fallback = 0
-                    WHERE id = ? AND state NOT IN ('pending', 'running', 'waiting')";
+                    WHERE id = ?1 AND (state IN ('succeeded', 'failed') OR state = 'skipped' AND NOT EXISTS (
+                        SELECT 1 FROM edges JOIN tasks AS needed ON needed.id = source
+                        WHERE task = ?1 AND need = 'succeeded' AND needed.state IN ('failed', 'skipped')))";
             if self.execute(sql, [id])? == 0 {
                 continue;
             }

@@ -86,6 +86,10 @@ impl Dispatcher {
 
     /// Says whether the task is still the same work for the same model.
     fn take_up(&mut self, tx: &RunTx<'_>, lease: &Lease) -> Result<bool> {
+        // Something that it needs may have been reopened while it was out.
+        if tx.ready_among(lease.task..=lease.task)?.is_empty() {
+            return Ok(false);
+        }
         let task = tx.task(lease.task)?;
         let Prepared::Work(work) = tx.rehearse(|| self.expander.prepare(tx, &self.crew, &task))? else {
             return Ok(false);
