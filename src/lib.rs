@@ -35,6 +35,8 @@ mod plan;
 mod process;
 mod prompts;
 mod record;
+#[cfg(test)]
+mod seeded;
 mod text;
 mod tool;
 mod worker;

@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 const NANOS_PER_DOLLAR: f64 = 1e9;
+/// Far beyond any true figure for one call, and low enough that the ledger's sums of nonsense do not overflow.
+const MOST_TOKENS: u64 = 1 << 32;
+const MOST_DOLLARS: f64 = 1e6;
 
 /// An amount in billionths of a US dollar.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -14,6 +17,11 @@ pub(crate) struct Money(pub i64);
 impl Money {
     pub fn from_dollars(dollars: f64) -> Self {
         Self((dollars * NANOS_PER_DOLLAR).round() as i64)
+    }
+
+    /// What another program says that it has spent.
+    pub fn reported(dollars: f64) -> Self {
+        Self::from_dollars(dollars.min(MOST_DOLLARS))
     }
 
     pub fn dollars(self) -> f64 {
@@ -52,5 +60,13 @@ impl Usage {
     /// The usage of a call with no caching and no reasoning.
     pub fn new(input: u64, output: u64) -> Self {
         Self { input, output, ..Self::default() }
+    }
+
+    /// For counts that another program reports.
+    pub(crate) fn bounded(self) -> Self {
+        let [input, cache_read, cache_write, output, reasoning] =
+            [self.input, self.cache_read, self.cache_write, self.output, self.reasoning]
+                .map(|count| count.min(MOST_TOKENS));
+        Self { input, cache_read, cache_write, output, reasoning }
     }
 }

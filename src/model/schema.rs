@@ -216,4 +216,22 @@ mod tests {
     fn a_reference_is_never_fetched() {
         assert!(Schema::try_from(json!({"$ref": "file:///no/such/schema.json"})).is_err());
     }
+
+    #[test]
+    fn fuzz_replies() {
+        let samples = [
+            r#"{"n": 2, "rows": [{"text": "a \"} b"}, 1.5]}"#,
+            "<think>{\"n\": 1}</think>\n```json\n{\"n\": 2}\n```",
+            "A draft {of sorts}:\n[1, 2]\n</reasoning>\n[3]\nSee [1].",
+        ];
+        let schemas = [schema(), Schema::try_from(json!({"type": "array"})).unwrap()];
+        crate::seeded::fuzz_text(&samples, move |reply| {
+            for schema in &schemas {
+                assert!(schema.read(reply).err().is_none_or(|fault| !fault.is_empty()));
+            }
+            // Whatever an answer's strings hold, prose around it changes nothing.
+            let answer = json!({"n": 2, "text": reply});
+            assert_eq!(schemas[0].read(&format!("Here it is: {answer} Enjoy.")), Ok(answer));
+        });
+    }
 }

@@ -259,4 +259,26 @@ mod tests {
         }
         assert_eq!(parse(whole, Kind::Done).1, Shape::WholeJson);
     }
+
+    #[test]
+    fn fuzz_signals() {
+        let samples = [
+            "worker_id: w\nstatus: fail\nerror: \"a\\nb\"\nmetric.n: 12\nmetric.\"a:b\": {\"c\": [true]}\n",
+            r#"{"worker_id": "w", "summary": "ok", "path": "a b", "metrics": {"n": "12", "by": {"rs": 2}}}"#,
+            "```json\n{\"status\": \"timeout\", \"role\": 7}\n```",
+            "All done: nothing to report.",
+        ];
+        crate::seeded::fuzz(&samples, |bytes| {
+            assert!(parse(bytes, Kind::Fail).0.error.is_some(), "a failure passes for a success");
+            let (read, _) = parse(bytes, Kind::Done);
+            let (again, shape) = parse(render(&read, 0, None).as_bytes(), Kind::Done);
+            // A fraction may come back a last digit off.
+            let plain = |finding: Finding| {
+                let metrics =
+                    finding.metrics.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
+                Finding { metrics: metrics.collect(), ..finding }
+            };
+            assert_eq!((plain(again), shape), (plain(read), Shape::Lines));
+        });
+    }
 }

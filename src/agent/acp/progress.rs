@@ -97,7 +97,7 @@ impl<'a> Progress<'a> {
     pub fn finish(&mut self, usage: &Value) -> String {
         if usage.is_object() {
             // A cost that has been reported is not to be worked out again from the tokens.
-            self.spend(normalised(usage), self.reports_cost.then_some(Money::default()));
+            self.spend(normalised(usage).bounded(), self.reports_cost.then_some(Money::default()));
         }
         std::mem::take(&mut self.answer)
     }
@@ -105,7 +105,7 @@ impl<'a> Progress<'a> {
     /// The cost is a running total for the session.
     fn note_cost(&mut self, cost: &Value) {
         let dollars = cost["amount"].as_f64().filter(|_| cost["currency"] == "USD");
-        if let Some(total) = dollars.map(Money::from_dollars)
+        if let Some(total) = dollars.map(Money::reported)
             && let Some(conversation) = self.conversation.as_mut().filter(|known| total > known.cost)
         {
             let added = Money(total.0 - conversation.cost.0);
@@ -181,5 +181,34 @@ mod tests {
             });
             assert_eq!(normalised(&usage), expected);
         }
+    }
+
+    #[test]
+    fn absurd_figures_still_fit_the_ledger() {
+        let record = crate::agent::tests::Record::default();
+        let mut progress = Progress::new(&record);
+        progress.begin(Conversation::default(), false, None);
+        progress.note_cost(&json!({"amount": 1e308, "currency": "USD"}));
+        progress.finish(&json!({"inputTokens": u64::MAX}));
+        assert!(progress.reports_cost);
+        record.check();
+    }
+
+    #[test]
+    fn fuzz_updates() {
+        let sample = r#"{"sessionUpdate":"tool_call","toolCallId":"a","kind":"read","rawInput":{"path":"x"}}
+{"sessionUpdate":"tool_call_update","toolCallId":"a","status":"completed","content":[{"content":{"text":"ok"}}]}
+{"sessionUpdate":"agent_message_chunk","content":{"text":"Hi"}}
+{"sessionUpdate":"usage_update","cost":{"amount":0.5,"currency":"USD"}}
+{"inputTokens":9,"outputTokens":2,"cachedReadTokens":1,"totalTokens":12}"#;
+        crate::seeded::fuzz_text(&[sample], |lines| {
+            let record = crate::agent::tests::Record::default();
+            let mut progress = Progress::new(&record);
+            progress.begin(Conversation::default(), true, None);
+            let events = Vec::from_iter(lines.lines().filter_map(|line| serde_json::from_str(line).ok()));
+            events.iter().for_each(|event| progress.update(event));
+            progress.finish(events.last().unwrap_or(&Value::Null));
+            record.check();
+        });
     }
 }

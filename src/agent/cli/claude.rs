@@ -119,7 +119,7 @@ fn read_message(stream: &mut Stream<'_>, message: &Value) {
 
 fn read_result(stream: &mut Stream<'_>, event: &Value) {
     // The tokens are this run's, but the cost is the whole conversation's.
-    let total = event["total_cost_usd"].as_f64().filter(|dollars| *dollars >= 0.0).map(Money::from_dollars);
+    let total = event["total_cost_usd"].as_f64().filter(|dollars| *dollars >= 0.0).map(Money::reported);
     stream.progress.unsettled = Usage::default();
     stream.spend(usage(&event["usage"]), total.map(|total| stream.new_cost(total)));
     if event["is_error"] == true || text(&event["subtype"]).starts_with("error") {

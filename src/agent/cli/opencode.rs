@@ -122,7 +122,7 @@ fn read_finish(stream: &mut Stream<'_>, step: &Value) {
     let usage =
         Usage { input, cache_read, cache_write, output: count(&tokens["output"]) + reasoning, reasoning };
     // It says 0 for a model whose price it does not know.
-    stream.spend(usage, step["cost"].as_f64().filter(|dollars| *dollars > 0.0).map(Money::from_dollars));
+    stream.spend(usage, step["cost"].as_f64().filter(|dollars| *dollars > 0.0).map(Money::reported));
     let trouble = |message: &str| Trouble::new(message, &Value::Null);
     match text(&step["reason"]) {
         _ if matches!(stream.progress.ending, Some(Ending::Failed(_))) => {}

@@ -1,5 +1,6 @@
 //! Parsing, judging and command lines, none of which needs a process.
 
+mod fuzz;
 mod judging;
 mod recorded;
 mod starting;
@@ -13,7 +14,7 @@ use super::*;
 use crate::graph::Usage;
 
 #[derive(Default)]
-struct Record(Mutex<Vec<Happening>>);
+pub(super) struct Record(Mutex<Vec<Happening>>);
 
 #[async_trait::async_trait]
 impl Witness for Record {

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::catalog::Api;
 use super::endpoint::Endpoint;
-use super::reply::items;
+use super::reply::{is_too_deep, items};
 use crate::model::tool::Opaque;
 use crate::model::{Message, Request, ToolCall, ToolUse};
 
@@ -113,7 +113,10 @@ fn parse(arguments: Value) -> Value {
     match arguments {
         Value::Null => json!({}),
         Value::String(text) if text.trim().is_empty() => json!({}),
-        Value::String(text) => serde_json::from_str(&text).unwrap_or(Value::String(text)),
+        Value::String(text) => serde_json::from_str(&text)
+            .ok()
+            .filter(|value| !is_too_deep(value))
+            .unwrap_or(Value::String(text)),
         other => other,
     }
 }

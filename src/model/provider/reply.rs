@@ -7,16 +7,31 @@ use super::failure::Fault;
 use crate::graph::Usage;
 use crate::model::{Finish, Reply};
 
+/// Below serde_json's own 128, so that a reply can still be read back from inside its step in the journal.
+const MOST_NESTING: usize = 100;
+
 /// Reads the body of a 200, which may still be an error or no answer at all.
 pub(super) fn read(api: Api, body: &Value) -> Result<Reply, Fault> {
     check_for_error(body)?;
-    match api {
+    if is_too_deep(body) {
+        return Err(Fault::Junk);
+    }
+    let reply = match api {
         Api::ChatCompletions => chat_completion(body),
         Api::Responses => response(body),
         Api::Anthropic => anthropic(body),
         Api::Gemini => gemini(body),
         Api::Ollama => ollama(body),
+    }?;
+    Ok(Reply { usage: reply.usage.map(Usage::bounded), ..reply })
+}
+
+pub(super) fn is_too_deep(value: &Value) -> bool {
+    fn depth(value: &Value) -> usize {
+        let fields = value.as_object().into_iter().flat_map(|fields| fields.values());
+        items(value).chain(fields).map(|inner| 1 + depth(inner)).max().unwrap_or(0)
     }
+    depth(value) > MOST_NESTING
 }
 
 /// Fails if a body, or an event of a stream, holds an error.

@@ -141,4 +141,27 @@ mod tests {
             assert!(message.contains(fault), "{message}");
         }
     }
+
+    #[test]
+    fn fuzz_fields() {
+        let samples = [
+            "mood: good|bad?, tags: [str], stars: 1..5",
+            "gist: text (short, plain)\nn: [1|2]?\nok: bool, name",
+        ];
+        crate::seeded::fuzz_text(&samples, |fields| {
+            let Ok(json) = object(fields) else { return };
+            // What is accepted is a sound schema, and one that some answer fits.
+            let schema = Schema::try_from(json.clone()).unwrap();
+            let example = |field: &Value| match field["type"].as_str() {
+                _ if field["enum"].is_array() => field["enum"][0].clone(),
+                Some("string") => json!(""),
+                Some("integer" | "number") => field.get("minimum").cloned().unwrap_or(json!(0)),
+                Some("boolean") => json!(true),
+                Some("array") => json!([]),
+                _ => Value::Null,
+            };
+            let properties = json["properties"].as_object().unwrap().iter();
+            schema.check(&properties.map(|(name, field)| (name.clone(), example(field))).collect()).unwrap();
+        });
+    }
 }

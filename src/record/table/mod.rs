@@ -1,6 +1,8 @@
 //! Reads CSV, TSV and sheets: detects the table's shape, surveys all of it, and then makes a record of each row.
 
 mod detect;
+#[cfg(test)]
+mod fuzz;
 mod rows;
 mod sample;
 mod survey;

@@ -94,3 +94,19 @@ fn a_loop_of_references_ends() {
     });
     assert_eq!(asking(Dialect::OpenAi, &schema).unwrap().restore(r#"{"a":null}"#.into()), "{}");
 }
+
+#[test]
+fn fuzz_restoring() {
+    let row =
+        json!({"type": "object", "properties": {"n": {"type": "integer"}, "next": {"$ref": "#/$defs/row"}}});
+    let schema = json!({"type": "array", "items": {"$ref": "#/$defs/row"}, "$defs": {"row": row}});
+    let asking = asking(Dialect::OpenAi, &schema).unwrap();
+    let answer = json!({adapt::WRAPPER: [{"n": 1, "next": {"n": null, "next": null}}]}).to_string();
+    assert_eq!(asking.restore(answer.clone()), r#"[{"n":1,"next":{}}]"#);
+    crate::seeded::fuzz_text(&[format!("See [1]:\n```\n{answer}\n```"), answer], move |reply| {
+        let restored = asking.restore(reply.into());
+        let is_json = |text: &str| serde_json::from_str::<Value>(text).is_ok();
+        assert!(reply.contains('{') || restored == reply, "{restored}");
+        assert!(is_json(&restored) || !is_json(reply), "{restored}");
+    });
+}

@@ -2,6 +2,7 @@
 
 mod caching;
 mod failures;
+mod fuzz;
 mod naming;
 mod replies;
 mod requests;
