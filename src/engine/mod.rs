@@ -17,6 +17,8 @@ mod pacing;
 #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
 mod relay;
 mod retry;
+#[cfg(test)]
+mod simulation;
 mod terms;
 
 use std::panic::AssertUnwindSafe;

@@ -174,6 +174,11 @@ impl Dispatcher {
         }
     }
 
+    #[cfg(test)]
+    pub fn seeded(self, seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), ..self }
+    }
+
     pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<Turn> {
         self.stall = None;
         reports.into_iter().try_for_each(|report| self.apply(tx, report))?;

@@ -1,0 +1,37 @@
+//! Drives the real dispatcher and journal through random runs, on a virtual clock.
+//!
+//! A [`plot`] is the graph and its settings. The [`world`] takes the driver's place, and brings crashes and
+//! the user's acts. Each [`worker`] does a task's steps, with faults. The [`books`] keep what must be true from
+//! what was reported, and [`audit`] holds the journal to them.
+
+mod audit;
+mod books;
+mod finds;
+mod plot;
+mod worker;
+mod world;
+
+use fastrand::Rng;
+
+use self::plot::Plot;
+use self::world::World;
+use crate::seeded::each_seed;
+
+const QUICK_SEEDS: u64 = 60;
+
+#[test]
+fn random_runs_keep_the_invariants() {
+    let describe = |seed| format!("{:?}", Plot::new(&mut Rng::with_seed(seed)));
+    each_seed(QUICK_SEEDS, describe, |seed| drop(World::new(seed).play()));
+}
+
+#[test]
+fn a_seed_plays_the_same_each_time() {
+    for seed in 0..3 {
+        assert_eq!(World::new(seed).play(), World::new(seed).play());
+    }
+}
+
+fn one_in(chances: u32, random: &mut Rng) -> bool {
+    random.u32(..chances) == 0
+}
