@@ -53,6 +53,7 @@ pub fn run() {
     for has_shortcuts in [true, false] {
         let run = measure(map(&[]).envs((!has_shortcuts).then_some(("GANGER_LOCAL_NO_SHORTCUTS", "1"))));
         let labels = sandbox.bare(&["result", "last"]).finish().exits(0).column("output");
+        assert_eq!(sandbox.status()["records"]["succeeded"], 100);
         let (time, first_labels) = first.get_or_insert((run.wall, labels.clone()));
         table.row([
             if has_shortcuts { "on" } else { "off" }.into(),

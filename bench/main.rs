@@ -85,6 +85,8 @@ fn main() -> ExitCode {
     if cfg!(debug_assertions) {
         eprintln!("note: this build is not optimised, so its figures are not ganger's");
     }
+    // The usual temporary folder may be in memory, where a sync costs nothing.
+    tempfile::env::override_temp_dir(env!("CARGO_TARGET_TMPDIR").as_ref()).unwrap();
     for (name, run) in GROUPS {
         if names.is_empty() || names.iter().any(|wanted| wanted == name) {
             println!("## {name}\n");

@@ -14,6 +14,8 @@ use crate::stand_in::Answer;
 use crate::table::Table;
 
 const REPLY: &str = "A short summary.";
+/// The limit on open files that most shells start with.
+const USUAL_FILES: usize = 1024;
 const STARTS: usize = 5;
 
 struct Peer {
@@ -78,7 +80,11 @@ fn compare(peers: &[Peer]) {
     let table = Table::start(["", "Durable", "Time"]);
     for contender in &contenders {
         let one = Work { rows: 1, latency: Duration::ZERO, workers: 1 };
-        let mut times = [(); STARTS].map(|()| one.done_by(*contender).0.wall);
+        let mut times = [(); STARTS].map(|()| {
+            let (run, lost) = one.done_by(*contender);
+            assert_eq!(lost, 0, "{} failed", name(*contender));
+            run.wall
+        });
         times.sort();
         let is_durable = contender.is_none_or(|peer| peer.is_durable);
         table.row([
@@ -91,6 +97,15 @@ fn compare(peers: &[Peer]) {
     Work { rows: 2_000, latency: Duration::from_secs(1), workers: 500 }.show(&contenders);
     // The others would take many minutes, as the table before shows.
     Work { rows: 20_000, latency: Duration::from_secs(5), workers: 5_000 }.show(&contenders[..2]);
+}
+
+/// The stand-in needs more, but ganger has to raise its own.
+fn with_usual_files(ganger: &Command) -> Command {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", &format!("ulimit -Sn {USUAL_FILES} && exec \"$@\""), "sh"]).arg(ganger.get_program());
+    shell.args(ganger.get_args()).current_dir(ganger.get_current_dir().unwrap()).env_clear();
+    shell.envs(ganger.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell
 }
 
 fn name(contender: Contender<'_>) -> String {
@@ -131,7 +146,7 @@ impl Work {
             None => {
                 let mut map = sandbox.bare(&["map", "Summarize: {{text}}", "rows.jsonl", "-o", "out.jsonl"]);
                 map.args(["-m", "openai:gpt-4o-mini", "--base-url", &url, "-j", &workers]);
-                map
+                if self.workers > USUAL_FILES { with_usual_files(&map) } else { map }
             }
         };
         let run = measure(command.env("OPENAI_API_KEY", "dummy"));

@@ -22,11 +22,11 @@ pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
     crate::folder::make_private(&home.join(lock::FOLDER)).map_err(|cause| lock::unusable(home, &cause))?;
     let path = home.join("ganger.db");
     let in_use = lock::open(&home.join(lock::FOLDER).join("store"))?;
-    let mut _migrator = None;
     let deadline = Instant::now() + MIGRATION_WAIT;
+    in_use.lock_shared().map_err(|cause| lock::unusable(home, &cause))?;
+    let mut connection = connect(&path).map_err(|error| error.at(path.display()))?;
     loop {
-        in_use.lock_shared().map_err(|cause| lock::unusable(home, &cause))?;
-        let (mut connection, version) = connect(&path).map_err(|error| error.at(path.display()))?;
+        let version = version(&connection).map_err(|error| error.at(path.display()))?;
         if version == MIGRATIONS.len() {
             return Ok((connection, in_use));
         }
@@ -37,24 +37,23 @@ pub(super) fn open(home: &Path) -> Result<(Connection, File)> {
         in_use.unlock().map_err(|cause| lock::unusable(home, &cause))?;
         if in_use.try_lock().is_ok() {
             migrate(&mut connection).map_err(|error| error.at(path.display()))?;
-            // Closing the last connection would copy the whole log into the file, and sync both.
-            _migrator = Some(connection);
         } else if Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
         } else {
             return Err(Error::system("the store needs an upgrade, but an older ganger is using it")
                 .with_hint("let that process finish, or stop it, and try again"));
         }
+        in_use.lock_shared().map_err(|cause| lock::unusable(home, &cause))?;
     }
 }
 
 pub(super) fn in_memory() -> Result<Connection> {
-    let (mut connection, _) = configure(Connection::open_in_memory()?)?;
+    let mut connection = configure(Connection::open_in_memory()?)?;
     migrate(&mut connection)?;
     Ok(connection)
 }
 
-fn connect(path: &Path) -> Result<(Connection, usize)> {
+fn connect(path: &Path) -> Result<Connection> {
     // The folder may be one that the user made, and open to others. SQLite gives its other files this mode.
     if !path.exists() {
         lock::open(path)?;
@@ -62,8 +61,7 @@ fn connect(path: &Path) -> Result<(Connection, usize)> {
     configure(Connection::open(path)?)
 }
 
-/// Returns the connection with the version of its schema.
-fn configure(mut connection: Connection) -> Result<(Connection, usize)> {
+fn configure(mut connection: Connection) -> Result<Connection> {
     // SQLite's own handler sleeps for up to 100 ms, and so starves beside a process that writes often.
     connection.busy_handler(Some(|tries| {
         std::thread::sleep(Duration::from_millis(1));
@@ -80,8 +78,11 @@ fn configure(mut connection: Connection) -> Result<(Connection, usize)> {
          PRAGMA wal_autocheckpoint = 8000;
          PRAGMA journal_size_limit = 67108864;",
     )?;
-    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    Ok((connection, version))
+    Ok(connection)
+}
+
+fn version(connection: &Connection) -> Result<usize> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
 fn migrate(connection: &mut Connection) -> Result<()> {

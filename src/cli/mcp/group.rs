@@ -104,10 +104,11 @@ fn table(bounds: &Bounds, call: &GroupCall, task: &Task) -> Result<Value> {
     Ok(table)
 }
 
-/// A prompt in which only the item and the group's results are placeholders. So is a result whose id looks
-/// misspelt, which is then refused.
+/// A prompt in which only the item and the group's results are placeholders. So is what looks like a slip for
+/// one, which is then refused.
 fn quoted(call: &GroupCall, prompt: &str, has_items: bool) -> String {
     let is_placeholder = |name: &str| match Vec::from_iter(name.split('.').map(str::trim))[..] {
+        ["item" | "results"] => true,
         ["item", ..] | ["index"] => has_items,
         ["results", id, ..] => closest(id, call.tasks.iter().map(|task| task.id.as_str())).is_some(),
         _ => false,

@@ -46,7 +46,7 @@ impl Runtime {
         };
         let (language, network) = rayon::join(language, || Network::load(&file));
         let (network, (chat, grammars, vocabulary)) = (network?, language?);
-        let takes_shortcuts = std::env::var_os("GANGER_LOCAL_NO_SHORTCUTS").is_none();
+        let takes_shortcuts = std::env::var_os("GANGER_LOCAL_NO_SHORTCUTS").is_none_or(|value| value != "1");
         Ok(Self { network, vocabulary, takes_shortcuts, chat, grammars })
     }
 

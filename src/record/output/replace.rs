@@ -41,6 +41,7 @@ pub(crate) fn check_writable(path: &Path) -> Result<()> {
 
 /// Gives `path` these contents, or leaves it as it was.
 pub(crate) fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    Replacement::sweep(path);
     let mut replacement = Replacement::of(path)?;
     replacement.write_all(contents)?;
     replacement.commit()

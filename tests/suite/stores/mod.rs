@@ -1,6 +1,7 @@
 //! Stores that releases wrote, in `tests/stores/`. Each must open whole, and its unfinished runs must go on.
 
 mod fixture;
+mod hashes;
 mod writer;
 
 use std::fs;
@@ -36,6 +37,7 @@ fn every_released_store_opens_whole_and_its_runs_go_on() {
 fn write() {
     let temporary = tempfile::tempdir().unwrap();
     let fixture = Fixture(std::env::var_os("WRITE_STORE").map_or(temporary.path().into(), PathBuf::from));
+    assert!(!fixture.0.join("ganger.db").exists(), "a released fixture never changes");
     writer::write(&fixture);
     check(&fixture);
 }
