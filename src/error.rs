@@ -66,6 +66,11 @@ impl Error {
         self
     }
 
+    /// With its hint, for where only one text can go.
+    pub(crate) fn in_words(&self) -> String {
+        self.hint.as_ref().map_or_else(|| self.message.clone(), |hint| format!("{}; {hint}", self.message))
+    }
+
     pub(crate) fn of_job(mut self, id: &str) -> Self {
         self.job = Some(id.to_owned());
         self

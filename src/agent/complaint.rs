@@ -1,5 +1,6 @@
 //! Decides what kind of failure an agent's words describe. These lists add the CLIs' own phrases to a provider's.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::Regex;
@@ -179,14 +180,16 @@ pub(super) fn is_forgotten(message: &str) -> bool {
 }
 
 fn status_in(words: &str) -> Option<u16> {
-    let pattern = Regex::new(r#"(?:status|http|error|code|rejected)[ :("]{1,4}([45]\d\d)\b"#).ok()?;
-    pattern.captures(words)?.get(1)?.as_str().parse().ok()
+    static PATTERN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?:status|http|error|code|rejected)[ :("]{1,4}([45]\d\d)\b"#).ok());
+    PATTERN.as_ref()?.captures(words)?.get(1)?.as_str().parse().ok()
 }
 
 fn wait_in(words: &str) -> Option<Duration> {
-    let pattern =
-        Regex::new(r"(?:again|retry|resets?)[ -](?:in|after):? (\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)").ok()?;
-    let (_, [number, unit]) = pattern.captures(words)?.extract();
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"(?:again|retry|resets?)[ -](?:in|after):? (\d+(?:\.\d+)?) ?(ms|milli|s|m|h|d)").ok()
+    });
+    let (_, [number, unit]) = PATTERN.as_ref()?.captures(words)?.extract();
     let seconds_each = match unit {
         "s" => 1.0,
         "m" => 60.0,

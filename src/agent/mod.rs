@@ -209,9 +209,7 @@ impl Agent {
 
     /// Its program, and the arguments that come first.
     fn command_line(&self) -> Result<Vec<OsString>, Failure> {
-        let program = self.locate().map_err(|error| {
-            Failure::new(FailureKind::Provider, format!("{error}; {}", error.hint().unwrap_or_default()))
-        })?;
+        let program = self.locate().map_err(|error| Failure::new(FailureKind::Provider, error.in_words()))?;
         Ok([program.into()].into_iter().chain(self.command.iter().skip(1).map(Into::into)).collect())
     }
 

@@ -77,7 +77,7 @@ pub(super) fn watch(args: &RunArg) -> Result<Exit> {
     }
 }
 
-pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
+pub(super) async fn cancel(args: &RunArg) -> Result<Exit> {
     let run = find_run(&args.run)?;
     let owned = loop {
         if let Some(owned) = run.clone().try_own()? {
@@ -90,7 +90,7 @@ pub(super) fn cancel(args: &RunArg) -> Result<Exit> {
         }
     };
     // Its owner may have died, or the run may have been paused: either way nobody else will do this.
-    fleet::recall(&run);
+    fleet::recall(&run).await;
     owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
     let record = run.record()?;
     if let Ok(setup) = serde_json::from_value::<Setup>(record.settings)

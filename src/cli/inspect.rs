@@ -134,7 +134,7 @@ fn call_line(call: &Entry) -> Value {
     })
 }
 
-pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
+pub(super) async fn remove(args: &RmArgs) -> Result<Exit> {
     let mut runs = Vec::new();
     for name in &args.runs {
         let run = find_run(name)?;
@@ -152,7 +152,7 @@ pub(super) fn remove(args: &RmArgs) -> Result<Exit> {
     // All or none: a wrong name or a running run deletes nothing.
     for run in runs.into_iter().map(Run::own).collect::<Result<Vec<_>>>()? {
         let removed = format!("removed run {}", run.id);
-        super::fleet::recall(&run);
+        super::fleet::recall(&run).await;
         super::branch::retire_worktrees(&run)?;
         run.delete()?;
         terminal::say(&removed);

@@ -57,7 +57,7 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
         terminal::say(&terminal::warning(&format!(
             "the fleet still has {tasks}, whose results are given up"
         )));
-        fleet::recall(&run);
+        fleet::recall(&run).await;
     }
     run.write(|tx| {
         tx.set_pattern(&session.pattern.to_stored()?)?;

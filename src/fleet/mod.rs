@@ -59,8 +59,3 @@ fn nonce() -> String {
 fn machine_of(identity: &str) -> &str {
     identity.rsplit_once('#').map_or(identity, |(name, _)| name)
 }
-
-/// An error with its hint, for where only one text can go.
-fn in_words(error: &Error) -> String {
-    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"))
-}

@@ -69,6 +69,12 @@ impl Failure {
         Self::new(FailureKind::Interrupted, "the run was stopped")
     }
 
+    /// Hands back a call that was admitted ahead of a worker, which then had no use for it.
+    #[cfg(feature = "temporal")]
+    pub(crate) fn never_sent() -> Self {
+        Self::new(FailureKind::Interrupted, "it was never sent")
+    }
+
     pub(crate) fn timed_out(limit: Duration) -> Self {
         let limit = humantime::format_duration(limit);
         let message =

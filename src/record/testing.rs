@@ -74,5 +74,6 @@ pub(super) fn zipped(parts: &[(&str, &str)]) -> Vec<u8> {
 pub(super) fn refusal(name: &str, content: impl AsRef<[u8]>) -> String {
     let error = read_with(name, content, ReadOptions::default()).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Usage);
-    format!("{error}; {}", error.hint().unwrap())
+    assert!(error.hint().is_some(), "{error}");
+    error.in_words()
 }

@@ -34,11 +34,7 @@ pub(super) fn read_document(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<
 }
 
 pub(super) fn unreadable(source: &Source, problem: &Error, sink: &mut Sink<'_>) -> Result<()> {
-    let problem = match problem.hint() {
-        Some(hint) => format!("{problem} ({hint})"),
-        None => problem.to_string(),
-    };
-    document(source, String::new(), Some(problem), sink)
+    document(source, String::new(), Some(problem.in_words()), sink)
 }
 
 fn document(source: &Source, content: String, problem: Option<String>, sink: &mut Sink<'_>) -> Result<()> {

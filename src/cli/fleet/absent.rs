@@ -23,7 +23,7 @@ impl Hired {
     pub async fn tidy(&self, _run: &Run, _pattern: &Pattern) {}
 }
 
-pub(in crate::cli) fn recall(_run: &Run) {}
+pub(in crate::cli) async fn recall(_run: &Run) {}
 
 pub(in crate::cli) async fn worker(_args: WorkerArgs) -> Result<Exit> {
     Err(without_temporal())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::cli::session::Setup;
-use crate::cli::{Exit, terminal, with_workers};
+use crate::cli::terminal;
 use crate::config::Settings;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -52,28 +52,24 @@ impl Hired {
 }
 
 /// For a run that leaves its fleet while no owner is at work: ends its processes there, and clears up.
-pub(in crate::cli) fn recall(run: &Run) {
-    let recalled = || {
-        let leases = run.read(|tx| tx.leases())?;
-        let record = run.record()?;
-        let Ok(setup) = serde_json::from_value::<Setup>(record.settings) else { return Ok(()) };
-        let Some(mut settings) = setup.settings.fleet()? else { return Ok(()) };
-        settings.folder = record.folder.into();
-        let (fleet, pattern) =
-            (Hired(Arc::new(Fleet::new(&settings, &[])?)), Pattern::from_stored(&record.pattern)?);
-        with_workers(async {
-            fleet.0.recall(leases.iter().map(Lease::cursor)).await?;
-            fleet.tidy(run, &pattern).await;
-            Ok(Exit::Succeeded)
-        })
-        .map(drop)
-    };
-    // On a thread of its own, since the caller may be within a runtime or not.
-    if let Ok(Err(error)) = std::thread::scope(|scope| scope.spawn(recalled).join()) {
+pub(in crate::cli) async fn recall(run: &Run) {
+    if let Err(error) = try_recall(run).await {
         terminal::say(&terminal::warning(&format!(
             "the fleet was not told, so its workers finish the steps that they are in: {error}"
         )));
     }
+}
+
+async fn try_recall(run: &Run) -> Result<()> {
+    let leases = run.read(|tx| tx.leases())?;
+    let record = run.record()?;
+    let Ok(setup) = serde_json::from_value::<Setup>(record.settings) else { return Ok(()) };
+    let Some(mut settings) = setup.settings.fleet()? else { return Ok(()) };
+    settings.folder = record.folder.into();
+    let fleet = Hired(Arc::new(Fleet::new(&settings, &[])?));
+    fleet.0.recall(leases.iter().map(Lease::cursor)).await?;
+    fleet.tidy(run, &Pattern::from_stored(&record.pattern)?).await;
+    Ok(())
 }
 
 fn doubts(settings: &Settings, engine: &Engine) -> Result<BTreeSet<String>> {

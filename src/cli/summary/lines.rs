@@ -109,21 +109,21 @@ fn describe_tasks(tasks: Counts) -> String {
 }
 
 fn describe_spending(spending: &Spending) -> String {
-    let mut parts = vec![counted(spending.calls, "call")];
-    parts.extend(
-        (spending.reused > 0).then(|| format!("{} reused", counted(spending.reused, "earlier answer"))),
-    );
-    parts.push(format!(
-        "{} tokens in and {} out",
-        grouped(spending.input_tokens),
-        grouped(spending.output_tokens)
-    ));
+    let mut parts = vec![counted(spending.calls, "call"), describe_use(spending)];
     parts.push(match (spending.cost(), spending.unconfirmed_cost) {
         (None, _) => "cost unknown".into(),
         (Some(cost), Money(0)) => cost.to_string(),
         (Some(cost), unconfirmed) => format!("{cost}, of which {unconfirmed} is unconfirmed"),
     });
     parts.join(", ")
+}
+
+/// The answers that were reused, if any were, and the tokens.
+pub(in crate::cli) fn describe_use(spending: &Spending) -> String {
+    let reused =
+        (spending.reused > 0).then(|| format!("{} reused, ", counted(spending.reused, "earlier answer")));
+    let [input, output] = [spending.input_tokens, spending.output_tokens].map(grouped);
+    format!("{}{input} tokens in and {output} out", reused.unwrap_or_default())
 }
 
 fn describe_coverage(Coverage { inputs, covered, lacking }: &Coverage) -> String {

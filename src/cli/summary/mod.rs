@@ -11,6 +11,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub(super) use self::json::{timestamp, usage};
+pub(super) use self::lines::describe_use;
 use crate::error::Result;
 use crate::graph::{RunStatus, Spending, TaskState, Timestamp};
 use crate::journal::{Asked, Run, RunRecord, now, time};

@@ -36,8 +36,7 @@ impl Export {
     /// Starts nothing unless an endpoint is set. Whatever goes wrong is a note, never the run's failure.
     pub fn start(run: &Run) -> Option<Self> {
         Self::try_start(run).unwrap_or_else(|error| {
-            let hint = error.hint().map_or_else(String::new, |hint| format!("; {hint}"));
-            terminal::say(&terminal::note(&format!("the trace is not exported: {error}{hint}")));
+            terminal::say(&terminal::note(&format!("the trace is not exported: {}", error.in_words())));
             None
         })
     }

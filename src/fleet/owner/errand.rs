@@ -9,8 +9,8 @@ use super::cursor::Cursor;
 use super::exchange::Exchange;
 use crate::engine::{Deed, WorkerHost};
 use crate::error::{Error, Result};
+use crate::fleet::envelope;
 use crate::fleet::protocol::{Answer, End, Entry, Report, Want};
-use crate::fleet::{envelope, in_words};
 use crate::graph::{Failure, FailureKind, Outcome, Timestamp};
 use crate::journal::now;
 use crate::tool::MEMORY_TOOLS;
@@ -49,7 +49,7 @@ impl<'a> Errand<'a> {
 
     pub async fn run(mut self) -> Outcome {
         // Whatever has gone wrong, the attempt may be going well, so it is left for the next owner to follow.
-        self.see_through().await.unwrap_or_else(|error| Err(self.host.pause(in_words(&error))))
+        self.see_through().await.unwrap_or_else(|error| Err(self.host.pause(error.in_words())))
     }
 
     async fn see_through(&mut self) -> Result<Outcome> {
@@ -69,11 +69,11 @@ impl<'a> Errand<'a> {
             Ok(Ok(())) => self.follow().await?,
             Ok(Err(failure)) => Err(failure),
             // It was never sent, so the call that was admitted for it can be handed back.
-            Err(error) if self.started_at.is_none() => Err(self.host.pause(in_words(&error))),
+            Err(error) if self.started_at.is_none() => Err(self.host.pause(error.in_words())),
             Err(error) => return Err(error),
         };
         if let Some((ticket, _)) = self.cursor.unclaimed.take() {
-            let outcome = Err(Failure::new(FailureKind::Interrupted, "it was never sent"));
+            let outcome = Err(Failure::never_sent());
             self.record(vec![(now(), Deed::Called { ticket, outcome, cost: None })]).await?;
         }
         if let Some(exchange) = &self.exchange {

@@ -138,7 +138,7 @@ impl Attempt {
         if request.is_some_and(|request| digest(request) == prepaid.request) {
             return Some(prepaid.ticket);
         }
-        self.commit(prepaid.ticket, &Err(Failure::new(FailureKind::Interrupted, "it was never sent")));
+        self.commit(prepaid.ticket, &Err(Failure::never_sent()));
         None
     }
 }

@@ -11,8 +11,8 @@ use super::log::{BACKLOG_BYTES, Log};
 use super::place::Place;
 use crate::error::Result;
 use crate::fleet::activity::{HEARTBEAT, Pulse, Taken};
+use crate::fleet::envelope;
 use crate::fleet::protocol::{End, Entry, Message, Order, Report};
-use crate::fleet::{envelope, in_words};
 
 /// An attempt keeps its place between legs for this long. Longer, and it may wait for attempts that need the place.
 const LINGER: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ impl Worker {
                 Ok(is_delivered) => is_delivered,
                 Err(error) => {
                     let words = match joined.get() {
-                        Some(_) => format!("the worker {} cannot report: {}", self.name(), in_words(&error)),
+                        Some(_) => format!("the worker {} cannot report: {}", self.name(), error.in_words()),
                         None => self.refusal(&error),
                     };
                     (self.shift.say)(words.clone());

@@ -11,7 +11,6 @@ use super::attempt::Attempt;
 use crate::blocking;
 use crate::error::{Error, Result};
 use crate::fleet::courier::{Carrier, Courier};
-use crate::fleet::in_words;
 use crate::fleet::protocol::{Commits, Entry, Want};
 use crate::git::{Branch, Repository, Snapshot, Worktree, is_commit_id};
 use crate::graph::{Failure, FailureKind};
@@ -177,5 +176,5 @@ impl Drop for Turn {
 
 /// It is no fault of the task's, so the run pauses.
 fn cut_off(error: Error) -> Failure {
-    Failure::new(FailureKind::Provider, in_words(&error))
+    Failure::new(FailureKind::Provider, error.in_words())
 }

@@ -24,7 +24,7 @@ use self::folder::Folder;
 use self::mirror::Mirror;
 pub(crate) use self::offer::Offer;
 use super::protocol::Queue;
-use super::{Link, in_words, machine_of, nonce, own_name};
+use super::{Link, machine_of, nonce, own_name};
 use crate::config::FleetSettings;
 use crate::error::{Error, Result};
 
@@ -192,7 +192,7 @@ impl Worker {
     }
 
     fn refusal(&self, error: &Error) -> String {
-        format!("the worker {} cannot take a task: {}", self.name(), in_words(error))
+        format!("the worker {} cannot take a task: {}", self.name(), error.in_words())
     }
 
     fn log(&self, line: impl FnOnce() -> String) {

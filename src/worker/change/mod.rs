@@ -196,6 +196,5 @@ fn describe(changes: &Changes) -> String {
 }
 
 fn refused(error: crate::error::Error) -> Failure {
-    let hint = error.hint().map(|hint| format!(" ({hint})")).unwrap_or_default();
-    Failure::new(FailureKind::Refused, format!("{error}{hint}"))
+    Failure::new(FailureKind::Refused, error.in_words())
 }
