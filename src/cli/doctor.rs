@@ -168,13 +168,13 @@ async fn check_model(member: &Member, is_dry_run: bool) -> Result<String> {
         Mind::Agent(delegate) => return Ok(format!("at {}; not called", delegate.agent.locate()?.display())),
         Mind::Idle => return Ok("not needed".into()),
     };
-    if !model.is_installed() {
+    if profile.weights.as_ref().is_some_and(|weights| !weights.are_installed()) {
         return Ok("not tried, since it is not downloaded yet; the first run does that".into());
     }
     if is_dry_run {
         return Ok(format!("at {}; not called, since this is a dry run", profile.endpoint));
     }
-    model.prepare(&|_| {}).await?;
+    profile.prepare(&|_| {}).await?;
     let mut request = Ask::new(Seat::Worker, "Reply with the word OK.".into()).request(&member.sampling);
     request.max_tokens = Some(CALL_TOKENS);
     let started = Instant::now();

@@ -120,7 +120,7 @@ impl Job {
                 // A gang outlives an outage or a spent quota, so each step gives the provider another chance.
                 member.gate.reopen();
                 if let Some(model) = member.model() {
-                    stop.run_until_cancelled(model.prepare(&|_| ())).await.transpose()?;
+                    stop.run_until_cancelled(model.profile().prepare(&|_| ())).await.transpose()?;
                 }
             }
         }

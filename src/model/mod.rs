@@ -10,6 +10,9 @@ pub(crate) mod remote;
 mod schema;
 mod tool;
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 pub use message::{Finish, Message, Reply, Request};
@@ -29,18 +32,6 @@ pub trait Model: Send + Sync {
     /// What the engine and the patterns may assume about this model.
     fn profile(&self) -> &Profile;
 
-    /// Whether `prepare` has nothing to download. Both are for the embedded model, and no part of the API.
-    #[doc(hidden)]
-    fn is_installed(&self) -> bool {
-        true
-    }
-
-    /// Does the slow work that must come before the first call, such as a download.
-    #[doc(hidden)]
-    async fn prepare(&self, _report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
-        Ok(())
-    }
-
     /// Makes one call. The engine does all retrying and timing; dropping the future abandons the call.
     async fn complete(&self, request: &Request) -> Result<Reply, Failure>;
 }
@@ -59,6 +50,17 @@ pub struct Profile {
     pub parallel_calls: Option<usize>,
     /// Set for a model that computes on this machine.
     pub(crate) speed: Option<Speed>,
+    /// Set for such a model too.
+    pub(crate) weights: Option<Arc<dyn Weights>>,
+}
+
+/// What a model that computes on this machine must have before its first call.
+#[async_trait]
+pub(crate) trait Weights: Debug + Send + Sync {
+    /// Whether `load` has nothing to download.
+    fn are_installed(&self) -> bool;
+
+    async fn load(&self, report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()>;
 }
 
 impl Profile {
@@ -78,6 +80,12 @@ impl Profile {
     pub fn with_parallel_calls(self, calls: usize) -> Self {
         Self { parallel_calls: Some(calls), ..self }
     }
+
+    /// Does the slow work that must come before the first call, such as a download.
+    pub(crate) async fn prepare(&self, report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
+        let Some(weights) = &self.weights else { return Ok(()) };
+        weights.load(report).await
+    }
 }
 
 /// A rough figure for how fast a model computes on this machine, over all its calls together.
@@ -89,9 +97,9 @@ pub(crate) struct Speed {
     pub output_per_second: f64,
 }
 
-/// Progress of [`Model::prepare`]. It is not exported, so no other crate can override that method.
+/// Progress of [`Profile::prepare`].
 #[derive(Debug, Clone)]
-pub enum Preparing {
+pub(crate) enum Preparing {
     /// A stage begins. The notice says what it will do and what that takes, before any of it is done.
     Stage {
         /// One sentence for the user.

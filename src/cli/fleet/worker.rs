@@ -30,7 +30,7 @@ pub(in crate::cli) async fn worker(args: WorkerArgs) -> Result<Exit> {
     for member in crew.members() {
         member.delegate().map(|delegate| delegate.agent.locate()).transpose()?;
         if let Some(model) = member.model() {
-            model.prepare(&preparation(Verbosity::Normal)).await?;
+            model.profile().prepare(&preparation(Verbosity::Normal)).await?;
         }
     }
     let servers = kit.start_servers().await?;

@@ -124,7 +124,7 @@ impl Session {
             let report = preparation(self.verbosity);
             tokio::select! {
                 biased;
-                prepared = model.prepare(&report) => prepared?,
+                prepared = model.profile().prepare(&report) => prepared?,
                 () = stop.cancelled() => break,
                 // Whoever cancels it finishes the job once we have gone.
                 () = command_arrives(run, Some(Command::Cancel)) => stop.cancel(),

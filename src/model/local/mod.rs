@@ -24,7 +24,9 @@ mod tools;
 mod vocabulary;
 mod writer;
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use async_trait::async_trait;
@@ -34,7 +36,7 @@ use self::background::in_background;
 use self::gguf::{Gguf, Layout};
 use self::runtime::{Queue, Runtime};
 pub(crate) use self::settings::LocalSettings;
-use super::{EMBEDDED_WINDOW as WINDOW, Model, Preparing, Profile, Reply, Request, Speed};
+use super::{EMBEDDED_WINDOW as WINDOW, Model, Preparing, Profile, Reply, Request, Speed, Weights};
 use crate::error::{Error, Result};
 use crate::graph::{Failure, FailureKind};
 
@@ -52,12 +54,17 @@ type Report<'a> = &'a (dyn Fn(Preparing) + Send + Sync);
 
 /// A model that computes on this machine.
 pub(crate) struct LocalModel {
+    profile: Profile,
+    weights: Arc<LocalWeights>,
+}
+
+struct LocalWeights {
     source: Source,
     settings: LocalSettings,
-    profile: Profile,
     queue: OnceCell<Queue>,
 }
 
+#[derive(Debug)]
 enum Source {
     Repo(String),
     File(PathBuf),
@@ -77,14 +84,14 @@ impl LocalModel {
             repo if is_repo(repo) => (Source::Repo(repo.to_owned()), repo_profile(repo)),
             path => (Source::File(path.into()), file_profile(Path::new(path))?),
         };
-        let profile = Profile { name, parallel_calls: Some(BATCH_SIZE), ..profile };
-        Ok(Self { source, settings, profile, queue: OnceCell::new() })
+        let weights = Arc::new(LocalWeights { source, settings, queue: OnceCell::new() });
+        let profile =
+            Profile { name, parallel_calls: Some(BATCH_SIZE), weights: Some(weights.clone()), ..profile };
+        Ok(Self { profile, weights })
     }
+}
 
-    async fn queue(&self, report: Report<'_>) -> Result<&Queue> {
-        self.queue.get_or_try_init(|| self.start(report)).await
-    }
-
+impl LocalWeights {
     async fn start(&self, report: Report<'_>) -> Result<Queue> {
         let path = match &self.source {
             Source::Repo(repo) => install::install(repo, &self.settings, report).await?,
@@ -101,27 +108,37 @@ impl LocalModel {
 }
 
 #[async_trait]
-impl Model for LocalModel {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
-    fn is_installed(&self) -> bool {
+impl Weights for LocalWeights {
+    fn are_installed(&self) -> bool {
         match &self.source {
             Source::Repo(repo) => install::is_installed(repo, &self.settings),
             Source::File(_) => true,
         }
     }
 
-    async fn prepare(&self, report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
-        self.queue(report).await.map(drop)
+    async fn load(&self, report: &(dyn Fn(Preparing) + Send + Sync)) -> Result<()> {
+        self.queue.get_or_try_init(|| self.start(report)).await.map(drop)
+    }
+}
+
+/// The settings are left out, since they hold a token.
+impl fmt::Debug for LocalWeights {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.source.fmt(f)
+    }
+}
+
+#[async_trait]
+impl Model for LocalModel {
+    fn profile(&self) -> &Profile {
+        &self.profile
     }
 
     async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
         // Preparing here would download gigabytes without the notice that the user is owed.
         let unprepared =
             || Failure::new(FailureKind::Provider, "the embedded model was called before it was prepared");
-        self.queue.get().ok_or_else(unprepared)?.call(request.clone()).await
+        self.weights.queue.get().ok_or_else(unprepared)?.call(request.clone()).await
     }
 }
 
@@ -178,7 +195,7 @@ fn speed(parameters: f64) -> Speed {
     Speed { input_per_second: 27.0 * scale, output_per_second: 15.0 * scale }
 }
 
-fn unsupported(model: impl std::fmt::Display, cause: Cause) -> Error {
+fn unsupported(model: impl fmt::Display, cause: Cause) -> Error {
     Error::usage(format!("cannot run {model}: {cause}")).with_hint(format!(
         "serve it with Ollama or llama-server and name it there, as in -m ollama:NAME; or {OTHER_MODEL}"
     ))

@@ -171,7 +171,7 @@ async fn the_model_keeps_to_its_limits() {
     let home = tempdir().unwrap();
     fill_hub_cache(home.path());
     let model = LocalModel::new(Some(REPO), settings(home.path(), "no hub")).unwrap();
-    model.prepare(&drop).await.unwrap();
+    model.profile().prepare(&drop).await.unwrap();
 
     let reply = model.complete(&Request { max_tokens: Some(3), ..ask("") }).await.unwrap();
     let usage = reply.usage.unwrap();

@@ -15,7 +15,7 @@ use crate::model::local::{LocalModel, LocalSettings};
 use crate::model::{Model, Preparing};
 
 async fn prepare(source: &str, settings: LocalSettings) -> Result<()> {
-    LocalModel::new(Some(source), settings)?.prepare(&drop).await
+    LocalModel::new(Some(source), settings)?.profile().prepare(&drop).await
 }
 
 /// How a first use goes, and where each download started from.
