@@ -91,7 +91,12 @@ pub(super) async fn cancel(args: &RunArg) -> Result<Exit> {
     };
     // Its owner may have died, or the run may have been paused: either way nobody else will do this.
     fleet::recall(&run).await;
-    owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
+    // Any write would move the end of a run that has already ended.
+    let is_open =
+        matches!(run.record()?.status, RunStatus::Running | RunStatus::Paused | RunStatus::Interrupted);
+    if is_open || run.has_been_sent(None)? {
+        owned.write(|tx| tx.take_commands().and_then(|_| tx.cancel()))?;
+    }
     let record = run.record()?;
     if let Ok(setup) = serde_json::from_value::<Setup>(record.settings)
         && let Some(folder) =

@@ -92,10 +92,22 @@ pub(super) fn is_still_read(written: io::Result<()>) -> Result<bool> {
     }
 }
 
-/// Whether what was printed has reached nobody. Rust opens `/dev/null` in place of a closed descriptor.
+/// Whether what was printed has reached nobody, without the user having asked for that.
 pub(super) fn went_unread() -> bool {
+    READER_HAS_LEFT.load(Ordering::Relaxed) || was_closed()
+}
+
+/// Rust opens `/dev/null` both ways in place of a closed descriptor. A shell's `>/dev/null` opens it only to write.
+#[cfg(unix)]
+fn was_closed() -> bool {
     let handles = same_file::Handle::stdout().ok().zip(same_file::Handle::from_path("/dev/null").ok());
-    READER_HAS_LEFT.load(Ordering::Relaxed) || handles.is_some_and(|(stdout, nowhere)| stdout == nowhere)
+    handles.is_some_and(|(stdout, nowhere)| stdout == nowhere)
+        && rustix::fs::fcntl_getfl(io::stdout()).is_ok_and(|flags| flags.contains(rustix::fs::OFlags::RDWR))
+}
+
+#[cfg(not(unix))]
+fn was_closed() -> bool {
+    false
 }
 
 /// Rows of inert cells, with each column as wide as its widest cell.

@@ -106,3 +106,11 @@ fn a_result_that_could_not_be_written_is_delivered_by_the_same_command_for_free(
         assert_eq!(sandbox.calls().len(), calls, "{args:?}");
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn a_result_that_the_user_threw_away_brings_no_note() {
+    let sandbox = Sandbox::new(diligent).with_rows(1);
+    let discarded = crate::process::after_shell("exec >/dev/null", &sandbox.command(PRINTERS[0].0)).finish();
+    assert!(!discarded.exits(0).stderr.contains("nothing reads"));
+}
