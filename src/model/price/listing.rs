@@ -10,6 +10,8 @@ use crate::graph::{Money, Usage};
 pub(super) const DAY_SECONDS: u64 = 24 * 60 * 60;
 /// Off-peak hours in the table begin and end on the half hour.
 const HALF_HOUR_SECONDS: usize = 30 * 60;
+/// More input than any call has, and then the sizes at which dearer tiers usually begin.
+const TIERS: [u64; 3] = [10 * MILLION, 200_000, 128_000];
 
 /// A model's entry in the table.
 #[derive(Debug, Clone)]
@@ -46,25 +48,30 @@ impl Listing {
         Some(listing)
     }
 
-    /// The same price as plain rates, which are far quicker to apply, if it has no tiers, hours or fees.
-    pub fn as_rates(&self) -> Option<Rates> {
+    /// The same price as plain rates, which are far quicker to apply, and the input below which they hold.
+    /// Nothing if it has hours or fees.
+    pub fn as_rates(&self) -> Option<(Rates, u64)> {
         const FEW: u64 = 1000;
         let rate = |usage| {
             Some(Money::from_dollars(self.quote(&usage, 0)?.total_price * (MILLION / FEW) as f64).dollars())
         };
-        let input = rate(Usage::new(FEW, 0))?;
-        let cache_read = rate(Usage { cache_read: FEW, ..Usage::new(FEW, 0) })?;
-        let rates = Rates { input, output: rate(Usage::new(0, FEW))?, cache_read, cache_write: input };
+        let rates = Rates {
+            input: rate(Usage::new(FEW, 0))?,
+            output: rate(Usage::new(0, FEW))?,
+            cache_read: rate(Usage { cache_read: FEW, ..Usage::new(FEW, 0) })?,
+            cache_write: rate(Usage { cache_write: FEW, ..Usage::new(FEW, 0) })?,
+        };
         let agrees = |usage: Usage, second| {
             self.quote(&usage, second)
                 .is_some_and(|quote| (quote.total_price - rates.dollars(&usage)).abs() < 1e-10)
         };
-        let huge = 10 * MILLION;
-        let mixes = MIXES.map(|mix| mix(huge, huge));
-        let others = [Usage::default(), Usage { cache_read: huge, ..Usage::new(huge, 0) }];
-        let is_linear = mixes.into_iter().chain(others).all(|usage| agrees(usage, 0));
+        let is_linear_to = |input| {
+            let others = [Usage::default(), Usage { cache_read: input, ..Usage::new(input, 0) }];
+            MIXES.map(|mix| mix(input, 10 * MILLION)).into_iter().chain(others).all(|usage| agrees(usage, 0))
+        };
+        let below = TIERS.into_iter().find(|below| is_linear_to(below - 1))?;
         let mut hours = (0..DAY_SECONDS).step_by(HALF_HOUR_SECONDS);
-        (is_linear && hours.all(|second| agrees(Usage::new(FEW, FEW), second))).then_some(rates)
+        hours.all(|second| agrees(Usage::new(FEW, FEW), second)).then_some((rates, below))
     }
 
     /// The quote for a call that has just ended.

@@ -1,9 +1,11 @@
 //! What a model's tokens cost: from the bundled price table, or at rates that the user gives.
 //!
-//! Decoding the table takes tens of milliseconds, so that waits for a name that only the table could hold.
+//! Decoding the table takes tens of milliseconds, so that waits for a name or a call that only the table can price.
 
 mod listing;
 mod plain;
+
+use std::sync::OnceLock;
 
 use self::listing::Listing;
 use super::provider::price_list;
@@ -16,9 +18,19 @@ const CACHE_WRITE_FACTOR: f64 = 1.25;
 /// Turns tokens into money.
 #[derive(Debug, Clone)]
 pub(crate) struct Price {
-    /// The whole price without a listing. With one, its dearest rates, for a sum that the table refuses.
+    /// They also stand in for a sum that the table refuses.
     rates: Rates,
-    listing: Option<Listing>,
+    listed: Option<Listed>,
+}
+
+/// Where a price is in the table, which is looked at only for a call that its rates do not cover.
+#[derive(Debug, Clone)]
+struct Listed {
+    list: &'static str,
+    model: String,
+    /// The rates hold for a call with fewer tokens of input than this.
+    plain_below: u64,
+    listing: OnceLock<Option<Listing>>,
 }
 
 /// In dollars a million tokens.
@@ -38,8 +50,12 @@ impl Price {
             return Some(Self::flat(0.0, 0.0));
         }
         let list = list_for(provider, model)?;
+        let listed = |rates, plain_below, listing| Self {
+            rates,
+            listed: Some(Listed { list, model: model.to_owned(), plain_below, listing }),
+        };
         if let Some(plain) = plain::find(list, model) {
-            return Some(Self { rates: plain.rates, listing: None });
+            return Some(listed(plain.rates, plain.below, OnceLock::new()));
         }
         let listing = Listing::find(list, model)?;
         let dearest = listing.dearest(MILLION, MILLION)?;
@@ -47,15 +63,14 @@ impl Price {
         if dearest.total_price == 0.0 && !model.ends_with(":free") {
             return None;
         }
-        Some(match listing.as_rates() {
-            Some(rates) => Self { rates, listing: None },
-            None => Self { listing: Some(listing), ..Self::flat(dearest.input_price, dearest.output_price) },
-        })
+        let (rates, below) =
+            listing.as_rates().unwrap_or((Self::flat(dearest.input_price, dearest.output_price).rates, 0));
+        Some(listed(rates, below, Some(listing).into()))
     }
 
     /// One rate for all input and one for all output, in dollars a million tokens.
     pub fn flat(input: f64, output: f64) -> Self {
-        Self { rates: Rates { input, output, cache_read: input, cache_write: input }, listing: None }
+        Self { rates: Rates { input, output, cache_read: input, cache_write: input }, listed: None }
     }
 
     /// Adds rates for input that is read from the cache and written to it, or their defaults.
@@ -67,16 +82,24 @@ impl Price {
 
     /// What a call that has just ended cost.
     pub fn cost(&self, usage: &Usage) -> Money {
-        let quote = self.listing.as_ref().and_then(|listing| listing.quote_now(usage));
+        let quote = self.listing_for(usage.input).and_then(|listing| listing.quote_now(usage));
         Money::from_dollars(quote.map_or_else(|| self.rates.dollars(usage), |quote| quote.total_price))
     }
 
     /// The most that a call within these counts can cost.
     pub fn worst_case(&self, input_tokens: u64, output_tokens: u64, may_write_cache: bool) -> Money {
-        let quote = self.listing.as_ref().and_then(|listing| listing.dearest(input_tokens, output_tokens));
+        let quote =
+            self.listing_for(input_tokens).and_then(|listing| listing.dearest(input_tokens, output_tokens));
+        // Some of the listed models write to their caches unasked.
+        let may_write_cache = may_write_cache || self.listed.is_some();
         let flat = || self.rates.dearest(may_write_cache).dollars(&Usage::new(input_tokens, output_tokens));
         // A quarter of a billionth settles ties upwards, where another order of addition might round up.
         Money::from_dollars(quote.map_or_else(flat, |quote| quote.total_price) + 0.25e-9)
+    }
+
+    fn listing_for(&self, input_tokens: u64) -> Option<&Listing> {
+        let listed = self.listed.as_ref().filter(|listed| input_tokens >= listed.plain_below)?;
+        listed.listing.get_or_init(|| Listing::find(listed.list, &listed.model)).as_ref()
     }
 }
 

@@ -7,6 +7,8 @@ const ENTRIES: &str = include_str!("plain.csv");
 #[derive(Debug, PartialEq)]
 pub(super) struct Plain {
     pub rates: Rates,
+    /// The input below which they hold.
+    pub below: u64,
     pub window: Option<u64>,
 }
 
@@ -17,11 +19,8 @@ pub(super) fn find(list: &str, model: &str) -> Option<Plain> {
     };
     let mut cells = ENTRIES.lines().find_map(figures)?.split(',');
     let mut rate = || cells.next()?.parse().ok();
-    let (input, output, cache_read) = (rate()?, rate()?, rate()?);
-    Some(Plain {
-        rates: Rates { input, output, cache_read, cache_write: input },
-        window: cells.next()?.parse().ok(),
-    })
+    let rates = Rates { input: rate()?, output: rate()?, cache_read: rate()?, cache_write: rate()? };
+    Some(Plain { rates, below: cells.next()?.parse().ok()?, window: cells.next()?.parse().ok() })
 }
 
 #[cfg(test)]
@@ -32,20 +31,26 @@ mod tests {
     use super::*;
 
     const HEADER: &str = "# From the genai-prices crate, by `GANGER_REWRITE=1 cargo test --lib price::plain`.\n\
-        # list,model,input,output,cached input,window\n";
+        # list,model,input,output,cached input,cache write,for input below,window\n";
 
     /// Nothing if the table has a change of price in store for it.
     fn listed(list: &'static str, model: &str) -> Option<Plain> {
         let mut listing = Listing::find(list, model)?;
-        let rates = listing.as_rates().filter(|rates| rates.input > 0.0 && rates.output > 0.0)?;
+        let (rates, below) =
+            listing.as_rates().filter(|(rates, _)| rates.input > 0.0 && rates.output > 0.0)?;
         listing.day += 3650 * DAY_SECONDS;
-        (listing.as_rates() == Some(rates)).then(|| Plain { rates, window: listing::window(list, model) })
+        (listing.as_rates() == Some((rates, below))).then(|| Plain {
+            rates,
+            below,
+            window: listing::window(list, model),
+        })
     }
 
     fn line(list: &'static str, model: &str) -> Option<String> {
-        let Plain { rates: Rates { input, output, cache_read, .. }, window } = listed(list, model)?;
+        let Plain { rates: Rates { input, output, cache_read, cache_write }, below, window } =
+            listed(list, model)?;
         let window = window.map(|tokens| tokens.to_string()).unwrap_or_default();
-        Some(format!("{list},{model},{input},{output},{cache_read},{window}\n"))
+        Some(format!("{list},{model},{input},{output},{cache_read},{cache_write},{below},{window}\n"))
     }
 
     #[test]

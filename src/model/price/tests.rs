@@ -87,11 +87,19 @@ fn the_families_cover_every_listed_model_that_chats() {
 
 #[test]
 fn plain_rates_stand_in_only_for_a_price_that_they_equal() {
-    let has_rates = |model| Price::known(model).unwrap().listing.is_none();
-    assert!(has_rates("openai:gpt-4o-mini-2024-07-18") && !has_rates("gemini:gemini-2.5-pro"));
-    let usage = Usage { cache_read: 300, reasoning: 40, ..Usage::new(1234, 567) };
-    let listed = Listing::find("openai", "gpt-4o-mini").unwrap().quote(&usage, 0).unwrap().total_price;
-    assert_eq!(Price::known("openai:gpt-4o-mini").unwrap().cost(&usage), Money::from_dollars(listed));
+    let models =
+        [("openai", "gpt-4o-mini"), ("anthropic", "claude-sonnet-4-5"), ("gemini", "gemini-2.5-pro")];
+    for (provider, model) in models {
+        let price = Price::known(&format!("{provider}:{model}")).unwrap();
+        let listing = Listing::find(price_list(provider).unwrap(), model).unwrap();
+        for input in [1234, 199_999, 200_000, 200_001, 900_000] {
+            let usage = Usage { cache_read: 300, cache_write: 200, reasoning: 40, ..Usage::new(input, 567) };
+            let listed = Money::from_dollars(listing.quote(&usage, 0).unwrap().total_price);
+            assert_eq!(price.cost(&usage), listed, "{model} {input}");
+            let has_looked = price.listed.as_ref().unwrap().listing.get().is_some();
+            assert!(input >= 200_000 || !has_looked, "{model} {input}");
+        }
+    }
 }
 
 #[test]
