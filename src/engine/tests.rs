@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 
 use super::*;
-use crate::graph::{RunStatus, TaskState, Usage};
+use crate::graph::{Failure, RunStatus, TaskState, Usage};
 use crate::journal::{Claim, Journal, NewRun};
 use crate::model::{Message, Model, Profile, Reply, Request};
 use crate::pattern::{MapInput, MapJob, Selection};

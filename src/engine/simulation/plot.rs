@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use super::one_in;
 use crate::engine::*;
-use crate::graph::{Need, NewTask, Outcome, Question, Settlement, Task};
+use crate::graph::{Failure, Need, NewTask, Outcome, Question, Settlement, Task};
 use crate::journal::{Claim, Edge, Journal, NewRun, RunTx};
 use crate::model::{Model, Profile, Reply, Request};
-use crate::worker::{Ask, Sampling, Seat};
+use crate::worker::{Ask, Assignment, Sampling, Seat, Work};
 
 #[derive(Debug)]
 pub(super) struct Plot {

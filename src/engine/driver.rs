@@ -1,0 +1,187 @@
+//! Between a run's turns: carries out the dispatcher's effects, and gathers what the workers report.
+
+use std::ops::ControlFlow;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, OptionFuture};
+use serde_json::Value;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::commons::Place;
+use super::dispatcher::{Effect, Report, Turn};
+use super::host::Brakes;
+use super::{Engine, Event, GRACE, Hold, WorkerHost};
+use crate::graph::{Ending, Failure, PauseReason, Progress, TaskId};
+use crate::journal::now;
+use crate::worker::{Assignment, Site, Work};
+
+/// How often progress is reported while nothing happens.
+const TICK: Duration = Duration::from_millis(200);
+
+/// Dropping it ends the workers.
+pub(super) struct Driver<'a> {
+    engine: &'a Engine,
+    site: Arc<Site>,
+    pub reports: mpsc::UnboundedSender<Report>,
+    inbox: mpsc::UnboundedReceiver<Report>,
+    /// Taken once it has been obeyed.
+    stop: Option<&'a CancellationToken>,
+    brakes: Brakes,
+    abort_at: Option<Instant>,
+    waits_for_budget: bool,
+    /// Kept from turn to turn, so that the run keeps its position in the queue.
+    next_place: Option<BoxFuture<'static, Option<Place>>>,
+    observe: &'a mut (dyn FnMut(Event) + Send),
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        site: Site,
+        stop: &'a CancellationToken,
+        observe: &'a mut (dyn FnMut(Event) + Send),
+    ) -> Self {
+        let (reports, inbox) = mpsc::unbounded_channel();
+        Self {
+            engine,
+            site: Arc::new(site),
+            reports,
+            inbox,
+            stop: Some(stop),
+            brakes: Brakes::default(),
+            abort_at: None,
+            waits_for_budget: false,
+            next_place: None,
+            observe,
+        }
+    }
+
+    pub fn first_reports(&mut self) -> Vec<Report> {
+        let stop = self.stop.take_if(|stop| stop.is_cancelled()).map(|_| Report::Stop);
+        [Report::Begin].into_iter().chain(stop).collect()
+    }
+
+    /// Carries out a turn that is on disk, and returns the reports for the next.
+    pub async fn follow(&mut self, turn: Turn) -> ControlFlow<Ending, Vec<Report>> {
+        let Turn { effects, progress, waits_for_budget, waits_for_place, wake_at, ending } = turn;
+        self.waits_for_budget = waits_for_budget;
+        self.queue_for_place(waits_for_place);
+        effects.into_iter().for_each(|effect| self.perform(effect));
+        self.report_progress(progress);
+        if let Some(ending) = ending {
+            // It is empty by now, if it was ever made.
+            _ = std::fs::remove_dir(&self.site.scratch);
+            return ControlFlow::Break(ending);
+        }
+        let wait = wake_at.map(|wake_at| Duration::from_millis((wake_at - now()).try_into().unwrap_or(0)));
+        ControlFlow::Continue(self.gather(wait.map(|wait| Instant::now() + wait), progress).await)
+    }
+
+    fn perform(&mut self, effect: Effect) {
+        match effect {
+            Effect::Start { slot, task, assignment, cursor } => {
+                self.start_worker(slot, task, assignment, cursor)
+            }
+            Effect::Confirm(worker) => drop(worker.send(())),
+            Effect::Disown(cursor) => self.engine.executor.disown(&cursor),
+            // A worker that has gone no longer needs its answer.
+            Effect::Admit(worker, ticket) => drop(worker.send(ticket)),
+            Effect::Halt(reason) => {
+                self.brakes.halted.cancel();
+                if reason.is_none() {
+                    self.brakes.stopping.cancel();
+                }
+                // With only the money gone, calls in flight are as sound as ever and worth waiting for.
+                if !matches!(reason, Some(PauseReason::Budget | PauseReason::Quota)) {
+                    self.abort_at.get_or_insert(Instant::now() + GRACE);
+                }
+            }
+            Effect::Answer(worker, answer) => drop(worker.send(answer)),
+            Effect::StopAgents => self.brakes.overspent.cancel(),
+            Effect::Emit(event) => (self.observe)(event),
+        }
+    }
+
+    fn start_worker(&self, slot: usize, task: TaskId, assignment: Assignment, cursor: Option<Value>) {
+        let member = Arc::clone(self.engine.crew.member(assignment.seat));
+        let has_processes = matches!(*assignment.work, Work::Run(_)) || member.delegate().is_some();
+        let mut host = WorkerHost::new(
+            slot,
+            task,
+            member,
+            self.engine.commons.clone(),
+            self.reports.clone(),
+            self.brakes.clone(),
+        );
+        host.cursor = cursor;
+        let (executor, site) = (Arc::clone(&self.engine.executor), Arc::clone(&self.site));
+        let aborted = if has_processes { CancellationToken::new() } else { self.brakes.aborted.clone() };
+        tokio::spawn(async move {
+            let attempt = AssertUnwindSafe(executor.execute(assignment, &site, &host)).catch_unwind();
+            let outcome = match aborted.run_until_cancelled(attempt).await {
+                Some(Ok(outcome)) => outcome,
+                Some(Err(panic)) => Err(Failure::crashed(&*panic)),
+                None => Err(Failure::interrupted()),
+            };
+            host.finish(outcome);
+        });
+    }
+
+    fn queue_for_place(&mut self, waits: bool) {
+        let commons = self.engine.commons.as_ref().filter(|_| waits);
+        self.next_place =
+            commons.map(|commons| self.next_place.take().unwrap_or_else(|| commons.next_place()));
+    }
+
+    /// Waits for something to decide, then takes all that has piled up, to share one transaction.
+    async fn gather(&mut self, wake_at: Option<Instant>, progress: Progress) -> Vec<Report> {
+        let mut reports = Vec::new();
+        loop {
+            let stop = OptionFuture::from(self.stop.map(CancellationToken::cancelled));
+            tokio::select! {
+                biased;
+                Some(()) = stop => {
+                    self.stop = None;
+                    return vec![Report::Stop];
+                }
+                Some(()) = sleep_until(self.abort_at), if !self.brakes.aborted.is_cancelled() => {
+                    self.brakes.aborted.cancel();
+                }
+                Some(place) = OptionFuture::from(self.next_place.as_mut()) => {
+                    self.next_place = None;
+                    return Vec::from_iter(place.map(Report::Place));
+                }
+                _ = self.inbox.recv_many(&mut reports, usize::MAX) => return reports,
+                Some(()) = sleep_until(wake_at) => return reports,
+                () = tokio::time::sleep(TICK) => self.report_progress(progress),
+            }
+        }
+    }
+
+    fn report_progress(&mut self, progress: Progress) {
+        let hold = self.engine.crew.members().find_map(|member| member.gate.hold());
+        let hold = self.engine.executor.hold().or(hold).or(self.waits_for_budget.then_some(Hold::Budget));
+        (self.observe)(Event::Progress { progress, hold });
+    }
+}
+
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        let Brakes { halted, stopping, aborted, .. } = &self.brakes;
+        [halted, stopping, aborted].into_iter().for_each(CancellationToken::cancel);
+    }
+}
+
+/// `None` at once if there is no deadline, which switches its branch of a `select!` off.
+async fn sleep_until(deadline: Option<Instant>) -> Option<()> {
+    // A timer takes a whole tick of the clock even when it is already due.
+    if deadline? > Instant::now() {
+        tokio::time::sleep_until(deadline?).await;
+    }
+    Some(())
+}
