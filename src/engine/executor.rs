@@ -42,11 +42,12 @@ impl Executor for LocalExecutor {
 }
 
 impl Mind {
-    /// Does any work but a program's own function.
+    /// Does any work but a program's own function. The large futures are boxed, lest thousands of plain
+    /// calls each carry room for them.
     pub async fn work_on(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome {
         match &*Arc::clone(&assignment.work) {
-            Work::Run(script) => script.run(&assignment, site, host).await,
-            Work::Change(change) => change.make(&assignment, self, site, host).await,
+            Work::Run(script) => Box::pin(script.run(&assignment, site, host)).await,
+            Work::Change(change) => Box::pin(change.make(&assignment, self, site, host)).await,
             Work::Ask(_) | Work::Invoke(_) => self.answer(assignment, site, host).await,
         }
     }
@@ -61,7 +62,7 @@ impl Answerer for Mind {
     async fn answer(&self, assignment: Assignment, site: &Site, host: &dyn Host) -> Outcome {
         match (self, Arc::clone(&assignment.work).ask()) {
             (Self::Model(model), _) => worker::work(assignment, &**model, &site.tools, host).await,
-            (Self::Agent(delegate), Some(ask)) => delegate.work(ask, &assignment, site, host).await,
+            (Self::Agent(delegate), Some(ask)) => Box::pin(delegate.work(ask, &assignment, site, host)).await,
             _ => Err(Failure::new(FailureKind::Provider, "no model was named for this work")),
         }
     }

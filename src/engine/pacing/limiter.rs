@@ -11,7 +11,8 @@ use tokio::time::Instant;
 use super::meter::Meter;
 use super::{Hold, Pace, Wait};
 
-/// The window opens by this much at each step. Doubling for each round trip is too slow when calls take seconds.
+/// At each step the window opens by half, or by this much if that is more. Doubling for each round trip is too
+/// slow when calls take seconds.
 const OPENING_CALLS: usize = 32;
 const OPENING_STEP: Duration = Duration::from_millis(15);
 /// The places regained in one round of calls just after a refusal.
@@ -98,7 +99,7 @@ impl Limiter {
                 Some(Wait { until: Some(*at + OPENING_STEP), reason: None })
             }
             Window::Opening { size, grown_at } => {
-                (*size, *grown_at) = (*size + OPENING_CALLS, Some(now));
+                (*size, *grown_at) = (*size + OPENING_CALLS.max(*size / 2), Some(now));
                 None
             }
             Window::Found { size, .. } if in_flight >= *size as usize => {

@@ -76,7 +76,7 @@ impl ProviderModel {
         let draft = Draft::new(&self.endpoint, request, asking, self.profile.context_tokens)?;
         let may_stream = self.streaming.suits(request);
         if may_stream {
-            match self.wire.stream(&self.endpoint, &draft).await {
+            match Box::pin(self.wire.stream(&self.endpoint, &draft)).await {
                 Err(fault) if fault.rejects_streaming(request) => {}
                 outcome => {
                     self.streaming.learn_from(&outcome);

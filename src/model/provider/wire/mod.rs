@@ -50,7 +50,7 @@ impl Wire {
     pub async fn fetch(&self, endpoint: &Endpoint, draft: &Draft<'_>) -> Result<Value, Fault> {
         match adapter(endpoint.api) {
             Some(adapter) => client::fetch(self, adapter, endpoint, draft).await,
-            None => ollama::fetch(self, endpoint, draft).await,
+            None => Box::pin(ollama::fetch(self, endpoint, draft)).await,
         }
     }
 
