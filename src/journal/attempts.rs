@@ -15,6 +15,13 @@ pub(crate) struct AttemptId(pub i64);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct StepId(pub i64);
 
+impl AttemptId {
+    /// Its `event_id`, as the view `agent_events` writes it.
+    pub fn event(self, run: &str) -> String {
+        format!("attempt-{}-{run}", self.0)
+    }
+}
+
 impl RunTx<'_> {
     pub fn start_attempt(
         &self,

@@ -120,7 +120,7 @@ const RULES: &[Rule] = &[
             FROM runs AS own JOIN runs AS child ON child.key = own.key OR child.parent_session = own.id
             WHERE own.key = ?1 AND child.parent_event IS NOT NULL AND NOT child.parent_is_external AND NOT EXISTS
                 (SELECT 1 FROM attempts WHERE attempts.id = CAST(substr(child.parent_event, 9) AS INTEGER)
-                    AND 'attempt-' || attempts.id = child.parent_event)",
+                    AND child.parent_event LIKE 'attempt-' || attempts.id || '-%')",
     },
     Rule {
         name: "timings",

@@ -57,7 +57,7 @@ impl Backlog {
     pub fn take(&mut self, run: &Run, attempt: AttemptId, with_content: bool) -> Result<Option<Delegation>> {
         let delegation = run.read(|tx| {
             let Some(tree) = tx.bare_delegation(attempt)? else { return Ok(None) };
-            Ok(Some(Delegation { tree, details: tx.details(attempt, with_content)? }))
+            Ok(Some(Delegation { tree, details: tx.details(&run.id, attempt, with_content)? }))
         })?;
         self.open.retain(|open| *open != attempt.0);
         Ok(delegation)
@@ -100,15 +100,16 @@ impl Backlog {
 }
 
 impl RunTx<'_> {
-    fn details(&self, attempt: AttemptId, with_content: bool) -> Result<HashMap<String, Detail>> {
-        let sql = "SELECT 'step-' || id, status = 'interrupted', iif(?2, error, NULL), iif(?2, input, NULL),
+    fn details(&self, run: &str, attempt: AttemptId, with_content: bool) -> Result<HashMap<String, Detail>> {
+        let sql = "SELECT 'step-' || id || '-' || ?3, status = 'interrupted', iif(?2, error, NULL), iif(?2, input, NULL),
                 iif(?2, output, NULL), iif(kind = 'model_call', output ->> '$.reply.finish', NULL),
                 state IS 'confirmed', input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens
             FROM steps LEFT JOIN ledger ON step = id WHERE attempt = ?1 AND kind <> 'checkpoint'
             UNION ALL
-            SELECT 'attempt-' || id, status = 'interrupted', iif(?2, error, NULL), NULL, NULL, NULL, 0, 0, 0, 0, 0, 0
+            SELECT 'attempt-' || id || '-' || ?3, status = 'interrupted', iif(?2, error, NULL),
+                NULL, NULL, NULL, 0, 0, 0, 0, 0, 0
             FROM attempts WHERE id = ?1";
-        let details = self.all(sql, params![attempt, with_content], |row: &Row<'_>| {
+        let details = self.all(sql, params![attempt, with_content, run], |row: &Row<'_>| {
             let usage = || -> rusqlite::Result<Usage> {
                 Ok(Usage {
                     input: row.get(7)?,

@@ -124,7 +124,7 @@ impl EventTree {
 }
 
 fn step_number(event_id: &str) -> Option<i64> {
-    event_id.strip_prefix("step-")?.parse().ok()
+    event_id.strip_prefix("step-")?.split('-').next()?.parse().ok()
 }
 
 fn derived_place(event: &AgentEvent) -> Option<usize> {

@@ -142,7 +142,8 @@ impl RunTx<'_> {
     }
 
     fn is_beneath_an_agent(&self) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM runs JOIN attempts ON attempts.id = substr(parent_event, length('attempt-') + 1)
+        let sql = "SELECT EXISTS (SELECT 1 FROM runs
+            JOIN attempts ON attempts.id = CAST(substr(parent_event, length('attempt-') + 1) AS INTEGER)
             WHERE runs.id IN (SELECT value FROM json_each(?)) AND agent IS NOT NULL)";
         self.one(sql, [Json(Vec::from_iter(self.lineage()?.split('/').skip(1)))], scalar)
     }
@@ -163,7 +164,7 @@ impl Journal {
             return Ok(None);
         };
         let sql = "SELECT name FROM attempts JOIN tasks ON tasks.id = task
-            WHERE attempts.id = substr(?, length('attempt-') + 1) AND run = ?";
+            WHERE attempts.id = CAST(substr(?, length('attempt-') + 1) AS INTEGER) AND run = ?";
         Ok(Some(run.read(|tx| tx.first(sql, params![parent.event, tx.run], scalar))?.unwrap_or_default()))
     }
 

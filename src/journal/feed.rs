@@ -62,17 +62,17 @@ impl Feed {
             self.newest = tx.one(sql, [tx.run], scalar)?;
         }
         let sql = format!(
-            "SELECT attempts.id, ?3 IS NULL OR (key = ?1 AND name = ?3), parent_event
+            "SELECT attempts.id, ?3 IS NULL OR (key = ?1 AND name = ?3), parent_event, runs.id
              FROM attempts CROSS JOIN tasks ON tasks.id = task CROSS JOIN runs ON key = run
              WHERE attempts.id > ?2 AND {IN_FAMILY} ORDER BY attempts.id LIMIT {PAGE}"
         );
-        let page: Vec<(AttemptId, bool, Option<String>)> =
+        let page: Vec<(AttemptId, bool, Option<String>, String)> =
             tx.all(&sql, params![tx.run, self.newest, self.task], |row: &Row<'_>| row.try_into())?;
         self.is_behind = page.len() == PAGE;
-        for (attempt, is_wanted, parent) in page {
+        for (attempt, is_wanted, parent, run) in page {
             self.newest = Some(attempt);
             if is_wanted || parent.is_some_and(|parent| self.chosen.contains(&parent)) {
-                self.chosen.extend(self.task.is_some().then(|| format!("attempt-{}", attempt.0)));
+                self.chosen.extend(self.task.is_some().then(|| attempt.event(&run)));
                 self.running.push((attempt, Told::new()));
             }
         }

@@ -101,13 +101,14 @@ impl RunTx<'_> {
         Ok(self.all(sql, [task], read_spending)?.into_iter().fold(Spending::default(), Spending::plus))
     }
 
-    /// A page of the run's calls, in the order that they were sent.
+    /// A page of the run's calls, in the order that they were sent. An agent's turn gives way to its usage.
     pub fn entries_after(&self, after: Option<StepId>) -> Result<Vec<Entry>> {
         let sql = "SELECT step, name, ledger.role, worker, model, ledger.state, input_tokens, cached_tokens,
                 cache_write_tokens, output_tokens, reasoning_tokens, cost, steps.error, steps.started_at, steps.ended_at
             FROM ledger CROSS JOIN steps ON steps.id = step
             JOIN attempts ON attempts.id = steps.attempt JOIN tasks ON tasks.id = attempts.task
-            WHERE ledger.run = ? AND step > ? ORDER BY step LIMIT ?";
+            WHERE ledger.run = ? AND step > ? AND NOT (steps.kind = 'phase' AND ledger.state = 'void')
+            ORDER BY step LIMIT ?";
         self.all(sql, params![self.run, after.unwrap_or(StepId(0)), PAGE], |row: &Row<'_>| {
             Ok(Entry {
                 step: row.get(0)?,

@@ -51,7 +51,8 @@ impl RunTx<'_> {
     /// Adds a task that decides the outcome of `items` items, which the caller then adds.
     pub fn add_task_for_items(&self, task: &NewTask<'_>, items: usize) -> Result<TaskId> {
         self.insert(
-            "INSERT INTO tasks (run, name, role, kind, spec, priority, items, launch) VALUES (?1, ?, ?, ?, ?, ?, ?,
+            "INSERT OR FAIL INTO tasks (run, name, role, kind, spec, priority, items, launch)
+             VALUES (?1, ?, ?, ?, ?, ?, ?,
                 (SELECT iif(phase = 'importing', 0, sequence) FROM runs JOIN changes ON run = key WHERE key = ?1))",
             params![self.run, task.name, task.role, task.kind, Json(&task.spec), task.priority, items],
         )

@@ -58,7 +58,7 @@ fn a_nested_run_needs_its_parent_unless_that_is_another_tools() {
         ("parent_event = 'attempt-99'", 1, "has lost its parent, attempt-99"),
         ("parent_session = 'other'", 1, "is not linked to run"),
         ("lineage = id || '/'", 1, "is not linked to run"),
-        ("parent_event = 'attempt-3', parent_session = id", 1, "is nested in itself"),
+        ("parent_event = 'attempt-3-' || id, parent_session = id", 1, "is nested in itself"),
     ] {
         let (sandbox, _) = nested_runs();
         sandbox.database().execute_batch(&format!("UPDATE runs SET {change} WHERE key = 2")).unwrap();

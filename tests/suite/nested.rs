@@ -75,7 +75,10 @@ fn a_parent_from_another_tool_is_no_orphan_and_its_trace_is_joined() {
     let trace = "00-0af7651916cd43dd8448eb211c80319c";
     let mut spawn = sandbox.among_agents(&["spawn", "boss", "-p", "Hi"]);
     spawn.env("HTMLGRAPH_PARENT_EVENT", "evt-7").env("TRACEPARENT", format!("{trace}-b7ad6b7169203331-01"));
-    spawn.finish().exits(0).prints(&format!("attempt-1 worker-1 {trace}-"));
+    let spawned = spawn.finish().exits(0);
+    let event = &sandbox.query(&format!("SELECT event_id {DELEGATIONS}"))[0];
+    assert!(event.contains(sandbox.status()["run"].as_str().unwrap()), "it must be like no other store's");
+    spawned.prints(&format!("{event} worker-1 {trace}-"));
     assert_eq!(sandbox.query(&format!("SELECT parent_event_id {DELEGATIONS}")), ["evt-7"]);
     sandbox.ganger(&["audit"]).exits(0);
 }

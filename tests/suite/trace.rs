@@ -38,9 +38,8 @@ pub fn nested_runs() -> (Sandbox, String) {
     let sandbox = Sandbox::new(diligent).with_rows(2);
     let outer = sandbox.map(&["-j", "1", "--json"]).exits(0).json()["run"].as_str().unwrap().to_owned();
     sandbox.ganger(&["run", REQUEST, "--single"]).exits(0);
-    let nest =
-        "UPDATE runs SET lineage = ?1 || '/' || lineage, parent_session = ?1, parent_event = 'attempt-1',
-        parent_agent = 'worker-1' WHERE key = 2";
+    let nest = "UPDATE runs SET lineage = ?1 || '/' || lineage, parent_session = ?1, 
+        parent_event = 'attempt-1-' || ?1,        parent_agent = 'worker-1' WHERE key = 2";
     sandbox.database().execute(nest, [&outer]).unwrap();
     (sandbox, outer)
 }

@@ -115,7 +115,10 @@ fn of_event(tx: &RunTx<'_>, event_id: &str) -> Result<Option<Value>> {
     let Some((task, attempt)) = tx.place_of(event_id)? else { return Ok(None) };
     let Some(delegation) = tx.delegation(attempt)? else { return Ok(None) };
     let mut found = None;
-    delegation.for_each(&mut |tree| found = found.or((tree.event.event_id == event_id).then_some(tree)));
+    // The page may leave off the run's id.
+    let is_meant =
+        |id: &str| id.strip_prefix(event_id).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    delegation.for_each(&mut |tree| found = found.or(is_meant(&tree.event.event_id).then_some(tree)));
     found.map(|tree| describe(tx, task, Some(tree))).transpose()
 }
 

@@ -124,7 +124,7 @@ impl Dispatcher {
             timeout: worker.terms.timeout_for(work, &member),
             max_steps: self.limits.max_steps,
             caller: Caller { run: self.run.clone(), task: task.name.clone(), worker: name.clone() },
-            event: format!("attempt-{}", worker.attempt.0),
+            event: worker.attempt.event(&self.run),
             history,
         };
         self.emit(Event::WorkerStarted {
@@ -140,7 +140,8 @@ impl Dispatcher {
 
     /// Settles the task with an answer that is already paid for, if there is one.
     fn reuse(&mut self, tx: &RunTx<'_>, task: &Task, work: &Work, key: WorkKey) -> Result<bool> {
-        let own = tx.own_answer(task.id, key)?;
+        let is_new = task.attempts == 0 && task.round == 0;
+        let own = if is_new { None } else { tx.own_answer(task.id, key)? };
         let is_own = own.is_some();
         // A function, a command or a change is run for its effects too.
         let is_shared = self.crew.reuses_answers && matches!(work, Work::Ask(_));

@@ -1,5 +1,8 @@
 -- Times are milliseconds since the Unix epoch. Money is billionths of a US dollar.
 
+-- "gang", by which other tools can tell the file.
+PRAGMA application_id = 0x67616E67;
+
 CREATE TABLE runs (
     key          INTEGER PRIMARY KEY AUTOINCREMENT,
     id           TEXT NOT NULL UNIQUE,
@@ -66,7 +69,7 @@ CREATE INDEX commands_by_run ON commands (run);
 
 CREATE TABLE tasks (
     id          INTEGER PRIMARY KEY,
-    run         INTEGER NOT NULL REFERENCES runs,
+    run         INTEGER NOT NULL REFERENCES runs DEFERRABLE INITIALLY DEFERRED,
     name        TEXT NOT NULL,
     role        TEXT NOT NULL,
     kind        TEXT NOT NULL,
@@ -100,22 +103,22 @@ CREATE INDEX tasks_backing_off ON tasks (run, not_before) WHERE not_before IS NO
 -- The workers that one transaction adds are a group, with a monitor that knows their ids and their number.
 CREATE TABLE monitors (
     id       INTEGER PRIMARY KEY,
-    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
     launch   INTEGER NOT NULL,
     expected INTEGER NOT NULL,
     UNIQUE (run, launch)
 ) STRICT;
 
 CREATE TABLE monitored (
-    monitor INTEGER NOT NULL REFERENCES monitors ON DELETE CASCADE,
+    monitor INTEGER NOT NULL REFERENCES monitors ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
     task    INTEGER NOT NULL,
     PRIMARY KEY (monitor, task)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TRIGGER monitor_new_worker AFTER INSERT ON tasks WHEN new.role <> 'supervisor' BEGIN
-    INSERT INTO monitors (run, launch, expected) VALUES (new.run, new.launch, 1)
-        ON CONFLICT DO UPDATE SET expected = expected + 1;
-    INSERT INTO monitored SELECT id, new.id FROM monitors WHERE run = new.run AND launch = new.launch;
+    INSERT INTO monitors (run, launch, expected) VALUES (new.run, new.launch, 0) ON CONFLICT DO NOTHING;
+    UPDATE monitors SET expected = expected + 1 WHERE run = new.run AND launch = new.launch;
+    INSERT INTO monitored VALUES ((SELECT id FROM monitors WHERE run = new.run AND launch = new.launch), new.id);
 END;
 
 CREATE TABLE questions (
@@ -322,6 +325,7 @@ END;
 CREATE INDEX runs_by_parent ON runs (parent_event) WHERE parent_event IS NOT NULL;
 
 -- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each phase and step in it.
+-- An event's id holds its run's, since rows' ids are used again after a deletion, and in other stores.
 -- It must work in SQLite 3.38. A GROUP BY or a window in it would keep a query on one run from using indexes.
 CREATE VIEW agent_events AS
 SELECT
@@ -355,7 +359,7 @@ FROM (
     SELECT
         runs.id AS session_id, runs.parent_agent, tasks.name AS task, tasks.role,
         attempts.id AS attempt, attempts.worker, attempts.agent,
-        'attempt-' || attempts.id AS event_id,
+        'attempt-' || attempts.id || '-' || runs.id AS event_id,
         runs.parent_event AS parent_event_id,
         runs.parent_is_external,
         'delegation' AS kind,
@@ -392,8 +396,8 @@ FROM (
     -- Only agent CLIs write their phases. Those of other workers follow from the times of their steps.
     SELECT
         session_id, parent_agent, task, role, attempt, worker, agent,
-        'attempt-' || attempt || '-' || phase,
-        'attempt-' || attempt,
+        'attempt-' || attempt || '-' || session_id || '-' || phase,
+        'attempt-' || attempt || '-' || session_id,
         0,
         'phase',
         phase,
@@ -441,8 +445,8 @@ FROM (
 
     SELECT
         runs.id, runs.parent_agent, tasks.name, tasks.role, attempts.id, attempts.worker, attempts.agent,
-        'step-' || steps.id,
-        coalesce('step-' || steps.parent, 'attempt-' || attempts.id || CASE
+        'step-' || steps.id || '-' || runs.id,
+        coalesce('step-' || steps.parent || '-' || runs.id, 'attempt-' || attempts.id || '-' || runs.id || CASE
             WHEN attempts.agent IS NOT NULL THEN ''
             WHEN steps.kind = 'review' THEN '-process_result'
             ELSE '-execute' END),
