@@ -10,6 +10,7 @@ use super::session::{Session, Setup};
 use super::{Exit, build, find_run, fleet, terminal};
 use crate::config::Settings;
 use crate::error::{Error, Result};
+use crate::graph::PauseReason;
 use crate::pattern::Pattern;
 use crate::text::counted;
 use crate::tool::Grants;
@@ -18,6 +19,13 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     let interrupts = Interrupts::listen();
     let run = find_run(&args.run)?.own()?;
     let record = run.record()?;
+    if record.settings.is_null() {
+        return Err(Error::usage(format!(
+            "run {} is a program's job, with that program's models and tools",
+            run.id
+        ))
+        .with_hint("have the program call `Gang::resume`"));
+    }
     let mut pattern = Pattern::from_stored(&record.pattern)?;
     let mut earlier: Setup = serde_json::from_value(record.settings)?;
     if args.output.is_some() && !matches!(pattern, Pattern::Map(_)) {
@@ -45,7 +53,9 @@ pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
     }
     revise(&mut pattern, &flags, &settings)?;
 
-    let setup = Setup { settings, destination, until: args.until, ..earlier };
+    let has_stopped_there = record.pause.is_some_and(|pause| pause.reason == PauseReason::Until);
+    let until = args.until.or(earlier.until.filter(|_| !has_stopped_there));
+    let setup = Setup { settings, destination, until, ..earlier };
     let mut session = Session::new(setup, pattern, interrupts)?;
     session.equip(&run).await?;
     if session.is_dry_run {

@@ -89,6 +89,15 @@ fn off_a_terminal_it_pauses_until_its_question_is_answered() {
 }
 
 #[test]
+fn until_still_holds_after_a_pause_for_a_question() {
+    let sandbox = planning(Planner::of(1), |_, _, _| {});
+    plan(&sandbox, &["--until", "contracts"]).exits(4).says(QUESTION);
+    sandbox.ganger(&["answer", "last", "q1", "RS256"]).exits(0);
+    sandbox.ganger(&["resume", "last"]).exits(4).says("--until stops there");
+    sandbox.ganger(&["resume", "last"]).exits(0);
+}
+
+#[test]
 fn edits_made_between_phases_are_kept_and_used() {
     let sandbox = planning(Planner::of(2), |_, _, _| {});
     plan(&sandbox, &["--until", "discovery"]).exits(4);

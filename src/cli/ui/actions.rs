@@ -10,7 +10,6 @@ use serde_json::json;
 
 use super::refusal::{Body, Refusal, Reply, RunName};
 use super::store::Store;
-use crate::cli::session::Setup;
 use crate::error::Error;
 use crate::graph::PauseReason;
 use crate::journal::Run;
@@ -56,10 +55,7 @@ pub(super) async fn answer(State(store): State<Store>, name: RunName, body: Body
             }
             // The process that paused it may not quite have left.
             run.wait_for_owner()?;
-            // An answer is no reason to go past where the user asked a plan to stop.
-            let until = serde_json::from_value::<Setup>(record.settings).ok().and_then(|setup| setup.until);
-            let until = until.map(|phase| format!("--until={}", <&str>::from(phase)));
-            ganger(run, "resume", &Vec::from_iter(until.into_iter().chain(["--detach".to_owned()])))
+            ganger(run, "resume", &["--detach".to_owned()])
         })
         .await
 }
