@@ -34,13 +34,13 @@ async fn main() -> ganger::Result<()> {
 
     let job = gang.delegate("Write a slogan for each season's menu at a bakery", 4).await?;
     job.round_robin().await?;
-    for agent in job.agents().await? {
-        let tasks: Vec<_> = agent.tasks.iter().map(|task| task.name.as_str()).collect();
-        println!("{} has {}", agent.name, tasks.join(", "));
+    for worker in job.workers().await? {
+        let tasks: Vec<_> = worker.tasks.iter().map(|task| task.name.as_str()).collect();
+        println!("{} has {}", worker.name, tasks.join(", "));
     }
 
     let progress = job.execute().await?;
-    println!("{} completed, {} failed", progress.completed, progress.failed);
+    println!("{} succeeded, {} failed", progress.succeeded, progress.failed);
     println!("{}", job.aggregate().await?);
     Ok(())
 }

@@ -26,14 +26,14 @@ async fn main() -> ganger::Result<()> {
     });
 
     let progress = job.execute().await?;
-    println!("first pass: {} completed, {} failed", progress.completed, progress.failed);
+    println!("first pass: {} succeeded, {} failed", progress.succeeded, progress.failed);
 
     for failure in job.failures().await? {
         job.reassign(&failure.task, Reassignment::new().worker("thorough")).await?;
     }
     // Only what failed is done again.
     let progress = job.execute().await?;
-    println!("second pass: {} completed, {} failed", progress.completed, progress.failed);
+    println!("second pass: {} succeeded, {} failed", progress.succeeded, progress.failed);
     println!("{}", job.aggregate().await?);
 
     // The events end with the job.

@@ -45,8 +45,8 @@ pub use async_trait::async_trait;
 
 pub use error::{Error, ErrorKind, Result};
 pub use gang::{
-    Agent, Answer, Event, Gang, GangBuilder, Job, JobSummary, Memory, ModelSettings, Progress, Reassignment,
-    Spent, Status, Task, TaskFailure, TaskReport, TaskStatus,
+    Answer, Event, Gang, GangBuilder, Job, JobSummary, Memory, ModelSettings, Progress, Reassignment, Spent,
+    Status, Task, TaskFailure, TaskReport, TaskStatus, WorkerReport,
 };
 pub use graph::{Failure, FailureKind, Usage};
 pub use model::{Finish, Message, Model, Profile, Reply, Request, ToolCall, ToolResult, ToolSpec, ToolUse};

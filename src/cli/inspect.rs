@@ -52,8 +52,13 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
     } else if args.calls {
         print_calls(&run)?;
     } else if let Some(file) = &args.output {
-        let setup: Setup = serde_json::from_value(record.settings)?;
-        let written = setup.destination.writing(Some(file))?.export(&run, &pattern)?;
+        // A program's job has none.
+        let setup: Option<Setup> = serde_json::from_value(record.settings)?;
+        let written = setup
+            .map(|setup| setup.destination)
+            .unwrap_or_default()
+            .writing(Some(file))?
+            .export(&run, &pattern)?;
         terminal::say(&terminal::inert(&written.unwrap_or_default()));
     } else if args.rows || pattern.is_rows() {
         deliver::print_rows(&run)?;

@@ -99,8 +99,6 @@ fn front_matter<'a>(lines: impl Iterator<Item = &'a str>) -> BTreeMap<String, St
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -111,11 +109,12 @@ mod tests {
             "name: \"critic\"\ndescription: 'Use it when: in doubt'\ntools: [\"Read\", \"Bash\", \"fs__stat\"]",
         ] {
             let text = format!("\u{feff}---\n{front}\n---\n\nBe harsh.\n").replace('\n', "\r\n");
-            let expected = json!({
-                "name": "critic", "description": "Use it when: in doubt", "instructions": "Be harsh.",
-                "tools": ["read_file", "shell", "fs__stat"], "is_usable": true,
-            });
-            assert_eq!(json!(parse(&text, "critic")), expected, "{front}");
+            let expected = Role::new("critic", "Use it when: in doubt", "Be harsh.").tools([
+                "read_file",
+                "shell",
+                "fs__stat",
+            ]);
+            assert_eq!(parse(&text, "critic"), Some(expected), "{front}");
         }
         assert!(parse("Just notes.", "notes").is_none());
     }

@@ -39,6 +39,11 @@ pub(super) struct State {
 impl Job {
     pub(super) fn open(gang: Gang, run: OwnedRun) -> Result<Self> {
         let record = run.read(|tx| tx.record())?;
+        // Its folder, paths and grants are among its settings, which only the command knows how to apply.
+        if !record.settings.is_null() {
+            return Err(Error::usage(format!("run {} was started by the ganger command", run.id))
+                .with_hint(format!("continue it with `ganger resume {}`", run.id)));
+        }
         let pattern = Pattern::from_stored(&record.pattern)?;
         let cancelled = CancellationToken::new();
         match record.status {

@@ -23,7 +23,9 @@ pub use event::Event;
 pub use job::Job;
 pub use memory::Memory;
 pub use model::ModelSettings;
-pub use report::{Agent, Answer, JobSummary, Progress, Spent, Status, TaskFailure, TaskReport, TaskStatus};
+pub use report::{
+    Answer, JobSummary, Progress, Spent, Status, TaskFailure, TaskReport, TaskStatus, WorkerReport,
+};
 pub use steer::Reassignment;
 pub use task::Task;
 

@@ -82,7 +82,7 @@ pub struct Progress {
     /// Tasks that wait for a worker or for other tasks.
     pub pending: u64,
     /// Tasks that succeeded.
-    pub completed: u64,
+    pub succeeded: u64,
     /// Tasks that failed.
     pub failed: u64,
     /// Tasks that never started, because one that they need failed.
@@ -100,7 +100,7 @@ pub enum TaskStatus {
     /// A worker is doing it.
     Running,
     /// It has a result.
-    Completed,
+    Succeeded,
     /// Its attempts failed.
     Failed,
     /// It never started.
@@ -132,7 +132,7 @@ pub struct TaskReport {
 /// A worker and its tasks.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Agent {
+pub struct WorkerReport {
     /// The name that it was given, or that of its slot, such as `worker-1`.
     pub name: String,
     /// The tasks that it has done, is doing or has waiting.
@@ -169,7 +169,7 @@ impl Progress {
             status: Status::of(record.status),
             active_workers: tasks.running,
             pending: tasks.pending + tasks.waiting,
-            completed: tasks.succeeded,
+            succeeded: tasks.succeeded,
             failed: tasks.failed,
             skipped: tasks.skipped + tasks.cancelled,
             spent: Spent::of(record.progress.spending),
@@ -182,7 +182,7 @@ impl TaskReport {
         let status = match task.state {
             TaskState::Pending | TaskState::Waiting => TaskStatus::Pending,
             TaskState::Running => TaskStatus::Running,
-            TaskState::Succeeded => TaskStatus::Completed,
+            TaskState::Succeeded => TaskStatus::Succeeded,
             TaskState::Failed => TaskStatus::Failed,
             TaskState::Skipped | TaskState::Cancelled => TaskStatus::Skipped,
         };

@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Agent, Job, Progress, TaskFailure, TaskReport, blocking};
+use super::{Job, Progress, TaskFailure, TaskReport, WorkerReport, blocking};
 use crate::engine::Crew;
 use crate::error::{Error, Result};
 use crate::graph::{Ending, Task, TaskState};
@@ -61,17 +61,17 @@ impl Job {
     }
 
     /// The named workers, then any others that have had a task, each with its tasks.
-    pub async fn agents(&self) -> Result<Vec<Agent>> {
-        let idle = |name: &str| Agent { name: name.to_owned(), tasks: Vec::new() };
-        let mut agents: Vec<_> = self.crew().names().map(idle).collect();
+    pub async fn workers(&self) -> Result<Vec<WorkerReport>> {
+        let idle = |name: &str| WorkerReport { name: name.to_owned(), tasks: Vec::new() };
+        let mut workers: Vec<_> = self.crew().names().map(idle).collect();
         for task in self.tasks().await? {
             let Some(worker) = task.worker.clone() else { continue };
-            match agents.iter_mut().find(|agent| agent.name == worker) {
-                Some(agent) => agent.tasks.push(task),
-                None => agents.push(Agent { name: worker, tasks: vec![task] }),
+            match workers.iter_mut().find(|report| report.name == worker) {
+                Some(report) => report.tasks.push(task),
+                None => workers.push(WorkerReport { name: worker, tasks: vec![task] }),
             }
         }
-        Ok(agents)
+        Ok(workers)
     }
 
     /// The tasks that have failed, the supervisor's included.

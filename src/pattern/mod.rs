@@ -40,6 +40,7 @@ use crate::tool::Grants;
 use crate::worker::Branching;
 
 /// Goes up when a stored pattern would grow its graph in a way that older versions do not understand.
+/// Raise it only for the patterns that need it: it is part of the fingerprint by which a command finds its run.
 const VERSION: u64 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

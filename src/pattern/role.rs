@@ -23,21 +23,29 @@ const BUILT_IN: [(&str, &str, &[&str]); 5] = [
 ];
 
 /// A kind of worker.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Role {
     pub(crate) name: String,
-    description: String,
+    pub(super) description: String,
     instructions: String,
     /// It is of use only if the run has one of these, or if it names none.
     pub(crate) tools: Vec<String>,
     /// It gets these too if the run has them.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) extra_tools: Vec<String>,
     /// It never gets these.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) barred_tools: Vec<String>,
     /// Whether a supervisor may assign it.
     pub(crate) is_usable: bool,
+}
+
+/// A role as a run stores it, with the tools that it really has.
+#[derive(Serialize, Deserialize)]
+struct Equipped {
+    name: String,
+    description: String,
+    instructions: String,
+    tools: Vec<String>,
+    is_usable: bool,
 }
 
 impl Role {
@@ -91,7 +99,7 @@ impl Role {
         COMMON_TOOLS.contains(&name) || BUILT_IN.iter().any(|(_, _, tools)| tools.contains(&name))
     }
 
-    /// Records the run's roles, each with the tools that it really has.
+    /// Records the run's roles.
     pub(crate) fn equip(tx: &RunTx<'_>, roles: &[Self], toolbox: &Toolbox) -> Result<()> {
         let equipped = roles.iter().map(|role| {
             let is_among = |names: &[String], tool: &str| {
@@ -109,14 +117,20 @@ impl Role {
             };
             let tools =
                 toolbox.names().filter(has).filter(|tool| !is_barred(tool)).map(str::to_owned).collect();
-            Self { tools, extra_tools: Vec::new(), is_usable, ..role.clone() }
+            let Self { name, description, instructions, .. } = role.clone();
+            Equipped { name, description, instructions, tools, is_usable }
         });
         tx.set_fact(ROLES, &equipped.collect::<Vec<_>>())
     }
 
     /// The run's roles, as [`equip`](Self::equip) recorded them.
     pub(crate) fn of(tx: &RunTx<'_>) -> Result<Vec<Self>> {
-        Ok(tx.fact(ROLES)?.unwrap_or_default())
+        let role = |Equipped { name, description, instructions, tools, is_usable }| Self {
+            tools,
+            is_usable,
+            ..Self::new(name, description, instructions)
+        };
+        Ok(tx.fact::<Vec<Equipped>>(ROLES)?.into_iter().flatten().map(role).collect())
     }
 
     pub(crate) fn find<'a>(roles: &'a [Self], name: &str) -> Result<&'a Self> {

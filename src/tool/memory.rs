@@ -26,7 +26,7 @@ pub struct MemoryEntry {
     pub importance: f64,
     /// The part of the pool that it is in. ganger's own are `tasks`, `results` and `errors`.
     pub segment: String,
-    /// The id of the run that it came from.
+    /// The id of the job, or run, that it came from.
     pub run: Option<String>,
     /// The name of the task that it came from.
     pub task: Option<String>,

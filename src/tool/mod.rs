@@ -50,7 +50,7 @@ pub trait Tool: Send + Sync {
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Caller {
-    /// The run's id.
+    /// The id of the job, which the command calls a run.
     pub run: String,
     /// The task's name.
     pub task: String,

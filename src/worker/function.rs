@@ -35,7 +35,7 @@ impl Functions {
             let call = serde_json::from_value(input).map(&function);
             Box::pin(async move {
                 let call = call.map_err(|cause| refused(format!("its input does not fit: {cause}")))?;
-                let output = call.await?;
+                let output = call.await.map_err(counted)?;
                 serde_json::to_value(output)
                     .map_err(|cause| refused(format!("its output is not JSON: {cause}")))
             })
@@ -54,6 +54,14 @@ impl Functions {
             let limit = humantime::format_duration(limit);
             Err(Failure::new(FailureKind::Passing, format!("timed out after {limit}")))
         })
+    }
+}
+
+/// Only the engine may say that a run is stopping: from a function, that would be tried again without end.
+fn counted(failure: Failure) -> Failure {
+    match failure.kind {
+        FailureKind::Interrupted => Failure { kind: FailureKind::Passing, ..failure },
+        _ => failure,
     }
 }
 

@@ -149,7 +149,7 @@ async fn a_worker_in_a_role_of_our_own_calls_a_tool_of_our_own() {
     job.execute().await.unwrap();
 
     let task = &job.tasks().await.unwrap()[0];
-    assert_eq!((task.status, &task.output), (TaskStatus::Completed, &Some(json!("HELLO from greet"))));
+    assert_eq!((task.status, &task.output), (TaskStatus::Succeeded, &Some(json!("HELLO from greet"))));
     assert_eq!(model.requests()[0].system.as_deref(), Some("Be loud."));
 }
 
@@ -176,9 +176,35 @@ async fn workers_read_their_paths_but_never_start_a_copy_of_the_program() {
 async fn the_command_shows_a_programs_jobs() {
     let sandbox = Sandbox::new(crate::jobs::diligent);
     let gang = Gang::builder().model(Scripted::new("own", diligent).settings()).store(sandbox.store());
-    let answer = gang.build().await.unwrap().run(REQUEST).await.unwrap();
+    let gang = gang.build().await.unwrap();
+    let answer = gang.run(REQUEST).await.unwrap();
     assert_eq!(sandbox.status()["run"], answer.job);
     sandbox.ganger(&["result", "last"]).exits(0).prints(MERGED);
+
+    gang.map::<String>("Label {{text}}", [json!({"text": "item-1."})]).await.unwrap();
+    sandbox.ganger(&["result", "last", "-o", "out.csv"]).exits(0);
+    assert!(sandbox.read("out.csv").contains("result-1"));
+    sandbox.ganger(&["resume", "last"]).exits(2).says("Gang::resume");
+}
+
+#[tokio::test]
+async fn a_program_leaves_the_commands_runs_to_the_command() {
+    let sandbox = Sandbox::new(crate::jobs::diligent).with_rows(1);
+    let run = sandbox.map(&["--json"]).exits(0).json()["run"].as_str().unwrap().to_owned();
+    let gang = Gang::builder().model(Scripted::new("own", diligent).settings()).store(sandbox.store());
+    let error = gang.build().await.unwrap().resume(&run).await.err().unwrap();
+    assert!(error.hint().unwrap().contains(&format!("ganger resume {run}")), "{error}");
+}
+
+#[tokio::test]
+async fn a_function_that_says_it_was_interrupted_uses_up_its_retries() {
+    let fail =
+        async |(): ()| Err::<(), _>(ganger::Failure::new(ganger::FailureKind::Interrupted, "a signal came"));
+    let gang =
+        Gang::builder().model(Scripted::new("own", diligent).settings()).function("fail", fail).retries(1);
+    let job = gang.build().await.unwrap().submit([Task::function("a", "fail", ())]).await.unwrap();
+    assert_eq!(soon(job.execute()).await.unwrap().failed, 1);
+    assert_eq!(job.tasks().await.unwrap()[0].attempts, 2);
 }
 
 #[tokio::test]

@@ -41,7 +41,7 @@ fn basic_use_fits_in_fifteen_lines_and_leaves_no_store() {
 fn configuration_reaches_the_provider() {
     let sandbox = four_tasks(diligent);
     let finished = example(&sandbox, "configuration").finish().exits(0);
-    finished.prints("careful has t0, t2").prints("bold has t1, t3").prints("4 completed").prints(MERGED);
+    finished.prints("careful has t0, t2").prints("bold has t1, t3").prints("4 succeeded").prints(MERGED);
     for call in sandbox.calls() {
         let (temperature, max_tokens) = item(&call).map_or((0.2, 2000), |n| ([0.1, 0.9][n % 2], 500));
         assert_eq!((&call.body["temperature"], call.max_tokens), (&json!(temperature), Some(max_tokens)));
@@ -56,8 +56,8 @@ fn reassignment_repeats_only_what_failed() {
     let finished =
         example(&sandbox, "reassignment").finish().exits(0).prints("t1 failed: the reply was cut off");
     finished
-        .prints("first pass: 2 completed, 2 failed")
-        .prints("second pass: 4 completed, 0 failed")
+        .prints("first pass: 2 succeeded, 2 failed")
+        .prints("second pass: 4 succeeded, 0 failed")
         .prints(MERGED);
     let mut asked = items(&sandbox.calls());
     asked.sort_unstable();

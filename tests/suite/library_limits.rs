@@ -98,7 +98,7 @@ async fn a_hundred_jobs_have_no_more_workers_between_them_than_the_limit() {
         leave.add_permits(1);
     }
     for step in steps {
-        assert_eq!(soon(step).await.unwrap().unwrap().completed, 1);
+        assert_eq!(soon(step).await.unwrap().unwrap().succeeded, 1);
     }
 }
 
@@ -126,6 +126,6 @@ async fn the_fallback_takes_over_from_a_named_worker_whose_quota_is_spent() {
     let gang = Gang::builder().model(Scripted::new("own", refusing).settings()).fallback(spare.settings());
     let gang = gang.named_worker("poor", spent.settings()).build().await.unwrap();
     let job = gang.submit([Task::prompt("a", "Do item-0.").worker("poor")]).await.unwrap();
-    assert_eq!(soon(job.execute()).await.unwrap().completed, 1);
+    assert_eq!(soon(job.execute()).await.unwrap().succeeded, 1);
     assert_eq!((spent.items(), spare.items()), (vec![0], vec![0]));
 }

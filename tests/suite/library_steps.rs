@@ -8,15 +8,15 @@ use crate::jobs::{MERGED, REQUEST, marks, results};
 use crate::library_model::*;
 
 fn counts(progress: Progress) -> [u64; 4] {
-    [progress.active_workers, progress.pending, progress.completed, progress.failed]
+    [progress.active_workers, progress.pending, progress.succeeded, progress.failed]
 }
 
-async fn agents(job: &Job) -> Vec<String> {
-    let describe = |agent: ganger::Agent| {
-        let tasks: Vec<_> = agent.tasks.into_iter().map(|task| task.name).collect();
-        format!("{}: {}", agent.name, tasks.join(" "))
+async fn workers(job: &Job) -> Vec<String> {
+    let describe = |worker: ganger::WorkerReport| {
+        let tasks: Vec<_> = worker.tasks.into_iter().map(|task| task.name).collect();
+        format!("{}: {}", worker.name, tasks.join(" "))
     };
-    job.agents().await.unwrap().into_iter().map(describe).collect()
+    job.workers().await.unwrap().into_iter().map(describe).collect()
 }
 
 #[tokio::test]
@@ -31,7 +31,7 @@ async fn each_step_does_its_own_part_and_can_be_watched() {
     let (progress, ()) = tokio::join!(job.execute(), async {
         hand.wait_for_calls(2).await;
         assert_eq!(counts(job.progress().await.unwrap()), [2, 1, 0, 0]);
-        assert_eq!(agents(&job).await, ["worker-1: t0", "worker-2: t1"]);
+        assert_eq!(workers(&job).await, ["worker-1: t0", "worker-2: t1"]);
         hand.release();
     });
     assert_eq!((counts(progress.unwrap()), lead.requests().len()), ([0, 0, 3, 0], 1));
@@ -50,7 +50,7 @@ async fn failed_tasks_go_to_another_worker_model_or_role_and_are_merged_in() {
     let gang = gang.named_worker("first", good.settings()).named_worker("second", bad.settings());
     let job = gang.build().await.unwrap().delegate(REQUEST, 4).await.unwrap();
     job.round_robin().await.unwrap();
-    assert_eq!(agents(&job).await, ["first: t0 t2", "second: t1 t3"]);
+    assert_eq!(workers(&job).await, ["first: t0 t2", "second: t1 t3"]);
 
     let partial = job.aggregate().await.unwrap();
     assert_eq!(Vec::from_iter(partial.failures.iter().map(|failure| &failure.task)), ["t1", "t3"]);

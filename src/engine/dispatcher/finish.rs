@@ -82,7 +82,8 @@ impl Dispatcher {
                 tx.requeue(task.id)
             }
             Remedy::Pause(reason) => {
-                let message = format!("{}: {failure}", self.crew.member(worker.seat).name());
+                let who = if is_for_model { self.crew.member(worker.seat).name() } else { &task.name };
+                let message = format!("{who}: {failure}");
                 self.halt(Some(Pause { reason, message }));
                 tx.requeue(task.id)
             }

@@ -77,7 +77,10 @@ impl Supervise {
         };
         let mut roles = Role::of(tx)?;
         roles.retain(|role| role.is_usable);
-        let values = json!({"request": self.request, "count": count, "most": most, "roles": roles, "listing": listing(tx)?});
+        let offered = Vec::from_iter(
+            roles.iter().map(|role| json!({"name": role.name, "description": role.description})),
+        );
+        let values = json!({"request": self.request, "count": count, "most": most, "roles": offered, "listing": listing(tx)?});
         let prompt = prompts::render("split", &values)?;
         Ok(Ask { schema: Some(plan::schema(count, &roles)?), ..Ask::new(Seat::Supervisor, prompt) })
     }
