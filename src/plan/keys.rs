@@ -5,7 +5,8 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 
-/// Each key, with the other words that people use for it.
+/// Each key, with the other words that people use for it. These lists may not grow within a version of the
+/// format, or a plan that was accepted would be refused.
 type Keys = &'static [(&'static str, &'static [&'static str])];
 
 const OF_PLAN: Keys = &[

@@ -148,3 +148,23 @@ impl Ask {
         self.system.as_ref().map_or(0, String::len) + self.prompt.len()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// These are hashed as they are written, so a byte more would have an upgrade do them again.
+    #[test]
+    fn a_change_and_an_invocation_are_written_as_they_always_were() {
+        let change = concat!(
+            r#"{"change":{"ask":{"seat":"worker","system":null,"prompt":"Do it","shared_bytes":null,"tools":["shell"],"#,
+            r#""schema":null,"is_checked_in_parts":false},"title":"It","verify":null,"branching":{"branch":"#,
+            r#"{"repository":{"top":"/work","git_folder":"/work/.git"},"name":"b"},"folder":"","copy":[],"setup":null,"#,
+            r#""verify":null,"max_fixes":2},"start":"abc"}}"#,
+        );
+        for written in [change, r#"{"invoke":{"function":"total","input":[1,2]}}"#] {
+            let work: Work = serde_json::from_str(written).unwrap();
+            assert_eq!(serde_json::to_string(&work).unwrap(), written);
+        }
+    }
+}

@@ -215,6 +215,20 @@ fn bad_requests_are_answered_and_the_server_goes_on() {
 }
 
 #[test]
+fn the_tools_are_those_of_the_snapshot() {
+    let sandbox = Sandbox::new(diligent);
+    let tools = sandbox.mcp(&[]).request("tools/list", json!({}))["result"]["tools"].clone();
+    let file = concat!(env!("CARGO_MANIFEST_DIR"), "/schema/mcp-tools.json");
+    if std::env::var_os("GANGER_REWRITE").is_some() {
+        std::fs::write(file, format!("{tools:#}\n")).unwrap();
+    }
+    assert!(
+        serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap() == tools,
+        "Tools and their arguments may only be added. If that is what happened, run this with GANGER_REWRITE=1."
+    );
+}
+
+#[test]
 #[ignore = "needs mcp-inspector, from the npm package @modelcontextprotocol/inspector, on PATH"]
 fn the_official_client_starts_a_group_waits_and_reads_the_result() {
     let sandbox = Sandbox::new(diligent);

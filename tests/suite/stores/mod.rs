@@ -50,7 +50,8 @@ fn check(fixture: &Fixture) {
     }
 
     fixture.settle_in(&sandbox);
-    let runs = sandbox.runs();
+    let patterns = || sandbox.query("SELECT pattern FROM runs ORDER BY key");
+    let (runs, stored_patterns) = (sandbox.runs(), patterns());
     assert_eq!(runs.len(), 2 * writer::KINDS.len());
     let ids = Vec::from_iter(runs.iter().rev().map(|run| run["run"].as_str().unwrap()));
     for (kind, pair) in writer::KINDS.into_iter().zip(ids.chunks(2)) {
@@ -64,6 +65,7 @@ fn check(fixture: &Fixture) {
             sandbox.ganger(&["audit", id]).exits(0);
         }
     }
+    assert_eq!(patterns(), stored_patterns, "a pattern is part of the hash by which a command finds its run");
 }
 
 fn resume(sandbox: &Sandbox, kind: &str, id: &str) {
