@@ -17,6 +17,8 @@ const REPLY: &str = "A short summary.";
 /// The limit on open files that most shells start with.
 const USUAL_FILES: usize = 1024;
 const STARTS: usize = 5;
+/// Of these, the one with the median time is shown.
+const RUNS: usize = 3;
 
 struct Peer {
     name: &'static str,
@@ -119,8 +121,13 @@ impl Work {
         println!("\n{rows} rows whose replies take {latency:?}, {workers} at once.\n");
         let table = Table::start(["", "Time", "Share of ideal", "CPU", "Peak memory", "Lost"]);
         for contender in contenders {
-            let (run, lost) = self.done_by(*contender);
-            let share = format!("{:.0}%", 100.0 * ideal.div_duration_f64(run.wall));
+            // The frameworks take minutes, and are far behind.
+            let is_quick = contender.is_none_or(|peer| peer.script == BARE_LOOP.script);
+            let mut runs =
+                Vec::from_iter((0..if is_quick { RUNS } else { 1 }).map(|_| self.done_by(*contender)));
+            runs.sort_by_key(|(run, _)| run.wall);
+            let (run, lost) = (&runs[runs.len() / 2].0, runs.iter().map(|(_, lost)| lost).sum::<usize>());
+            let share = format!("{:.1}%", 100.0 * ideal.div_duration_f64(run.wall));
             let share = if ideal.is_zero() { "-".into() } else { share };
             table.row([
                 name(*contender),
