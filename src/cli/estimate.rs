@@ -77,7 +77,7 @@ pub(super) fn show(
     }
     if matches!(pattern, Pattern::Job(_) | Pattern::Build(_)) {
         lines.push(
-            "That covers the prompts that can start now. Those that wait for other tasks come on top.".into(),
+            "That covers the prompts that can start now, and one reading of their results. Any others come on top.".into(),
         );
     }
     terminal::print(&inert(&lines.join("\n")))

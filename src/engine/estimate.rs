@@ -56,9 +56,9 @@ impl Engine {
         let (sample, ready) = tx.sample_ready(SAMPLE_SIZE)?;
         let weight = ready as f64 / sample.len().max(1) as f64;
         let mut estimate = tx.rehearse(|| self.rehearse(tx, expander, sample, weight))?;
-        if unsettled > ready && !self.crew.supervisor.is_idle() {
-            // Whatever waits for these tasks has to read their results.
-            let results = estimate.output_tokens + estimate.reused * VALUE_TOKENS as f64;
+        // Whatever waits for these tasks has to read their results. Those of commands cannot be guessed.
+        let results = estimate.output_tokens + estimate.reused * VALUE_TOKENS as f64;
+        if unsettled > ready && results > 0.0 && !self.crew.supervisor.is_idle() {
             estimate.add(&self.crew.supervisor, Usage::new(results as u64, TEXT_TOKENS), 0, 1.0);
         }
         Ok(estimate)

@@ -22,7 +22,7 @@ use self::courier::Courier;
 use self::server::Server;
 use self::storage::Storage;
 use crate::config::FleetSettings;
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// What an owner and a worker each have for reaching the other.
 struct Link {

@@ -99,6 +99,7 @@ pub(crate) struct Speed {
 
 /// Progress of [`Profile::prepare`].
 #[derive(Debug, Clone)]
+#[cfg_attr(not(feature = "local"), allow(dead_code, reason = "only the embedded model has weights"))]
 pub(crate) enum Preparing {
     /// A stage begins. The notice says what it will do and what that takes, before any of it is done.
     Stage {

@@ -54,8 +54,9 @@ fn cancel_keeps_what_finished_and_resume_does_the_rest() {
     sandbox.ganger(&["resume", "last", "--detach"]).exits(0);
     sandbox.ganger(&["wait"]).exits(0);
     assert_eq!(sandbox.read("a"), "x\n");
+    let finished = sandbox.status();
     sandbox.ganger(&["cancel", "last"]).exits(0).says("already ended");
-    assert_eq!(sandbox.status()["status"], "succeeded");
+    assert_eq!((&finished["status"], sandbox.status()), (&"succeeded".into(), finished.clone()));
 }
 
 #[test]

@@ -49,8 +49,9 @@ impl Reader<'_> {
             Some(Value::Array(items)) => return Some(Each::List(items.clone())),
             Some(Value::Null) => return None,
             Some(_) if braced.is_none() && !is_file() => {
-                let hint =
-                    format!("make it one under [vars]; for the path that it holds, write \"{{{{{name}}}}}\"");
+                let hint = format!(
+                    "make it one under [vars], since --var gives only text; for the path that it holds, write \"{{{{{name}}}}}\""
+                );
                 self.faults.add(span, format!("the variable `{name}` is not a list"), hint);
                 return None;
             }

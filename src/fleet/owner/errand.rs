@@ -11,7 +11,7 @@ use crate::engine::{Deed, WorkerHost};
 use crate::error::{Error, Result};
 use crate::fleet::envelope;
 use crate::fleet::protocol::{Answer, End, Entry, Report, Want};
-use crate::graph::{Failure, FailureKind, Outcome, Timestamp};
+use crate::graph::{Failure, Outcome, Timestamp};
 use crate::journal::now;
 use crate::tool::MEMORY_TOOLS;
 use crate::worker::{Assignment, Host, Site, Work};
