@@ -1,5 +1,6 @@
 //! What `build` and `map --branch` share: their options, the start of the branch, and the end of its worktrees.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -58,11 +59,17 @@ impl BranchArgs {
         };
         let repository = Repository::around(Path::new("."))?;
         let folder = from_top(&repository, Path::new(".")).unwrap_or_default();
-        self.open(repository, name, folder).map(Some)
+        self.open(repository, name, folder, &[]).map(Some)
     }
 
-    /// Changes nothing.
-    pub fn open(&self, repository: Repository, name: &str, folder: PathBuf) -> Result<Opening> {
+    /// Changes nothing. `quoted` are files that reach the workers in their prompts, committed or not.
+    pub fn open(
+        &self,
+        repository: Repository,
+        name: &str,
+        folder: PathBuf,
+        quoted: &[PathBuf],
+    ) -> Result<Opening> {
         let base =
             repository.commit(self.base.as_deref().unwrap_or("HEAD"))?.ok_or_else(|| match &self.base {
                 Some(base) => Error::usage(format!("--base {base} is no commit of this repository"))
@@ -81,7 +88,10 @@ impl BranchArgs {
                 found.is_empty().then(|| format!("--copy {glob} matches no ignored or untracked file")),
             );
         }
-        if self.base.is_none() && repository.has_uncommitted_changes()? {
+        let quoted: HashSet<_> = quoted.iter().filter_map(|file| from_top(&repository, file)).collect();
+        if self.base.is_none()
+            && repository.uncommitted()?.iter().any(|file| !quoted.contains(Path::new(file)))
+        {
             notes.push("the checkout has uncommitted changes, which workers will not see".into());
         }
         let branch = Branch::named(repository, name)?;

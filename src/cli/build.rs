@@ -37,12 +37,9 @@ pub(super) async fn build(args: BuildArgs) -> Result<Exit> {
     let draft = ready_plan(&args.plan, &repository)?;
     let title = draft.plan.title.clone().unwrap_or_else(|| args.plan.display().to_string());
     let name = args.branching.branch.clone().unwrap_or_else(|| format!("ganger/{}", slug(&title)));
-    let opening = args.branching.open(repository, &name, PathBuf::new())?;
-    let build = Arc::new(Build {
-        draft,
-        source: std::path::absolute(&args.plan).unwrap_or(args.plan),
-        branching: opening.branching.clone(),
-    });
+    let source = std::path::absolute(&args.plan).unwrap_or(args.plan);
+    let opening = args.branching.open(repository, &name, PathBuf::new(), &draft.files(&source))?;
+    let build = Arc::new(Build { draft, source, branching: opening.branching.clone() });
     let session = Session::new(Setup::new(settings), Pattern::Build(Arc::clone(&build)), interrupts)?;
     let is_dry_run = session.is_dry_run;
     let checks = describe_checks(&build, session.kit.grants.unsandboxed);

@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use super::session::Session;
 use super::{Exit, terminal};
 use crate::error::{Error, Result};
+use crate::graph::RunStatus;
 use crate::journal::{AllowanceId, Claim, Journal, NewRun, OwnedRun};
 use crate::prompts::Overrides;
 use crate::text::one_line;
@@ -55,7 +56,9 @@ pub(super) async fn start(
             if retries_failures {
                 run.write(|tx| tx.reopen_failed())?;
             }
-            return session.work(run, "continuing unfinished run").await;
+            let is_finished = run.record()?.status == RunStatus::Succeeded;
+            let opening = if is_finished { "returning to finished run" } else { "continuing unfinished run" };
+            return session.work(run, opening).await;
         }
     };
 

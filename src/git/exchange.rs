@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::program::Git;
+use super::supplies::is_repository;
 use super::{Branch, Repository, Worktree};
 use crate::error::{Error, Result};
 
@@ -141,8 +142,8 @@ impl Worktree {
             .map_err(|cause| Error::system(format!("cannot write {}: {cause}", index.display())))?;
         self.claim_changed_supplies()?;
         let mut new = self.new_files()?;
-        // A repository within the worktree, which the commit will refuse.
-        new.retain(|name| !name.ends_with('/'));
+        // The commit will refuse it.
+        new.retain(|name| !is_repository(name));
         let git = || Ok(self.git()?.with_index(&index));
         let tree = self.stage(&new, git).and_then(|()| git()?.arg("write-tree").text());
         _ = std::fs::remove_file(&index);

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io::{self, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use crate::error::{Error, Result};
@@ -74,10 +74,11 @@ impl Git {
     }
 
     /// Gives it these names on stdin, as `-z` expects them.
-    pub fn reading(mut self, names: &[String]) -> Result<Self> {
+    pub fn reading(mut self, names: &[impl AsRef<OsStr>]) -> Result<Self> {
+        let names = Vec::from_iter(names.iter().flat_map(|name| [name.as_ref().as_encoded_bytes(), b"\0"]));
         // A file, since a pipe could fill while git's own output waits to be read.
         let file = tempfile::tempfile().and_then(|mut file| {
-            file.write_all(String::from_iter(names.iter().flat_map(|name| [name, "\0"])).as_bytes())?;
+            file.write_all(&names.concat())?;
             file.rewind().map(|()| file)
         });
         self.0.stdin(file.map_err(|cause| Error::system(format!("cannot write a temporary file: {cause}")))?);
@@ -86,12 +87,7 @@ impl Git {
 
     /// What it prints, less the last line's end.
     pub fn text(self) -> Result<String> {
-        let output = self.output()?;
-        if !output.status.success() {
-            let words = [output.stderr, output.stdout].concat();
-            return Err(Error::system(format!("git: {}", one_line(&String::from_utf8_lossy(&words), 500))));
-        }
-        Ok(printed(&output))
+        self.success().map(|output| printed(&output))
     }
 
     pub fn run(self) -> Result<()> {
@@ -106,6 +102,21 @@ impl Git {
     /// What a command with `-z` lists.
     pub fn list(self) -> Result<Vec<String>> {
         Ok(self.text()?.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// The same byte for byte, for names that must lead back to their files even if they are not UTF-8.
+    pub fn paths(self) -> Result<Vec<PathBuf>> {
+        let listed = self.success()?.stdout;
+        Ok(listed.split(|byte| *byte == 0).filter(|name| !name.is_empty()).map(path).collect())
+    }
+
+    fn success(self) -> Result<Output> {
+        let output = self.output()?;
+        if !output.status.success() {
+            let words = [output.stderr, output.stdout].concat();
+            return Err(Error::system(format!("git: {}", one_line(&String::from_utf8_lossy(&words), 500))));
+        }
+        Ok(output)
     }
 
     fn output(mut self) -> Result<Output> {
@@ -123,4 +134,11 @@ impl Git {
 fn printed(output: &Output) -> String {
     let text = String::from_utf8_lossy(&output.stdout);
     text.strip_suffix('\n').unwrap_or(&text).to_owned()
+}
+
+fn path(name: &[u8]) -> PathBuf {
+    #[cfg(unix)]
+    return <OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(name).into();
+    #[cfg(not(unix))]
+    String::from_utf8_lossy(name).into_owned().into()
 }

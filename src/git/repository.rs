@@ -52,8 +52,11 @@ impl Repository {
             .answer()
     }
 
-    pub fn has_uncommitted_changes(&self) -> Result<bool> {
-        Ok(!self.git().args(["status", "--porcelain"]).text()?.is_empty())
+    /// The files that differ from the last commit, or are new and not ignored. Each path is from the top.
+    pub fn uncommitted(&self) -> Result<Vec<String>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"];
+        let entries = self.git().args(status).list()?;
+        Ok(entries.iter().filter_map(|entry| entry.get("XY ".len()..).map(str::to_owned)).collect())
     }
 
     /// The untracked files, ignored or not, that these globs match or hold.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -27,6 +27,16 @@ pub(super) type Stamp = Option<(u64, SystemTime)>;
 
 pub(super) fn stamp(file: &Path) -> Stamp {
     file.symlink_metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+}
+
+/// git lists a repository within the worktree as a folder.
+pub(super) fn is_repository(new_file: &Path) -> bool {
+    new_file.as_os_str().as_encoded_bytes().ends_with(b"/")
+}
+
+/// As the notes, which are JSON, hold it.
+fn noted(name: &Path) -> String {
+    name.to_string_lossy().into_owned()
 }
 
 impl Supplies {
@@ -56,9 +66,9 @@ impl Worktree {
         let ignored = if keeps_new_files { self.ignored()? } else { Vec::new() };
         self.note(|notes| {
             let Supplies { made, ignored: kept, .. } = &mut notes.supplies;
-            made.extend(new.into_iter().map(|name| (name, None)));
+            made.extend(new.iter().map(|name| (noted(name), None)));
             made.iter_mut().for_each(|(name, known)| *known = stamp(&self.folder.join(name)));
-            kept.extend(ignored);
+            kept.extend(ignored.iter().map(|name| noted(name)));
             notes.is_lent = false;
         })
     }
@@ -67,8 +77,9 @@ impl Worktree {
     /// will be may rest on them.
     pub fn drop_ignored(&self) -> Result<()> {
         let supplied = self.notes()?.supplies.ignored;
-        let overlaps = |name: &String| {
-            supplied.iter().any(|kept| Path::new(kept).starts_with(name) || Path::new(name).starts_with(kept))
+        let overlaps = |name: &Path| {
+            let name = PathBuf::from(noted(name));
+            supplied.iter().any(|kept| Path::new(kept).starts_with(&name) || name.starts_with(kept))
         };
         for path in self.ignored()?.iter().filter(|name| !overlaps(name)).map(|name| self.folder.join(name)) {
             _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
@@ -77,7 +88,7 @@ impl Worktree {
     }
 
     /// Stages all the worker's work and none of the supplies, even if the worker has committed some itself.
-    pub(super) fn stage(&self, new: &[String], git: impl Fn() -> Result<Git>) -> Result<()> {
+    pub(super) fn stage(&self, new: &[PathBuf], git: impl Fn() -> Result<Git>) -> Result<()> {
         let supplies = Vec::from_iter(self.notes()?.supplies.names().cloned());
         git()?.args(["add", "--update"]).run()?;
         git()?.args(["update-index", "--add", "--replace", "-z", "--stdin"]).reading(new)?.run()?;
@@ -108,16 +119,16 @@ impl Worktree {
         })
     }
 
-    pub(super) fn new_files(&self) -> Result<Vec<String>> {
+    pub(super) fn new_files(&self) -> Result<Vec<PathBuf>> {
         let Supplies { copied, made, .. } = self.notes()?.supplies;
-        let mut files = self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]).list()?;
-        files.retain(|name| !copied.contains(name) && !made.contains_key(name));
+        let mut files = self.git()?.args(["ls-files", "-z", "--others", "--exclude-standard"]).paths()?;
+        files.retain(|name| !copied.contains(&noted(name)) && !made.contains_key(&noted(name)));
         Ok(files)
     }
 
-    fn ignored(&self) -> Result<Vec<String>> {
+    fn ignored(&self) -> Result<Vec<PathBuf>> {
         self.git()?
             .args(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
-            .list()
+            .paths()
     }
 }

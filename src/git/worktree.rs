@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::Branch;
 use super::branch::NAMESPACE;
 use super::program::Git;
-use super::supplies::{Stamp, Supplies};
+use super::supplies::{Stamp, Supplies, is_repository};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone)]
@@ -120,7 +120,7 @@ impl Worktree {
         self.git()?.args(["symbolic-ref", "HEAD", &self.reference()]).run()?;
         self.claim_changed_supplies()?;
         let new = self.new_files()?;
-        if let Some(nested) = new.iter().find(|name| name.ends_with('/')) {
+        if let Some(nested) = new.iter().find(|name| is_repository(name)) {
             let place = self.folder.join(nested);
             return Err(Error::usage(format!("{} is a repository of its own", place.display()))
                 .with_hint("remove its .git, so that its files can be committed"));

@@ -20,7 +20,7 @@ const FORMAT_HINT: &str = "docs/plan-format.md shows what a plan holds";
 impl Draft {
     /// Reads `plan.json`, or the one in a folder, and those of its specs that exist.
     pub fn read(plan_file: &Path) -> Result<Self> {
-        let file = if plan_file.is_dir() { plan_file.join(PLAN_FILE) } else { plan_file.into() };
+        let file = main_file(plan_file);
         let plan = parse(&read_text(&file)?, &file)?;
         let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let folder = fs::canonicalize(folder).map_err(|cause| Error::unreadable(folder, &cause))?;
@@ -34,6 +34,14 @@ impl Draft {
             }
         }
         Ok(Self { plan, specs })
+    }
+
+    /// The files that make up the plan that was read from `plan_file`.
+    pub fn files(&self, plan_file: &Path) -> Vec<PathBuf> {
+        let file = main_file(plan_file);
+        let specs = self.plan.subtasks.iter().filter_map(|subtask| spec_path(subtask.spec.as_ref()?).ok());
+        let beside = specs.chain([PAGE_FILE.into()]).map(|name| file.with_file_name(name));
+        beside.chain([file.clone()]).collect()
     }
 
     /// Writes the specs, `plan.json` and `PLAN.md`, each whole or not at all, and only if it differs.
@@ -65,6 +73,10 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+fn main_file(plan_file: &Path) -> PathBuf {
+    if plan_file.is_dir() { plan_file.join(PLAN_FILE) } else { plan_file.into() }
 }
 
 /// The tidy form of a subtask's `spec`, or what is wrong with it.

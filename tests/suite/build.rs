@@ -270,3 +270,27 @@ fn a_branch_that_exists_is_added_to() {
     sandbox.build(&[]).exits(0).says("goes on from its tip");
     assert_eq!(sandbox.built("a.txt"), "x\nx");
 }
+
+#[test]
+fn a_plan_in_the_checkout_is_no_uncommitted_change_and_a_finished_build_stays_finished() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([]));
+    let plan =
+        json!({"version": 1, "title": "Demo", "subtasks": [{"id": "a", "title": "A", "spec": "specs/a.md"}]});
+    sandbox.write("plan/plan.json", plan.to_string());
+    sandbox.write("plan/PLAN.md", "# Demo");
+    sandbox.write("plan/specs/a.md", "DO<echo one > a.txt>.");
+    assert!(!sandbox.ganger(&["build", "plan"]).exits(0).stderr.contains("uncommitted"));
+    sandbox.ganger(&["build", "plan"]).exits(0).says("returning to finished run");
+    sandbox.write("plan/notes.md", "");
+    sandbox.ganger(&["build", "plan", "--branch", "other"]).exits(0).says("uncommitted changes");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_file_whose_name_is_not_utf8_is_work_like_any_other() {
+    let subtask = json!({"id": "a", "title": r#"DO<echo one > "$(printf 'caf\351')">."#});
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([subtask]));
+    let [setup, verify] = ["setup", "check"].map(|name| format!(r#"touch "$(printf '{name}\351')""#));
+    sandbox.build(&["--setup", &setup, "--verify", &verify]).exits(0);
+    assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), r#""caf\351""#);
+}
