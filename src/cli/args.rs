@@ -236,6 +236,9 @@ pub(super) struct WaitArgs {
     /// Give up after this long, with exit code 124. The run goes on
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub timeout: Option<std::time::Duration>,
+    /// Leave out the closing line, unless something went wrong
+    #[arg(short, long)]
+    pub quiet: bool,
 }
 
 #[derive(Args)]

@@ -36,7 +36,9 @@ pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
             deliver::print_answer(&pattern, summary.result())?;
         }
     }
-    terminal::say(&summary.closing(summary.elapsed()));
+    if !args.quiet || summary.status() != RunStatus::Succeeded {
+        terminal::say(&summary.closing(summary.elapsed()));
+    }
     if !has_ended {
         let waited = span(args.timeout.unwrap_or_default());
         terminal::say(&terminal::hint(&format!(

@@ -220,3 +220,25 @@ fn a_run_signals_each_task_to_an_outside_monitor() {
     assert_eq!(summary["workers_completed"], 3);
     assert_eq!(sandbox.read("out/.signals/results/c"), "c");
 }
+
+#[test]
+fn a_list_variable_takes_a_json_list_and_any_other_takes_text() {
+    let sandbox = Sandbox::new(|_| Answer::text("unused"));
+    sandbox.write(
+        "job.toml",
+        r#"[vars]
+        areas = ["old"]
+        note = ""
+        [[task]]
+        id = "each"
+        for_each = "areas"
+        command = 'echo "$GANGER_ITEM $GANGER_VAR_NOTE" >> seen'"#,
+    );
+    let run = |areas: &str| {
+        sandbox.ganger(&["run", "-f", "job.toml", "-j", "1", "--var", areas, "--var", "note=[x"])
+    };
+    run("areas=[api]").exits(2).says("--var areas is not a list");
+    run(r#"areas=["api", 2]"#).exits(0);
+    assert_eq!(sandbox.read("seen"), "api [x\n2 [x\n");
+    assert_eq!(sandbox.ganger(&["wait", "-q"]).exits(0).stderr, "");
+}

@@ -50,7 +50,7 @@ impl Reader<'_> {
             Some(Value::Null) => return None,
             Some(_) if braced.is_none() && !is_file() => {
                 let hint = format!(
-                    "make it one under [vars], since --var gives only text; for the path that it holds, write \"{{{{{name}}}}}\""
+                    "make it one under [vars], and as JSON in any --var; for the path that it holds, write \"{{{{{name}}}}}\""
                 );
                 self.faults.add(span, format!("the variable `{name}` is not a list"), hint);
                 return None;

@@ -24,6 +24,15 @@ impl Reader<'_> {
                 Some(_) if text.contains('\0') => {
                     self.faults.add(None, format!("--var {name} holds a NUL character"), "remove it");
                 }
+                Some(value) if value.is_array() && text.trim_start().starts_with('[') => {
+                    match serde_json::from_str(text) {
+                        Ok(list) => *value = list,
+                        Err(cause) => {
+                            let hint = format!("write it as JSON, as in --var '{name}=[\"a\", \"b\"]'");
+                            self.faults.add(None, format!("--var {name} is not a list: {cause}"), hint);
+                        }
+                    }
+                }
                 Some(value) => *value = text.into(),
                 None if self.faults.may_hide(name) => {}
                 None => {
