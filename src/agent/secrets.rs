@@ -9,10 +9,11 @@ use serde_json::Value;
 use super::{Happening, Witness};
 use crate::text::{clip, one_line};
 
-const KEY_WORDS: &[&str] =
-    &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "HEADERS"];
-/// Variables that say where a key is, or are about something else.
-const NOT_KEYS: &[&str] = &["_FILE", "_PATH", "_DIR", "GIT_CONFIG_KEY"];
+const KEY_WORDS: &[&str] = &["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "HEADER"];
+/// The ends of names that say where a key is.
+const PLACES: &[&str] = &["_FILE", "_PATH", "_DIR"];
+/// Holds the name of a setting.
+const GIT_SETTING: &str = "GIT_CONFIG_KEY";
 /// A shorter value is a placeholder, and hiding it would garble answers.
 const SHORTEST_KEY_BYTES: usize = 8;
 const TOOL_BYTES: usize = 20_000;
@@ -54,8 +55,11 @@ impl Secrets {
 }
 
 fn names_a_key(name: &str) -> bool {
-    name.split('_').any(|word| KEY_WORDS.iter().any(|end| word.ends_with(end)))
-        && !NOT_KEYS.iter().any(|part| name.contains(part))
+    let words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    let mut singulars = words.map(|word| word.strip_suffix('S').unwrap_or(word));
+    singulars.any(|word| KEY_WORDS.iter().any(|end| word.ends_with(end)))
+        && !PLACES.iter().any(|end| name.ends_with(end))
+        && !name.starts_with(GIT_SETTING)
 }
 
 /// Passes happenings on without keys, and then clipped, so that no half of a key is left.

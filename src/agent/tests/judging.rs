@@ -57,3 +57,24 @@ fn keys_are_hidden_before_anything_is_clipped() {
     let ended = Happening::ToolEnded { id: "1".into(), output, is_error: false };
     assert_eq!(record.all(Some), [started(json!({ "run": ["some-editor [key]"] })), ended]);
 }
+
+#[test]
+fn a_key_is_known_by_any_word_of_its_name_unless_the_name_is_of_a_place() {
+    let is_hidden = |name: &str| {
+        Secrets::among([(name.into(), "0123456789".into())].into_iter()).hide("0123456789") == "[key]"
+    };
+    for name in [
+        "API_KEYS",
+        "API_KEY2",
+        "PGPASSWORD",
+        "DIRECTORY_SECRET",
+        "A_FILES_TOKEN",
+        "OTLP_HEADERS",
+        "npm_token",
+    ] {
+        assert!(is_hidden(name), "{name}");
+    }
+    for name in ["TOKEN_FILE", "SSH_KEY_PATH", "GIT_CONFIG_KEY_0", "KEYBOARD", "TOKENIZERS_CACHE"] {
+        assert!(!is_hidden(name), "{name}");
+    }
+}
