@@ -92,21 +92,22 @@ pub(super) fn is_still_read(written: io::Result<()>) -> Result<bool> {
     }
 }
 
-/// Whether what was printed has reached nobody, without the user having asked for that.
-pub(super) fn went_unread() -> bool {
-    READER_HAS_LEFT.load(Ordering::Relaxed) || was_closed()
+/// Whether some of what was printed met a broken pipe.
+pub(super) fn reader_has_left() -> bool {
+    READER_HAS_LEFT.load(Ordering::Relaxed)
 }
 
-/// Rust opens `/dev/null` both ways in place of a closed descriptor. A shell's `>/dev/null` opens it only to write.
+/// Rust opens `/dev/null` both ways in place of a closed descriptor. A shell's `>/dev/null` opens it only to write,
+/// but some programs that discard a child's output do as Rust does, so this is a guess.
 #[cfg(unix)]
-fn was_closed() -> bool {
+pub(super) fn seems_closed() -> bool {
     let handles = same_file::Handle::stdout().ok().zip(same_file::Handle::from_path("/dev/null").ok());
     handles.is_some_and(|(stdout, nowhere)| stdout == nowhere)
         && rustix::fs::fcntl_getfl(io::stdout()).is_ok_and(|flags| flags.contains(rustix::fs::OFlags::RDWR))
 }
 
 #[cfg(not(unix))]
-fn was_closed() -> bool {
+pub(super) fn seems_closed() -> bool {
     false
 }
 

@@ -42,8 +42,10 @@ fn terminal_escapes_in_requests_replies_and_errors_stay_inert() {
 #[test]
 fn a_closed_stdout_is_no_error_and_the_answer_is_kept() {
     let sandbox = Sandbox::new(diligent);
-    for args in [&["run", REQUEST, "--single", "-q"][..], &["runs"], &["status"], &["result", "--tasks"]] {
-        assert_eq!(sandbox.command(args).start_into(pipe_with_no_reader()).wait().exits(0).stderr, "");
+    let unread = |args: &[&str]| sandbox.command(args).start_into(pipe_with_no_reader()).wait().exits(0);
+    unread(&["run", REQUEST, "--single", "-q"]).says("nothing reads stdout");
+    for args in [&["runs"][..], &["status"], &["result", "--tasks"]] {
+        assert_eq!(unread(args).stderr, "");
     }
     sandbox.ganger(&["result"]).exits(0).prints(MERGED);
 }
@@ -71,6 +73,18 @@ fn a_result_that_nobody_read_comes_with_the_command_that_prints_it_again() {
             sandbox.ganger(&Vec::from_iter(advice.split(' '))).exits(0).prints(result);
             assert_eq!(sandbox.calls().len(), calls, "{args:?}");
         }
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_result_that_met_a_broken_pipe_is_delivered_by_the_same_command_for_free() {
+    for (args, result, calls) in PRINTERS {
+        let sandbox = Sandbox::new(diligent).with_rows(1);
+        let unread = sandbox.command(args).arg("-q").start_into(pipe_with_no_reader()).wait();
+        unread.exits(0).says("nothing reads stdout");
+        sandbox.ganger(args).exits(0).prints(result);
+        assert_eq!(sandbox.calls().len(), calls, "{args:?}");
     }
 }
 

@@ -84,14 +84,16 @@ impl Session {
             None => self.deliver(&run, &ending, &summary)?,
         }
         let has_printed = streams_rows || prints && (self.prints_json || summary.result().is_some());
-        if has_printed && self.verbosity != Verbosity::Quiet && terminal::went_unread() {
+        let is_unread = has_printed && terminal::reader_has_left();
+        if is_unread || has_printed && self.verbosity != Verbosity::Quiet && terminal::seems_closed() {
             let json = if self.prints_json { " --json" } else { "" };
             terminal::say(&terminal::note(&format!(
                 "nothing reads stdout; `ganger result {}{json}` prints the result again",
                 run.id
             )));
         }
-        if matches!(ending, Ending::Finished { .. }) && !self.pattern.continues_when_finished() {
+        if matches!(ending, Ending::Finished { .. }) && !is_unread && !self.pattern.continues_when_finished()
+        {
             run.write(|tx| tx.mark_delivered())?;
         }
         if let (Some(fleet), Ending::Finished { .. } | Ending::Cancelled) = (&self.fleet, &ending) {
