@@ -72,12 +72,13 @@ impl GangBuilder {
         self.set("workers", most)
     }
 
-    /// A hard cap on what all jobs together spend in the life of this gang. Every model needs a price.
+    /// A hard cap on what all jobs together spend in the life of this gang, and on what a resumed job spends
+    /// in all. Every model needs a price.
     pub fn budget_usd(self, dollars: f64) -> Self {
         self.set("budget", dollars)
     }
 
-    /// A hard cap on the tokens of all jobs together, in the life of this gang.
+    /// A hard cap on the tokens of all jobs together in the life of this gang, and of a resumed job in all.
     pub fn token_budget(self, tokens: u64) -> Self {
         self.set("token_budget", tokens)
     }

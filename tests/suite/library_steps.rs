@@ -123,6 +123,10 @@ async fn a_store_on_disk_lists_resumes_and_prunes_without_paying_twice() {
     let error = poor.map::<String>("Label {{text}}", rows(5)).await.unwrap_err();
     assert_eq!((error.kind(), model.items().len()), (ErrorKind::Paused, 2));
     drop(poor);
+    let restarted = builder.clone().token_budget(2500).build().await.unwrap();
+    let again = restarted.resume(error.job().unwrap()).await.unwrap().execute().await.unwrap_err();
+    assert_eq!((again.kind(), model.items().len()), (ErrorKind::Paused, 2));
+    drop(restarted);
 
     let gang = builder.build().await.unwrap();
     assert_eq!(gang.prune(Duration::ZERO).await.unwrap(), 0, "it is unfinished");
