@@ -11,6 +11,8 @@ mod owner;
 mod protocol;
 mod server;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::time::Duration;

@@ -111,3 +111,18 @@ impl Dispatcher {
         Ok(true)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_released_lease_is_still_read() {
+        let tools = json!({"t1": [8, {"id": "t1", "name": "shell", "arguments": {"command": "ls"}}]});
+        let open = json!({"phase": 7, "has_worked": true, "tools": tools});
+        let stored = json!({"cursor": {"leg": 1}, "open": open, "has_used_tools": true});
+        assert_eq!(json!(Standing::deserialize(&stored).unwrap()), stored);
+    }
+}

@@ -71,3 +71,20 @@ impl Cursor {
         self.unclaimed.take_if(|(_, leg)| *leg <= self.leg);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// One that cannot be read forfeits its attempt.
+    #[test]
+    fn a_released_cursor_is_still_read() {
+        let stored = json!({
+            "attempt": "r/t/1", "namespace": "default", "queue": "ganger", "leg": 2, "sent_at": 1_700_000_000_000_i64,
+            "worker": "w", "is_agent": false, "heard": 3, "answers": [[2, {"Ok": 5}]], "unclaimed": [5, 2],
+        });
+        assert_eq!(json!(Cursor::deserialize(&stored).unwrap()), stored);
+    }
+}
