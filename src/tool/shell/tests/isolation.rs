@@ -82,7 +82,7 @@ async fn other_processes_are_out_of_reach() {
     let other = other.arg("600").env_clear().env("KEY", "dummy").kill_on_drop(true).spawn().unwrap();
     let id = other.id().unwrap();
     assert_confined(&site, READ, &[&format!("grep dummy /proc/{id}/environ")]).await;
-    if landlock_version() >= 6 {
+    if has_landlock(6) {
         assert_confined(&site, READ, &[&format!("kill -0 {id}")]).await;
     }
     for shell in site.sandboxes(READ) {

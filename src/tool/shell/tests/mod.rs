@@ -5,6 +5,7 @@ mod isolation;
 mod running;
 
 use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
@@ -77,7 +78,7 @@ impl Site {
 
     /// The sandbox with namespaces and without. On a kernel with no Landlock there is none, only the refusal.
     fn sandboxes(&self, grants: Grants) -> Vec<Shell> {
-        if landlock_version() < 3 {
+        if !has_landlock(3) {
             assert_refused(self.shell(grants));
             return Vec::new();
         }
@@ -123,13 +124,24 @@ fn assert_refused(shell: Result<Shell>) {
 
 /// Asked of the kernel, so that a broken sandbox cannot pass for a missing one.
 #[allow(unsafe_code)]
-fn landlock_version() -> i64 {
+fn has_landlock(version: i64) -> bool {
     // SAFETY: with this flag the call only returns a number.
-    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) }
+    let found = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, 1) };
+    tell_unless(found >= version, &format!("version {version} of Landlock"))
 }
 
 fn has_namespaces() -> bool {
-    Command::new("unshare").args(["-Urm", "true"]).output().is_ok_and(|trial| trial.status.success())
+    let trial = Command::new("unshare").args(["-Urm", "true"]).output();
+    tell_unless(trial.is_ok_and(|trial| trial.status.success()), "user namespaces")
+}
+
+/// Writes past the capture of output, which would hide the notice of a test that passes.
+fn tell_unless(is_there: bool, need: &str) -> bool {
+    if !is_there {
+        let test = std::thread::current().name().unwrap_or("a test").to_owned();
+        writeln!(io::stderr(), "note: {test} checks less on this machine, which lacks {need}").unwrap();
+    }
+    is_there
 }
 
 #[tokio::test]
