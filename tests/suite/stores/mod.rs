@@ -122,6 +122,10 @@ fn model(call: &Call) -> Answer {
         Some(n) if call.tools.contains(&"shell".into()) && !has_run => {
             Answer::tools(&[("shell", serde_json::json!({"command": format!("echo {n} > f{n}")}))])
         }
+        Some(0) if call.tools.contains(&"remember".into()) && !has_run => Answer::tools(&[(
+            "remember",
+            serde_json::json!({"content": "The first is easy", "tags": ["hint"]}),
+        )]),
         _ => splitting(plan(&[&[], &[0], &[1], &[2]]), diligent)(call),
     }
 }

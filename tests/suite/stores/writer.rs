@@ -42,12 +42,17 @@ pub fn write(fixture: &Fixture) {
         if is_half_way && stalls.swap(false, SeqCst) { Answer::hang() } else { model(call) }
     });
     let sandbox = with_files(sandbox.with_agent("codex", AGENT));
+    // It leaves its budget in the store, and ends with its input.
+    sandbox.ganger(&["mcp", "--budget", "5", "--price", "1,2"]).exits(0);
     for kind in KINDS {
         if kind == "library" {
             run_in_library(&sandbox);
             continue;
         }
         command(&sandbox, kind, "finished").finish().exits(0);
+        if kind == "job" {
+            sandbox.ganger(&["memory", "clear", "last"]).exits(0);
+        }
         is_to_stall.store(true, SeqCst);
         sandbox.write("../hold", "");
         // Or it would reuse the finished run's answers.
@@ -59,6 +64,9 @@ pub fn write(fixture: &Fixture) {
         process.kill();
         is_to_stall.store(false, SeqCst);
         std::fs::remove_file(sandbox.path("../hold")).unwrap();
+    }
+    for table in ["notes", "pool_runs", "forgotten", "allowance_runs"] {
+        assert_ne!(sandbox.query(&format!("SELECT '' || count(*) FROM {table}")), ["0"], "{table}");
     }
     fixture.take_from(&sandbox);
     fixture.set_expectations(&expectations(fixture));
@@ -79,7 +87,8 @@ fn with_files(sandbox: Sandbox) -> Sandbox {
 fn command(sandbox: &Sandbox, kind: &str, name: &str) -> Command {
     let rows = format!("{name}.csv");
     let args: &[&str] = match kind {
-        "run" => &["run", REQUEST],
+        // As an MCP server starts it.
+        "run" => &["run", REQUEST, "--pool", "kept", "--allowance", "1"],
         "map" => &["map", "Label {{text}}", "rows.csv", "--reduce", REDUCE, "-o", &rows],
         "job" => &["run", "-f", "job.toml"],
         "spawn" => &["spawn", "codex", "-p", "Do it"],
@@ -117,8 +126,13 @@ fn expectations(fixture: &Fixture) -> Vec<(String, Value)> {
         let id = run["run"].as_str().unwrap();
         let views = ["status --json", "result --tasks", "result --calls", "trace --json", "stats --json"];
         let rows = (run["command"] == "map").then_some("result --rows");
-        commands
-            .extend(views.into_iter().chain(rows).chain(["audit --json"]).map(|view| format!("{view} {id}")));
+        commands.extend(
+            views
+                .into_iter()
+                .chain(rows)
+                .chain(["audit --json", "memory list --json"])
+                .map(|view| format!("{view} {id}")),
+        );
     }
     let record = |args: String| {
         let mut printed = view(&sandbox, &args);
