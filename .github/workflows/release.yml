@@ -41,8 +41,8 @@ jobs:
       - name: Make the archive
         run: |
           mkdir -p "$NAME/completions"
-          cp "target/$TARGET/release/ganger" README.md LICENSE-APACHE LICENSE-MIT "$NAME"
-          cp -R docs "$NAME"
+          cp "target/$TARGET/release/ganger" README.md CONTRIBUTING.md LICENSE-APACHE LICENSE-MIT "$NAME"
+          cp -R docs examples "$NAME"
           .ci/notices --all-features --target "$TARGET" >"$NAME/THIRD-PARTY-NOTICES.txt"
           "$NAME/ganger" completions bash >"$NAME/completions/ganger.bash"
           "$NAME/ganger" completions fish >"$NAME/completions/ganger.fish"
