@@ -1,6 +1,6 @@
 //! The guard ends a program's whole tree. These tests stand where ganger would, at the other end of its socket.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -152,6 +152,8 @@ fn a_new_attempt_waits_until_the_old_tree_is_gone() {
 
 #[cfg(target_os = "linux")]
 mod linux {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -73,6 +73,7 @@ impl Process {
     }
 
     /// Sends `kill -9` at this moment, unless it has ended by then.
+    #[cfg(target_os = "linux")]
     pub fn kill_at(mut self, moment: Instant) -> Finished {
         while Instant::now() < moment && self.child.try_wait().unwrap().is_none() {
             thread::sleep(moment.saturating_duration_since(Instant::now()).min(Duration::from_millis(5)));

@@ -1,7 +1,6 @@
 //! `ganger signal` and `ganger monitor`.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
@@ -124,6 +123,8 @@ fn stale_signals_are_passed_over() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_signal_that_is_still_being_written_is_not_final() {
+    use std::io::Write;
+
     for (first, rest) in
         [("", r#"{"summary": "whole"}"#), (r#"{"summ"#, r#"ary": "whole"}"#), ("size: 1\n", "summary: whole")]
     {
