@@ -5,6 +5,7 @@
 // A panic here is a failed benchmark, and stdout is the report.
 #![allow(clippy::unwrap_used, clippy::panic, clippy::print_stdout, clippy::print_stderr)]
 
+// The suite's helpers, of which the benchmarks use only a part. Its own build finds what nobody uses.
 #[allow(dead_code)]
 #[path = "../tests/suite/dashboard.rs"]
 mod dashboard;
