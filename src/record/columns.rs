@@ -7,19 +7,27 @@ use serde_json::{Map, Value};
 use super::MAX_COLUMNS;
 use crate::error::{Error, Result};
 
+/// All the names together. They are kept to the end, and every record has a copy of its own.
+const MAX_NAMES_MIB: usize = 4;
+
 /// What a column is matched by: trimmed, in lower case, with `_` for each run of whitespace.
 pub(crate) fn column_key(name: &str) -> String {
-    words(name).collect::<Vec<_>>().join("_").to_lowercase()
+    joined_words(name, '_').to_lowercase()
 }
 
 /// A header's cell without the stray spaces and line breaks that nobody sees in a spreadsheet.
 pub(super) fn tidy(name: &str) -> String {
-    words(name).collect::<Vec<_>>().join(" ")
+    joined_words(name, ' ')
 }
 
-fn words(name: &str) -> impl Iterator<Item = &str> {
+fn joined_words(name: &str, joint: char) -> String {
     let is_invisible = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}');
-    name.split(is_invisible).filter(|word| !word.is_empty())
+    let mut joined = String::with_capacity(name.len());
+    for word in name.split(is_invisible).filter(|word| !word.is_empty()) {
+        joined.extend((!joined.is_empty()).then_some(joint));
+        joined.push_str(word);
+    }
+    joined
 }
 
 /// The names in use in one table.
@@ -52,6 +60,7 @@ impl TakenNames {
 #[derive(Default)]
 pub(super) struct Columns {
     in_order: Vec<String>,
+    name_bytes: usize,
     known: HashSet<String>,
     by_key: HashMap<String, String>,
 }
@@ -92,6 +101,13 @@ impl Columns {
             return Err(Error::usage(format!("the inputs have more than {MAX_COLUMNS} different columns"))
                 .with_hint("make each record an object with the same few keys, and nest the rest"));
         }
+        self.name_bytes += name.len();
+        if self.name_bytes > MAX_NAMES_MIB << 20 {
+            return Err(Error::usage(format!(
+                "the names of the columns exceed the limit of {MAX_NAMES_MIB} MiB"
+            ))
+            .with_hint("shorten them, or pass --column-names if the table has no header"));
+        }
         self.by_key.entry(column_key(&name)).or_insert_with(|| name.clone());
         self.known.insert(name.clone());
         self.in_order.push(name.clone());
@@ -108,6 +124,13 @@ mod tests {
     #[test]
     fn a_key_ignores_case_and_spacing() {
         assert_eq!(column_key("\u{feff} Review \u{a0}\nText "), "review_text");
+    }
+
+    #[test]
+    fn names_have_a_limit_together() {
+        let mut columns = Columns::default();
+        assert!(columns.share(&"a".repeat(3 << 20)).is_ok());
+        assert!(columns.share(&"b".repeat(3 << 20)).unwrap_err().to_string().contains("limit of 4 MiB"));
     }
 
     #[test]

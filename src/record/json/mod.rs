@@ -1,5 +1,6 @@
 //! Reads JSON Lines and JSON arrays, a value at a time.
 
+mod mend;
 mod parse;
 mod split;
 
@@ -17,6 +18,7 @@ pub(crate) fn exact_json(text: &str) -> Result<Value> {
 
 /// Whether `start`, the beginning of an input, is JSON rather than prose or a log.
 pub(super) fn starts_like_json(start: &str) -> bool {
+    let start = &*mend::mended(start).json;
     let first_value = serde_json::Deserializer::from_str(start).into_iter::<IgnoredAny>().next();
     let mut marks = start.chars().filter(|c| !c.is_whitespace());
     match (marks.next(), marks.next()) {
@@ -52,7 +54,8 @@ struct Records<'a, 'each> {
     file: &'a TextFile<'a>,
     sink: &'a mut Sink<'each>,
     syntax_hint: &'static str,
-    noted_long_number: bool,
+    /// Each is given once for a file.
+    notes_given: Vec<&'static str>,
     count: u64,
     /// The key under which the first record holds a list of objects.
     inner_list: Option<String>,
@@ -61,16 +64,32 @@ struct Records<'a, 'each> {
 impl<'a, 'each> Records<'a, 'each> {
     fn new(file: &'a TextFile<'a>, sink: &'a mut Sink<'each>) -> Self {
         let syntax_hint = "fix the JSON there, or pass --input-format text to read it as a document";
-        Self { file, sink, syntax_hint, noted_long_number: false, count: 0, inner_list: None }
+        Self { file, sink, syntax_hint, notes_given: Vec::new(), count: 0, inner_list: None }
     }
 
     fn add(&mut self, json: &str, line: usize) -> Result<()> {
-        let parsed = parse::exactly(json, self.syntax_hint)
+        let mended = mend::mended(json);
+        let parsed = parse::exactly(&mended.json, self.syntax_hint)
             .map_err(|problem| problem.error.at(self.file.place(line + problem.lines_in)))?;
         let origin = self.file.place(line);
-        if parsed.quoted_a_number && !std::mem::replace(&mut self.noted_long_number, true) {
-            self.sink
-                .note(&origin, "numbers too long for 64 bits are kept as strings, with all their digits");
+        for (applies, note) in [
+            (
+                parsed.quoted_a_number,
+                "numbers too long for 64 bits are kept as strings, with all their digits",
+            ),
+            (
+                mended.had_non_number,
+                "JSON has no NaN or Infinity, so NaN is read as null and Infinity as a string",
+            ),
+            (
+                mended.had_half_pair,
+                "half a surrogate pair, as is left of an emoji that was cut, is read as U+FFFD",
+            ),
+        ] {
+            if applies && !self.notes_given.contains(&note) {
+                self.notes_given.push(note);
+                self.sink.note(&origin, note);
+            }
         }
         let object = match parsed.value {
             Value::Object(object) => object,
@@ -125,6 +144,29 @@ mod tests {
             read("a.jsonl", r#"{"a": 18446744073709551615, "b": [-123456789012345678901234], "c": 0.5}"#);
         assert_eq!(read.fields(), json!([{"a": u64::MAX, "b": ["-123456789012345678901234"], "c": 0.5}]));
         assert!(read.notes("kept as strings"));
+    }
+
+    #[test]
+    fn what_python_writes_is_read_and_noted() {
+        let line = r#"{"a": [NaN, Infinity, -Infinity, -1], "NaN": "é\\\" NaN", "b": "\ud83d\ud83d\ude00 \ude00\\ud83d"}"#;
+        let expected = json!([{"a": [null, "Infinity", "-Infinity", -1], "NaN": "é\\\" NaN", "b": "\u{fffd}😀 \u{fffd}\\ud83d"}]);
+        for (name, content) in [("a.jsonl", line.to_owned()), ("a.json", format!("[{line}]"))] {
+            let read = read(name, content);
+            assert_eq!(read.fields(), expected);
+            assert!(read.notes("NaN is read as null") && read.notes("half a surrogate pair"));
+        }
+        assert_eq!(read("a.jsonl", r#"{"a": "NaN \ud83d\ude00"}"#).layout.notes, [""; 0]);
+        assert!(refusal("a.jsonl", r#"{"a": NaNa}"#).contains("not valid JSON"));
+        assert!(super::exact_json("[NaN]").is_err());
+    }
+
+    #[test]
+    fn a_record_of_too_many_values_is_refused_before_it_is_parsed() {
+        for (item, count) in [("0,", 1_300_000), ("[0],", 400_000), ("{\"a\":0},", 300_000)] {
+            let refusal = refusal("a.jsonl", format!("{{\"v\": [{}0]}}", item.repeat(count)));
+            assert!(refusal.contains("line 1: this value would take more than 150 MB"), "{refusal}");
+        }
+        assert_eq!(read("a.jsonl", format!("\"{}\"", "[0],".repeat(400_000))).records.len(), 1);
     }
 
     #[test]

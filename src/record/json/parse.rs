@@ -8,6 +8,9 @@ use crate::error::Error;
 use crate::long_number::{self, end_of_string};
 use crate::record::MAX_NESTING;
 
+/// A record is copied a few times on its way to a model, and all the copies must fit in 2 GB.
+const MAX_PARSED_MB: usize = 150;
+
 pub(super) struct Parsed {
     pub(super) value: Value,
     /// A number was too long to hold, and has become a string.
@@ -27,6 +30,14 @@ pub(super) fn exactly(json: &str, syntax_hint: &str) -> Result<Parsed, ParseErro
     if structure.depth > MAX_NESTING {
         return Err(refuse(&format!("this value is nested more than {MAX_NESTING} deep"), "flatten it"));
     }
+    if json.len() + structure.overhead() > MAX_PARSED_MB * 1_000_000 {
+        return Err(refuse(
+            &format!(
+                "this value would take more than {MAX_PARSED_MB} MB of memory, the limit for one record"
+            ),
+            "a record holds about a million values at most; split it, or drop its longest lists",
+        ));
+    }
     let quoted = long_number::quoted(json);
     let value = serde_json::from_str(&quoted).map_err(|cause| {
         // The parser counts lines from the start of the value, not of the file.
@@ -41,11 +52,13 @@ pub(super) fn exactly(json: &str, syntax_hint: &str) -> Result<Parsed, ParseErro
     Ok(Parsed { value, quoted_a_number: matches!(quoted, Cow::Owned(_)) })
 }
 
-/// The nesting depth and the number of keys, counted before parsing drops any duplicates.
+/// What a value holds, counted before parsing takes memory for it or drops any duplicate keys.
 #[derive(Default)]
 struct Structure {
     depth: usize,
     keys: usize,
+    commas: usize,
+    containers: usize,
 }
 
 impl Structure {
@@ -58,13 +71,20 @@ impl Structure {
             match byte {
                 b'"' => at = end_of_string(bytes, at),
                 b':' => structure.keys += 1,
-                b'{' | b'[' => depth += 1,
+                b',' => structure.commas += 1,
+                b'{' | b'[' => (depth, structure.containers) = (depth + 1, structure.containers + 1),
                 b'}' | b']' => depth = depth.saturating_sub(1),
                 _ => {}
             }
             structure.depth = structure.depth.max(depth);
         }
         structure
+    }
+
+    /// The bytes that the parsed form needs besides its text. Lists have spare room, the shortest for four values.
+    fn overhead(&self) -> usize {
+        let bytes = [(self.commas, 128), (self.keys, 64), (self.containers, 384)];
+        bytes.into_iter().map(|(count, each)| count * each).sum()
     }
 }
 
