@@ -1,5 +1,6 @@
 //! Finds the files that a folder or a pattern stands for.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
@@ -11,6 +12,8 @@ use crate::secret;
 use crate::text::{abridged, counted};
 
 const MOST_NAMED: usize = 10;
+/// How much of an ignored folder is searched for a file that would have been read.
+const MOST_SEARCHED: usize = 10_000;
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 /// Files in the order of their paths, and what was passed over.
@@ -18,6 +21,8 @@ const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 pub(super) struct FoundFiles {
     pub(super) files: Vec<PathBuf>,
     pub(super) notes: Vec<String>,
+    /// Files and whole folders that an ignore rule kept out.
+    ignored: Vec<PathBuf>,
 }
 
 /// `None` if `argument` is neither a folder nor a pattern. A file that exists is never a pattern.
@@ -43,10 +48,22 @@ pub(super) fn files(
     );
     let withheld =
         (!secrets.is_empty()).then(|| format!("{}: {}", abridged(&secrets, MOST_NAMED), secret::WITHHELD));
-    found.notes.extend(withheld.clone());
+    let ignored = found.ignored.iter().filter(|path| !is_output(&folder.join(path)));
+    let ignored = Vec::from_iter(ignored.map(|path| path.display().to_string()));
+    let ignored = (!ignored.is_empty()).then(|| {
+        format!(
+            "{}: passed over because of a rule in .gitignore, .ignore or .git/info/exclude; name a file to read it",
+            abridged(&ignored, MOST_NAMED)
+        )
+    });
+    let left_out = Vec::from_iter(withheld.into_iter().chain(ignored));
+    found.notes.extend_from_slice(&left_out);
     if found.files.is_empty() {
-        let if_none =
-            withheld.map_or(if_none, |withheld| format!("{name} leaves nothing to read. {withheld}"));
+        let if_none = if left_out.is_empty() {
+            if_none
+        } else {
+            format!("{name} leaves nothing to read. {}", left_out.join(". "))
+        };
         return Err(Error::usage(if_none).with_hint(
             "check the spelling; links, hidden files and those in .gitignore are read only if named in full",
         ));
@@ -88,12 +105,17 @@ fn walk(
     walk.require_git(in_repository).git_global(false).max_depth(depth).sort_by_file_name(Ord::cmp);
 
     let (mut found, mut others) = (FoundFiles::default(), Vec::new());
+    let (mut seen, mut folders) = (HashSet::new(), Vec::new());
     for entry in walk.build() {
         let entry = entry.map_err(|cause| {
             Error::usage(format!("cannot list all of {}: {cause}", root.display()))
                 .with_hint("add what cannot be read to a .gitignore, or name the files")
         })?;
         let below = entry.path().strip_prefix(root).unwrap_or(entry.path());
+        seen.insert(entry.path().to_owned());
+        if entry.depth() == 0 || entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            folders.push((entry.path().to_owned(), entry.depth()));
+        }
         match entry.file_type() {
             _ if entry.depth() == 0 || !is_wanted(below) || is_office_lock(&entry) => {}
             Some(kind) if kind.is_dir() => {}
@@ -102,6 +124,23 @@ fn walk(
             _ => others.push(base.join(below)),
         }
     }
+    // The walk does not say what it ignores, so each folder that it entered is listed again without the rules.
+    let would_be_read = |entry: DirEntry| {
+        entry.file_type().is_some_and(|kind| kind.is_file())
+            && !is_office_lock(&entry)
+            && entry.path().strip_prefix(root).is_ok_and(&is_wanted)
+    };
+    for (parent, level) in folders.into_iter().filter(|(_, level)| depth.is_none_or(|depth| *level < depth)) {
+        for entry in without_rules(&parent, Some(1)).filter(|entry| !seen.contains(entry.path())) {
+            let mut within = without_rules(entry.path(), depth.map(|depth| depth - level - 1));
+            let may_hold_one =
+                within.by_ref().take(MOST_SEARCHED).any(would_be_read) || within.next().is_some();
+            if may_hold_one && !entry.path_is_symlink() {
+                found.ignored.extend(entry.path().strip_prefix(root).map(|below| base.join(below)));
+            }
+        }
+    }
+    found.ignored.sort();
     if let Some(first) = others.first() {
         found.notes.push(format!(
             "{}: skipped as a link or special file ({} in all); name one to read it",
@@ -110,6 +149,11 @@ fn walk(
         ));
     }
     Ok(found)
+}
+
+/// `root` and all below it that is not hidden and can be listed.
+fn without_rules(root: &Path, depth: Option<usize>) -> impl Iterator<Item = DirEntry> + use<> {
+    WalkBuilder::new(root).standard_filters(false).hidden(true).max_depth(depth).build().flatten()
 }
 
 /// Word and Excel keep such a file, hidden on Windows only, beside each one that is open.
@@ -143,6 +187,25 @@ mod tests {
         assert_eq!(texts("*.md"), ["z.md"]);
         assert_eq!(texts("**/*.md"), ["sub/b.md", "z.md"]);
         assert_eq!(texts("[1].txt"), ["[1].txt"]);
+    }
+
+    #[test]
+    fn what_an_ignore_rule_keeps_out_is_named_if_it_would_have_been_read() {
+        let folder = Folder::new();
+        std::fs::create_dir_all(folder.path("in/build")).unwrap();
+        folder.file(".gitignore", "*.log\nbuild/\n");
+        for name in ["in/a.txt", "in/b.log", "in/build/c.txt", "in/.hidden.log"] {
+            folder.file(name, name);
+        }
+        let note = |names: &[&str]| {
+            let paths = names.iter().map(|name| folder.path("in").join(name).display().to_string());
+            format!("{}: passed over", Vec::from_iter(paths).join(", "))
+        };
+        assert!(read(&folder, "in").layout.notes[0].starts_with(&note(&["b.log", "build"])));
+        assert!(read(&folder, "in/**/*.txt").layout.notes[0].starts_with(&note(&["build"])));
+        assert_eq!(read(&folder, "in/*.txt").layout.notes, [""; 0]);
+        let error = Inputs::open(&[folder.path("in/*.log")], ReadOptions::default()).unwrap_err();
+        assert!(error.to_string().contains(&note(&["b.log"])), "{error}");
     }
 
     #[test]
