@@ -1,8 +1,11 @@
 //! Reads CSV, TSV and sheets: detects the table's shape, validates all rows, and then makes a record of each.
 
+mod asides;
 mod detect;
 #[cfg(test)]
 mod fuzz;
+mod header;
+mod kind;
 mod rows;
 mod sample;
 mod survey;
@@ -11,7 +14,9 @@ mod tests;
 
 use serde_json::Map;
 
+use self::asides::Asides;
 pub(super) use self::detect::looks_like_table;
+pub(super) use self::kind::is_currency;
 use self::rows::Cells;
 use self::survey::{BodyRows, RowCount, Survey};
 use super::columns::{TakenNames, tidy};
@@ -20,6 +25,9 @@ use super::format::Format;
 use super::sink::Sink;
 use super::{ReadOptions, guard};
 use crate::error::Result;
+use crate::text::abridged;
+
+const MOST_NAMED: usize = 10;
 
 /// Returns the name of each column that was kept, by position.
 pub(super) fn read(
@@ -41,12 +49,13 @@ pub(super) fn read(
         *name = None;
     }
     let share = |name: Option<String>| name.map(|name| sink.columns.share(&name)).transpose();
-    let columns = names.into_iter().map(share).collect::<Result<Vec<_>>>()?;
+    let columns =
+        names.into_iter().map(share).collect::<Result<Vec<_>>>().map_err(|error| error.at(file.name()))?;
 
     let mut cells = Cells::default();
-    let mut total_line = None;
+    let mut asides = Asides::default();
     while body.read(&mut cells)? {
-        total_line = is_total(&cells).then_some(cells.line);
+        asides.watch(&cells, body.is_after_gap);
         let mut fields = Map::with_capacity(columns.len());
         for (position, (column, cell)) in
             columns.iter().zip(cells.iter().chain(std::iter::repeat(""))).enumerate()
@@ -59,9 +68,7 @@ pub(super) fn read(
         sink.row(file.place(cells.line), fields)?;
     }
 
-    if let Some(line) = total_line {
-        sink.note(file.place(line), "looks like a row of totals, and was read as a record all the same");
-    }
+    asides.note(file, body.header.as_ref(), sink);
     if !survey.shape.dialect.quoted {
         sink.note(file.name(), "its quotes do not enclose cells, so they were read as plain text");
     }
@@ -100,12 +107,6 @@ fn name_columns(
     sink: &mut Sink<'_>,
 ) -> Vec<Option<String>> {
     let place = file.place(header.line);
-    if header.filled().any(sample::is_number) {
-        sink.note(
-            &place,
-            "was taken as the header, though it holds a number; pass --column-names if it is a record",
-        );
-    }
     // Names from the header are reserved first, so that a generated name never displaces one.
     let mut taken = TakenNames::default();
     let written: Vec<_> = header
@@ -129,14 +130,9 @@ fn name_columns(
         });
     }
     if !made_up.is_empty() {
-        sink.note(&place, format!("columns with a repeated name or none are called {names}; pass --skip-rows if the header is further down", names = made_up.join(", ")));
+        sink.note(&place, format!("columns with a repeated name or none are called {names}; pass --skip-rows if the header is further down", names = abridged(&made_up, MOST_NAMED)));
     }
     names
-}
-
-fn is_total(row: &Cells) -> bool {
-    let label = row.filled().next().unwrap_or_default().trim().trim_end_matches(':');
-    ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word))
 }
 
 fn note_rows(file: &TextFile<'_>, rows: RowCount, what: &str, sink: &mut Sink<'_>) {

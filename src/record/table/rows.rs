@@ -45,6 +45,17 @@ impl Cells {
         is_blank(&self.text)
     }
 
+    /// A copy with only the start of each long cell, which is enough to judge the row by.
+    pub(super) fn abridged(&self) -> Self {
+        const KEPT_BYTES: usize = 400;
+        let mut copy = Self { line: self.line, spans_lines: self.spans_lines, ..Self::default() };
+        for cell in self.iter() {
+            copy.text.push_str(&cell[..cell.floor_char_boundary(KEPT_BYTES)]);
+            copy.ends.push(copy.text.len());
+        }
+        copy
+    }
+
     pub(super) fn repeats(&self, other: &Self) -> bool {
         self.ends == other.ends && self.text == other.text
     }
@@ -97,7 +108,10 @@ impl<'a> RowReader<'a> {
             cells.text.push_str(&cell);
             cells.ends.push(cells.text.len());
         }
-        cells.ends.resize(width, cells.text.len());
+        // One far cell can make a million blank rows, each 16,384 cells wide.
+        if !cells.text.is_empty() {
+            cells.ends.resize(width, cells.text.len());
+        }
         Ok(())
     }
 

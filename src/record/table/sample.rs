@@ -1,5 +1,6 @@
 //! The top of a file as one separator would split it: how well that fits, and where the header is.
 
+use super::header::is_two_cell_title;
 use super::rows::{Cells, CsvDialect, RowReader};
 use crate::record::decode::TextFile;
 
@@ -47,7 +48,7 @@ impl Sample {
         {
             if !cells.is_blank() {
                 bytes += cells.iter().map(str::len).sum::<usize>();
-                self.rows.push(cells.clone());
+                self.rows.push(cells.abridged());
                 self.gaps.push(false);
             } else if let Some(gap) = self.gaps.last_mut() {
                 *gap = true;
@@ -87,7 +88,10 @@ impl Sample {
     /// Which of the rows is the header, if they are a table of several columns.
     pub(super) fn header(&self, may_have_title: bool) -> Option<usize> {
         let candidates = if may_have_title { self.rows.len().min(MAX_TITLE_ROWS + 1) } else { 0 };
-        let below_title = (1..candidates).find(|&row| self.is_header_below_title(row));
+        let headers = Vec::from_iter((1..candidates).filter(|&row| self.is_header_below_title(row)));
+        // A row of two cells may itself be a line of the title.
+        let wide = headers.iter().find(|&&row| self.rows[row].filled().count() > 2);
+        let below_title = wide.or(headers.first()).copied();
         below_title.or_else(|| (self.rows.first()?.len() > 1).then_some(0))
     }
 
@@ -109,6 +113,7 @@ impl Sample {
         let is_title = |row: &Cells| match row.filled().collect::<Vec<_>>()[..] {
             [_] if row.len() == 1 => true,
             [only] => numbers == 0 && (names > 2 || only.trim().contains(' ')),
+            [_, _] => is_two_cell_title(row, header, body),
             _ => false,
         };
         title.iter().all(is_title)
@@ -121,6 +126,6 @@ fn spaced_cells(rows: &[Cells]) -> (usize, usize) {
     cells.fold((0, 0), |(spaced, all), cell| (spaced + usize::from(cell.starts_with(' ')), all + 1))
 }
 
-pub(super) fn is_number(cell: &str) -> bool {
+fn is_number(cell: &str) -> bool {
     cell.contains(|c: char| c.is_ascii_digit()) && cell.trim().parse::<f64>().is_ok()
 }

@@ -12,12 +12,15 @@ pub(super) struct BodyRows<'a> {
     /// `None` if the user named the columns.
     pub(super) header: Option<Cells>,
     pub(super) repeated_headers: RowCount,
+    /// A blank row came before the one last read.
+    pub(super) is_after_gap: bool,
 }
 
 impl<'a> BodyRows<'a> {
     pub(super) fn open(file: &'a TextFile<'a>, shape: TableShape, options: &ReadOptions) -> Result<Self> {
         let rows = RowReader::new(file.open_at(shape.start)?, shape.dialect);
-        let mut body = Self { rows, header: None, repeated_headers: RowCount::default() };
+        let mut body =
+            Self { rows, header: None, repeated_headers: RowCount::default(), is_after_gap: false };
         if options.column_names.is_none() {
             let mut header = Cells::default();
             body.read(&mut header)?;
@@ -27,11 +30,14 @@ impl<'a> BodyRows<'a> {
     }
 
     pub(super) fn read(&mut self, cells: &mut Cells) -> Result<bool> {
+        self.is_after_gap = false;
         while self.rows.read(cells)? {
             // Concatenated exports repeat their headers.
             if self.header.as_ref().is_some_and(|header| header.len() > 1 && cells.repeats(header)) {
                 self.repeated_headers.add(cells.line);
-            } else if !cells.is_blank() {
+            } else if cells.is_blank() {
+                self.is_after_gap = true;
+            } else {
                 return Ok(true);
             }
         }

@@ -66,6 +66,89 @@ fn what_was_guessed_is_noted() {
 }
 
 #[test]
+fn rows_that_are_not_data_are_named_and_kept() {
+    let totals = "looks like a row of totals";
+    for (content, line, note) in [
+        ("item,amount,weight\n,EUR,kg\nPens,10,4.5\nInk,20,3.1\n", 2, "looks like a row of units"),
+        ("day,rain\ndate,(mm)\n2024-01-01,3\n2024-01-02,0\n", 2, "looks like a row of units"),
+        ("site;flow\n;acre-feet\nA;1,5\nB;2,5\n", 2, "looks like a row of units"),
+        ("item,amount\nPens,10\nInk,20\nSub-total:,30\nDesk,100\n", 4, totals),
+        ("item,amount\nPens,10\nInk,20\nTotal,30\nSource: finance,\n", 4, totals),
+        ("item;amount\nStifte;10,50 €\nTinte;20 €\nSumme;30,50 €\n", 4, totals),
+        ("item,amount\nペン,10\n紙,20\n合計,30\n", 4, totals),
+        ("item,amount\nИТОГО,30\nРучки,10\nЧернила,20\n", 2, totals),
+        ("area,amount\nNorth,10\nNorth,20\nNorth Total,30\nSouth,5\n", 4, totals),
+        ("id,item,amount\n1,Pens,10\n2,Ink,20\n,Total due,36\n", 4, totals),
+        ("item,amount\nPens,10\nInk,20\nTotal,\n", 4, totals),
+        ("item,amount\nPens,10\nInk,20\n,30\n", 4, totals),
+        ("item,amount\nPens,10\nInk,20\nTotal,30\nSource: finance,\n", 5, "looks like a footnote"),
+        ("item,amount\nPens*,10\n* estimated,\nInk,20\n", 3, "looks like a footnote"),
+        ("item,amount\nPens,10\nInk,20\n\nPrinted today\n", 5, "looks like a footnote"),
+        ("item,amount\nPens,10\nInk,20\nAll prices include tax,\n", 4, "looks like a footnote"),
+    ] {
+        let read = read("a.csv", content);
+        assert!(read.notes(&format!("line {line}: {note}")), "{content:?}: {:?}", read.layout.notes);
+        assert_eq!(read.records.len(), content.lines().filter(|line| !line.is_empty()).count() - 1);
+    }
+    assert!(
+        read("a.csv", "a,n\nx,1\nSubtotal,1\ny,2\nSubtotal,2\nTotal,3\n").notes("also 5, 6: 3 such rows")
+    );
+}
+
+#[test]
+fn a_header_that_looks_like_a_record_is_named() {
+    for (content, likeness) in [
+        ("ann@example.com\nbob@example.com\n", "an e-mail address"),
+        ("https://example.com/a\nhttps://example.com/b\n", "an e-mail address or a URL"),
+        ("2024-01-31,rain\n2024-02-01,sun\n", "a date"),
+        ("tea,$1.50\nrice,$2.00\n", "a number"),
+        ("The lid came off at once.\nIt works well enough.\n", "a sentence"),
+        ("Where is my new card?\nHow do I close it?\n", "a sentence"),
+        ("AB-1204\nCD-77\nAB-9\n", "a code"),
+        ("tea,good\nrice,bad\nsalt,good\noil,good\n", "a value that recurs"),
+    ] {
+        let note = format!("line 1: was taken as the header, though it holds {likeness}");
+        assert!(read("a.csv", content).notes(&note), "{content:?}");
+    }
+}
+
+#[test]
+fn ordinary_tables_that_come_close_have_no_notes() {
+    for content in [
+        "film,year\nAlien,1979\nTotal Recall,1990\nThe Sum of All Fears,2002\n",
+        "firm,country,staff\nShell,UK,90\nTotal,France,100\nEni,Italy,30\n",
+        "text,label\nIt broke,0\nFine,0\nTotal waste of money,0\n",
+        "text,label\nIt broke on the first day,0\nI would buy it again tomorrow,\n",
+        "text,label\nNote: it is small,\n* good value,\n",
+        "word\nsum\ntotal\n",
+        "country,2021,2022\nChad,17,18\nPeru,33,34\n",
+        "country,2024-01-01,2024-02-01\nChad,17,18\nPeru,33,34\n",
+        "What did you like about it?\nThe staff were very kind.\nIt was close to home.\n",
+        "item,size,stock\nShirt,m,n/a\nCoat,l,4\nHat,s,2\n",
+        "item,unit,amount\nRice,kg,5\nMilk,l,2\n",
+        "q1,q2\nyes,no\nno,no\n",
+        "name,phone\nAnn Lee,555\nMary Ann Lee,\n",
+    ] {
+        assert_eq!(read("a.csv", content).layout.notes, [""; 0], "{content:?}");
+    }
+}
+
+#[test]
+fn two_cells_above_a_wide_header_are_a_title() {
+    for title in ["Report,Spring\n", "Exported:,2024-05-01,\n", "Spring sales\nShop,,North\nYear,2024\n"] {
+        let read = read("a.csv", format!("{title}id,item,price\n1,tea,2\n2,rice,3\n"));
+        assert_eq!(read.layout.columns, ["id", "item", "price"], "{title:?}");
+        assert!(read.records.len() == 2 && read.notes("title above it was skipped"));
+    }
+    assert_eq!(read("a.csv", "Report,Spring\na,b,c,d\nw,x,y,z\n").layout.columns, ["a", "b", "c", "d"]);
+    assert_eq!(
+        read("a.csv", "Spring sales,,\nitem,price,\ntea,2,\n\nrice,3,new\nsalt,1,\noil,4,\n").records.len(),
+        4
+    );
+    assert_eq!(read("a.csv", "id,item,,\n1,tea,hot,green\n2,rice,cold,white\n").records.len(), 2);
+}
+
+#[test]
 fn repeated_and_empty_names_become_names_of_their_own() {
     assert_eq!(read("a.csv", ",a,A,a_2,\n1,2,3,4,\n").layout.columns, ["column_1", "a", "A_3", "a_2"]);
     assert_eq!(read("a.csv", "text,\ngood,1\nbad,0\n").layout.columns, ["text", "column_2"]);
