@@ -1,9 +1,9 @@
 //! Opens the zip archive that an Office file is, unless it would unpack to too much.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 
-use zip::ZipArchive;
+use zip::{ZipArchive, ZipReadOptions, ZipWriter};
 
 use super::source::Source;
 use crate::error::{Error, Result};
@@ -30,6 +30,25 @@ pub(super) fn open(source: &Source) -> Result<Archive> {
         limit >> 20
     ))
     .with_hint("if you trust it, save its content as CSV or plain text"))
+}
+
+/// The archive's bytes for a strict parser. Some programs write headers that disagree with the archive's directory,
+/// which spreadsheets overlook. Such an archive is copied with new headers, after the directory.
+pub(super) fn tidy_bytes(source: &Source, archive: &mut Archive) -> Result<File> {
+    let strictly = || ZipReadOptions::new().enforce_header_consistency(true);
+    if (0..archive.len()).all(|index| archive.by_index_with_options(index, strictly()).is_ok()) {
+        return source.bytes();
+    }
+    let mut copy = ZipWriter::new(tempfile::tempfile().map_err(|cause| source.uncopied(&cause))?);
+    for index in 0..archive.len() {
+        archive
+            .by_index_raw(index)
+            .and_then(|part| copy.raw_copy_file(part))
+            .map_err(|cause| source.damaged(cause))?;
+    }
+    let mut file = copy.finish().map_err(|cause| source.uncopied(&cause.into()))?;
+    file.rewind().map_err(|cause| source.uncopied(&cause))?;
+    Ok(file)
 }
 
 fn fits(archive: &mut Archive, limit: u64) -> io::Result<bool> {

@@ -64,3 +64,29 @@ pub(super) fn moment(value: &SerialDate) -> String {
         _ => format!("{date}T{hour:02}:{minute:02}:{second:02}.{milli:03}"),
     }
 }
+
+/// An ISO 8601 date and time that a workbook holds as such, spelt as [`moment`] would.
+pub(super) fn iso_moment(text: &str) -> String {
+    let Some((date, time)) = text.trim_end_matches('Z').split_once('T') else { return text.into() };
+    let (time, fraction) = time.split_once('.').unwrap_or((time, ""));
+    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+        return text.into();
+    }
+    match (date, time, &*format!("{fraction:0<3.3}")) {
+        // Day zero stands for a time with no date.
+        ("1899-12-30", ..) => time.into(),
+        (_, "00:00:00", "000") => date.into(),
+        (.., "000") => format!("{date}T{time}"),
+        (.., milli) => format!("{date}T{time}.{milli}"),
+    }
+}
+
+/// The same for a duration such as `PT13H05M00S`.
+pub(super) fn iso_duration(text: &str) -> String {
+    let form = regex::regex!(r"^(-)?P(?:([0-9]+)D)?(?:T(?:([0-9]+)H)?(?:([0-9]+)M)?(?:([0-9.]+)S)?)?$");
+    let Some(parts) = form.captures(text) else { return text.into() };
+    let part = |index| parts.get(index).and_then(|part| part.as_str().parse::<f64>().ok()).unwrap_or(0.0);
+    let days = part(2) + part(3) / 24.0 + part(4) / 1440.0 + part(5) / 86_400.0;
+    let days = if parts.get(1).is_some() { -days } else { days };
+    moment(&SerialDate::new(days, calamine::ExcelDateTimeType::TimeDelta, false))
+}

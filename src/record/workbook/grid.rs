@@ -1,18 +1,21 @@
 //! Gathers a sheet's cells into rows in a temporary file, holding one row in memory at a time.
 
-use std::collections::HashMap;
 use std::io::{BufWriter, Write};
 
 use tempfile::NamedTempFile;
 
 use super::Sheet;
-use super::book::{Book, Cell};
+use super::book::Book;
+use super::cell::Cell;
+use super::outline::{Marks, Outline};
 use crate::error::{Error, Result};
 use crate::record::archive::MAX_UNPACKED_GIB;
 use crate::record::source::{Converted, Source};
 use crate::record::typed::Typed;
 use crate::record::{MAX_COLUMNS, MAX_RECORD_BYTES, MAX_RECORD_MIB, MAX_SHEET_ROWS};
-use crate::text::counted;
+use crate::text::{abridged, counted};
+
+const MOST_NAMED: usize = 10;
 
 pub(super) struct SheetCopy<'a> {
     pub(super) filled_rows: u64,
@@ -23,10 +26,9 @@ pub(super) struct SheetCopy<'a> {
     cells: Vec<String>,
     row_bytes: usize,
     columns: Vec<ColumnState>,
-    /// The last row of each cell that is merged down one column, by where it starts.
-    merges: HashMap<(u32, u32), u32>,
+    filled: Marks,
     any_repeated: bool,
-    uncalculated: u64,
+    notes: Vec<String>,
 }
 
 #[derive(Clone, Default)]
@@ -34,6 +36,9 @@ struct ColumnState {
     has_typed: bool,
     /// Text such as `12`, which must not come back as a number.
     has_lookalike: bool,
+    is_filled: bool,
+    /// The first two different ones that its numbers are shown with.
+    units: Vec<String>,
     /// The last row and the text of the latest merged cell.
     merged: Option<(u32, String)>,
 }
@@ -41,8 +46,6 @@ struct ColumnState {
 impl<'a> SheetCopy<'a> {
     pub(super) fn of(book: &mut Book<'a>, sheet: &str) -> Result<Self> {
         let source = book.source;
-        // A merge across columns is a title or a heading, whose text belongs in its first cell alone.
-        let downward = book.merged_ranges(sheet)?.into_iter().filter(|range| range.start.1 == range.end.1);
         let mut grid = Self {
             filled_rows: 0,
             source,
@@ -52,51 +55,88 @@ impl<'a> SheetCopy<'a> {
             cells: Vec::new(),
             row_bytes: 0,
             columns: Vec::new(),
-            merges: downward.map(|range| (range.start, range.end.0)).collect(),
+            filled: Marks::default(),
             any_repeated: false,
-            uncalculated: 0,
+            notes: Vec::new(),
         };
-        grid.uncalculated = book.each_cell(sheet, &mut |cell| grid.add(cell))?;
+        let outline = book.each_cell(sheet, &mut |cell| grid.add(cell))?;
         grid.end_row()?;
+        grid.note_outline(&outline);
+        grid.note_units();
         Ok(grid)
     }
 
     pub(super) fn finish(self) -> Result<Converted> {
-        let mut notes = Vec::new();
-        if self.any_repeated {
-            notes.push("cells that are merged down a column were repeated in each of their rows".into());
-        }
-        if self.uncalculated > 0 {
-            notes.push(format!(
-                "has {} with no saved result, read as empty; open and save it in a spreadsheet to fill them",
-                counted(self.uncalculated, "formula")
-            ));
-        }
+        let notes = self.notes;
         let typed = self.columns.iter().map(|column| column.has_typed && !column.has_lookalike).collect();
         let copy = self.out.into_inner().map_err(|cause| self.source.uncopied(cause.error()))?;
         Ok(Converted { text: copy.into_temp_path(), notes, sheet: Some(Sheet { typed }) })
     }
 
+    fn note_outline(&mut self, outline: &Outline) {
+        if self.any_repeated {
+            self.notes.push("cells that are merged down a column were repeated in each of their rows".into());
+        }
+        if outline.uncalculated > 0 {
+            self.notes.push(format!(
+                "has {} with no saved result, read as empty; open and save it in a spreadsheet to fill them",
+                counted(outline.uncalculated, "formula")
+            ));
+        }
+        let mut filled_columns = Marks::default();
+        (0..)
+            .zip(&self.columns)
+            .filter(|(_, column)| column.is_filled)
+            .for_each(|(at, _)| filled_columns.set(at, at));
+        let rows = outline.hidden_rows.runs_shared_with(&self.filled);
+        let columns = outline.hidden_columns.runs_shared_with(&filled_columns);
+        self.notes.extend(hidden_note(&rows, "hidden or filtered row", |row| (row + 1).to_string()));
+        self.notes.extend(hidden_note(&columns, "hidden column", column_letters));
+    }
+
+    /// A number loses its unit, which matters if that scales it or differs from row to row.
+    fn note_units(&mut self) {
+        let (mut percentages, mut mixed) = (Vec::new(), Vec::new());
+        for (at, column) in (0..).zip(&self.columns) {
+            if column.units.iter().any(|unit| unit == "%") {
+                percentages.push(column_letters(at));
+            }
+            if let [one, other] = &column.units[..] {
+                mixed.push(format!("{} ({one} and {other})", column_letters(at)));
+            }
+        }
+        for (columns, what) in [
+            (percentages, "percentages are read as fractions, so 50% is 0.5"),
+            (mixed, "numbers are shown with different units or currencies, but are read without them"),
+        ] {
+            if !columns.is_empty() {
+                self.notes.push(format!("in column {}, {what}", abridged(&columns, MOST_NAMED)));
+            }
+        }
+    }
+
     fn add(&mut self, cell: Cell) -> Result<()> {
         let at = cell.column as usize;
-        if cell.row < self.row || u64::from(cell.row) >= MAX_SHEET_ROWS || at >= MAX_COLUMNS {
-            return Err(self.source.damaged("a cell is out of order or outside its sheet"));
-        }
         if cell.text.is_empty() {
             return Ok(());
+        }
+        if cell.row < self.row || u64::from(cell.row) >= MAX_SHEET_ROWS || at >= MAX_COLUMNS {
+            return Err(self.source.damaged("a cell is out of order or outside its sheet"));
         }
         while self.row < cell.row {
             self.end_row()?;
         }
         self.row_bytes += cell.text.len();
-        if self.row_bytes > MAX_RECORD_BYTES {
-            return Err(self.too_large(&format!("{MAX_RECORD_MIB} MiB in a row")));
-        }
+        self.check_row()?;
         self.columns.resize(self.columns.len().max(at + 1), ColumnState::default());
         let column = &mut self.columns[at];
+        column.is_filled = true;
+        if !cell.unit.is_empty() && column.units.len() < 2 && !column.units.contains(&cell.unit) {
+            column.units.push(cell.unit);
+        }
         column.has_typed |= !cell.is_text;
         column.has_lookalike |= cell.is_text && Typed::parse_exact(&cell.text).is_some();
-        if let Some(&last_row) = self.merges.get(&(cell.row, cell.column)) {
+        if let Some(last_row) = cell.merged_to {
             column.merged = Some((last_row, cell.text.clone()));
         }
         self.cells.resize(self.cells.len().max(at + 1), String::new());
@@ -107,7 +147,9 @@ impl<'a> SheetCopy<'a> {
     fn end_row(&mut self) -> Result<()> {
         if !self.cells.is_empty() {
             self.filled_rows += 1;
+            self.filled.set(self.row, self.row);
             self.repeat_merged_cells();
+            self.check_row()?;
         }
         let line = serde_json::to_string(&self.cells)? + "\n";
         // One shared string can fill any number of cells, so the archive's own size is no bound.
@@ -122,15 +164,24 @@ impl<'a> SheetCopy<'a> {
     }
 
     fn repeat_merged_cells(&mut self) {
-        self.cells.resize(self.columns.len(), String::new());
-        for (cell, column) in self.cells.iter_mut().zip(&self.columns) {
-            if let Some((last_row, text)) = &column.merged
-                && self.row <= *last_row
-                && cell.is_empty()
+        for (at, column) in self.columns.iter_mut().enumerate() {
+            column.merged.take_if(|(last_row, _)| *last_row < self.row);
+            if let Some((_, text)) = &column.merged
+                && self.cells.get(at).is_none_or(String::is_empty)
             {
-                cell.clone_from(text);
+                self.cells.resize(self.cells.len().max(at + 1), String::new());
+                self.cells[at].clone_from(text);
+                self.row_bytes += text.len();
                 self.any_repeated = true;
             }
+        }
+    }
+
+    fn check_row(&self) -> Result<()> {
+        if self.row_bytes > MAX_RECORD_BYTES {
+            Err(self.too_large(&format!("{MAX_RECORD_MIB} MiB in a row")))
+        } else {
+            Ok(())
         }
     }
 
@@ -139,4 +190,17 @@ impl<'a> SheetCopy<'a> {
             .with_hint("split the sheet, or save it as CSV")
             .at(format!("{} row {}", self.source.name(), self.row + 1))
     }
+}
+
+fn hidden_note(runs: &[(u32, u32)], noun: &str, name: fn(u32) -> String) -> Option<String> {
+    let count = runs.iter().map(|(first, last)| u64::from(last - first + 1)).sum();
+    let run = |&(first, last): &(u32, u32)| {
+        if first == last { name(first) } else { format!("{} to {}", name(first), name(last)) }
+    };
+    let names = abridged(&Vec::from_iter(runs.iter().map(run)), MOST_NAMED);
+    (count > 0).then(|| format!("has {} ({names}), read all the same", counted(count, noun)))
+}
+
+fn column_letters(column: u32) -> String {
+    rust_xlsxwriter::column_number_to_name(column as u16)
 }

@@ -1,9 +1,22 @@
 //! Chooses a workbook's sheet, and copies it as text for the table reader.
 
 mod book;
+mod cell;
+mod format;
 mod grid;
 #[cfg(test)]
+mod kinds_tests;
+mod ods;
+mod ods_styles;
+mod outline;
+mod package;
+mod styles;
+#[cfg(test)]
 mod tests;
+mod xls;
+mod xlsb;
+mod xlsx;
+mod xml;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -40,30 +53,27 @@ fn copy_sheet(source: &Source, wanted: Option<&str>) -> Result<Converted> {
         let name = find(source, &book.names(), wanted)?;
         return SheetCopy::of(&mut book, &name)?.finish();
     }
-    let mut with_data = Vec::new();
+    let (mut first, mut sizes) = (None, Vec::new());
     for name in book.visible_names() {
         let grid = SheetCopy::of(&mut book, &name)?;
         if grid.filled_rows > 0 {
-            with_data.push((name, grid));
+            sizes.push((name, grid.filled_rows));
+            first.get_or_insert(grid);
         }
     }
-    let sizes =
-        with_data.iter().map(|(name, grid)| format!("{name:?} ({})", counted(grid.filled_rows, "row")));
-    let sizes = sizes.collect::<Vec<_>>().join(", ");
-    let mut with_data = with_data.into_iter();
-    let Some((name, first)) = with_data.next() else {
+    let (Some(first), [(name, _), others @ ..]) = (first, &sizes[..]) else {
         return Err(Error::usage(format!("{} has no visible sheet with anything in it", source.name()))
             .with_hint("check that this is the right file; a hidden sheet needs --sheet"));
     };
+    let sizes = sizes.iter().map(|(name, rows)| format!("{name:?} ({})", counted(*rows, "row")));
+    let sizes = sizes.collect::<Vec<_>>().join(", ");
     // A small sheet in front is as often a cover or a summary as it is the table.
-    if let Some((larger, _)) =
-        with_data.as_slice().iter().find(|(_, grid)| grid.filled_rows > first.filled_rows)
-    {
+    if let Some((larger, _)) = others.iter().find(|(_, rows)| *rows > first.filled_rows) {
         return Err(Error::usage(format!("{} has several sheets with data: {sizes}", source.name()))
             .with_hint(format!("say which, as in --sheet {larger:?}")));
     }
     let mut converted = first.finish()?;
-    if with_data.len() > 0 {
+    if !others.is_empty() {
         converted.notes.push(format!("only {name:?} was read, of the sheets {sizes}; --sheet picks another"));
     }
     Ok(converted)

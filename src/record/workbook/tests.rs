@@ -36,6 +36,21 @@ fn cells_read_as_they_are_meant() {
 }
 
 #[test]
+fn amounts_keep_their_value_and_mixed_currencies_are_noted() {
+    let amounts = |codes: [&str; 2]| {
+        let mut cells = sheet("a", &[&["price"]]);
+        for (row, code) in (1..).zip(codes) {
+            cells.write_with_format(row, 0, 1234.567, &Format::new().set_num_format(code)).unwrap();
+        }
+        read("a.xlsx", book([cells]))
+    };
+    let (same, mixed) = (amounts(["$#,##0", "$0.00"]), amounts(["$#,##0", "0.00 [$€-407]"]));
+    assert_eq!(same.fields(), json!([{"price": "1234.567"}, {"price": "1234.567"}]));
+    assert_eq!(same.layout.notes, [""; 0]);
+    assert!(mixed.notes("in column A ($ and €), numbers are shown with different units"));
+}
+
+#[test]
 fn titles_blank_rows_and_merged_cells_are_understood() {
     let mut cells = sheet(
         "a",

@@ -1,0 +1,56 @@
+//! The number format of each of a workbook's cell styles.
+
+use std::collections::HashMap;
+
+use super::format::NumberFormat;
+
+/// The styles of an Excel workbook, which cells refer to by position.
+#[derive(Default)]
+pub(super) struct Styles {
+    /// The id of each style's number format.
+    format_ids: Vec<u32>,
+    /// The formats that the workbook spells out, and the built-in ones that it uses.
+    formats: HashMap<u32, NumberFormat>,
+}
+
+impl Styles {
+    pub(super) fn of_xlsx(styles: &[calamine::Style]) -> Self {
+        let mut all = Self::default();
+        for format in styles.iter().map(|style| style.number_format.as_ref()) {
+            let id = format.and_then(|format| format.format_id).unwrap_or(0);
+            // The parser calls any built-in format that it does not know `General`.
+            if let Some(format) = format.filter(|format| format.format_code != "General")
+                && !all.formats.contains_key(&id)
+            {
+                all.define(id, &format.format_code);
+            }
+            all.add_style(id);
+        }
+        all
+    }
+
+    pub(super) fn define(&mut self, id: u32, code: &str) {
+        self.formats.insert(id, NumberFormat::parse(code));
+    }
+
+    pub(super) fn add_style(&mut self, format_id: u32) {
+        self.format_ids.push(format_id);
+        if let Some(code) = built_in(format_id) {
+            self.formats.entry(format_id).or_insert_with(|| NumberFormat::parse(code));
+        }
+    }
+
+    pub(super) fn format(&self, style: usize) -> Option<&NumberFormat> {
+        self.formats.get(self.format_ids.get(style)?)
+    }
+}
+
+/// The built-in formats that change how a number is read, other than the dates that the parser knows.
+fn built_in(id: u32) -> Option<&'static str> {
+    match id {
+        9 | 10 | 67 | 68 => Some("0%"),
+        79 => Some("[ช]:นน:ทท"),
+        71..=81 => Some("ว/ด/ปปปป"),
+        _ => None,
+    }
+}
