@@ -31,6 +31,7 @@ mod mcp;
 mod model;
 mod monitor;
 mod pattern;
+mod picture;
 mod plan;
 mod process;
 mod prompts;
@@ -59,6 +60,7 @@ pub use gang::{
 pub use graph::{Failure, FailureKind, Usage};
 pub use model::{Finish, Message, Model, Profile, Reply, Request, ToolCall, ToolResult, ToolSpec, ToolUse};
 pub use pattern::Role;
+pub use picture::Picture;
 pub use subprocess::init;
 pub use tool::memory::{MemoryEntry, MemoryQuery};
 pub use tool::{Caller, FunctionTool, Grants, Tool, tool};

@@ -14,7 +14,7 @@ use crate::record;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program run commands and agent CLIs, and read PDF and HTML files.
+/// Lets this program run commands and agent CLIs, and read PDFs, Office files, web pages and images.
 ///
 /// ganger does those in copies of the running program, so that no process outlives it and no bad file crashes it.
 /// Call this first in `main`, before any thread or runtime starts. In such a copy it does that work and returns
@@ -58,16 +58,16 @@ fn close_abandoned_runs() {
 fn extract_if_asked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     arguments.next().filter(|first| first == record::EXTRACT_COMMAND)?;
-    let (parser, report) = arguments.next().zip(arguments.next())?;
-    // The time limit holds here too, in case the parent is killed. A lower limit that is already set stays.
+    let (parser, folder) = arguments.next().zip(arguments.next())?;
+    // A time limit holds here too, in case the parent is killed. A lower limit that is already set stays.
     #[cfg(unix)]
     for (resource, limit) in [
         (rlimit::Resource::DATA, 2 << 30),
-        (rlimit::Resource::CPU, 2 * record::EXTRACT_SECONDS),
+        (rlimit::Resource::CPU, 10 * record::EXTRACT_SECONDS),
         (rlimit::Resource::CORE, 0),
     ] {
         _ = resource.set(limit, limit);
     }
-    let extracted = record::extract_for_parent(&parser.to_string_lossy(), Path::new(&report));
+    let extracted = record::extract_for_parent(&parser.to_string_lossy(), Path::new(&folder));
     Some(extracted.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS))
 }

@@ -43,13 +43,13 @@ impl Budget {
     }
 }
 
-pub(super) fn worst_case(request: &Request, price: Option<&Price>) -> Reservation {
+pub(super) fn worst_case(request: &Request, picture_tokens: u64, price: Option<&Price>) -> Reservation {
     // A schema may be sent twice, to be enforced and in the prompt, and each copy may be adapted and grow.
     let schema = request
         .schema
         .as_ref()
         .map_or(0, |schema| SCHEMA_FRAMING_TOKENS + 3 * tokens::upper_bound(schema.to_string().len()));
-    let input = tokens::upper_bound(request.text_bytes()) + FRAMING_TOKENS + schema;
+    let input = tokens::upper_bound(request.text_bytes()) + FRAMING_TOKENS + schema + picture_tokens;
     let output = u64::from(request.max_tokens.unwrap_or(UNLIMITED_OUTPUT_GUESS));
     Reservation {
         tokens: input + output,

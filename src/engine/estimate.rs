@@ -123,5 +123,6 @@ fn likely_usage(ask: &Ask, member: &Member) -> Usage {
         VALUE_TOKENS * values * if ask.is_checked_in_parts { references } else { 1 }
     });
     let most = member.sampling.max_tokens.map_or(u64::MAX, u64::from);
-    Usage::new(tokens::estimate(ask.bytes() + schema.map_or(0, |schema| schema.len())), output.min(most))
+    let text = tokens::estimate(ask.text_bytes() + schema.map_or(0, |schema| schema.len()));
+    Usage::new(text + member.profile().picture_tokens(&ask.pictures), output.min(most))
 }

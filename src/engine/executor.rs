@@ -61,6 +61,9 @@ impl Answerer for Backend {
 
     async fn answer(&self, assignment: Assignment, env: &WorkerEnv, host: &dyn Host) -> Outcome {
         match (self, Arc::clone(&assignment.work).ask()) {
+            (_, Some(ask)) if !ask.pictures.is_empty() && self.profile().picture_cost.is_none() => {
+                Err(Failure::blind(&self.profile().name))
+            }
             (Self::Model(model), _) => worker::work(assignment, &**model, env, host).await,
             (Self::Agent(delegate), Some(ask)) => Box::pin(delegate.work(ask, &assignment, env, host)).await,
             _ => Err(Failure::new(FailureKind::Provider, "no model was named for this work")),

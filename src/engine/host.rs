@@ -148,10 +148,12 @@ impl WorkerHost {
 #[async_trait]
 impl Host for WorkerHost {
     async fn admit(&self, request: &Request) -> Result<Ticket, Failure> {
-        let json = serde_json::to_string(request)
+        let json = serde_json::to_string(&request.without_picture_bytes())
             .map_err(|cause| Failure::new(FailureKind::Refused, cause.to_string()))?;
-        let likely_tokens = tokens::estimate(json.len()) + u64::from(request.max_tokens.unwrap_or(0));
-        let mut reservation = budget::worst_case(request, self.member.price.as_ref());
+        let picture_tokens = self.member.profile().picture_tokens(request.all_pictures());
+        let likely_tokens =
+            tokens::estimate(json.len()) + picture_tokens + u64::from(request.max_tokens.unwrap_or(0));
+        let mut reservation = budget::worst_case(request, picture_tokens, self.member.price.as_ref());
         let unforeseen = Money(self.member.profile().limits.unforeseen_cost.load(Ordering::Relaxed));
         reservation.cost = reservation.cost.map(|cost| cost.max(unforeseen));
         let cache_write = match self.member.profile().charges_for_caching && request.shares_enough_to_cache()

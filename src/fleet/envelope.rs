@@ -23,7 +23,11 @@ struct Envelope<T> {
 }
 
 pub(super) fn wrap(body: &impl Serialize) -> Result<Vec<u8>> {
-    Ok(serde_json::to_vec(&Envelope { version: VERSION, body: Some(body), stored: None })?)
+    wrap_as(1, body)
+}
+
+pub(super) fn wrap_as(version: u64, body: &impl Serialize) -> Result<Vec<u8>> {
+    Ok(serde_json::to_vec(&Envelope { version, body: Some(body), stored: None })?)
 }
 
 /// The payload for a wrapped message. A large one goes to storage, or is returned as it is if there is none.
@@ -31,7 +35,7 @@ pub(super) async fn post(wrapped: Vec<u8>, run: &str, storage: Option<&Storage>)
     let Some(storage) = storage.filter(|_| wrapped.len() > MOST_BYTES) else { return Ok(wrapped) };
     let key = format!("{run}/{:x}.json", Sha256::digest(&wrapped));
     storage.put(&key, wrapped).await?;
-    Ok(json!({"version": VERSION, "stored": key}).to_string().into())
+    Ok(json!({"version": 1, "stored": key}).to_string().into())
 }
 
 pub(super) async fn open<T: DeserializeOwned>(payload: &[u8], storage: Option<&Storage>) -> Result<T> {

@@ -11,7 +11,8 @@ use crate::graph::{Failure, Outcome, Question, Timestamp};
 use crate::model::{Request, ToolCall, ToolResult, ToolSpec};
 use crate::worker::{Assignment, ParentContext, Ticket};
 
-pub(super) const VERSION: u64 = 1;
+/// Only an attempt with pictures needs it. Any other message says 1, so that older gangers can still read it.
+pub(super) const VERSION: u64 = 2;
 
 /// The task queue for one kind of work.
 pub(super) enum WorkQueue<'a> {

@@ -20,7 +20,7 @@ use crate::run::{
 };
 
 /// The options that are not settings, and that some kind of job takes.
-pub(super) const OPTIONS: [&str; 27] = [
+pub(super) const OPTIONS: &[&str] = &[
     "name",
     "output",
     "tasks",
@@ -41,6 +41,7 @@ pub(super) const OPTIONS: [&str; 27] = [
     "column_names",
     "skip_rows",
     "sheet",
+    "attach",
     "until",
     "branch",
     "base",
@@ -179,19 +180,20 @@ impl Spec {
             );
         }
         let (mut name, mut settings) = (None, BTreeMap::new());
+        let folder = folder.map(WorkDir::new).unwrap_or_default();
         for (option, text) in options {
             match option.as_str() {
                 "name" => name = Some(text),
-                _ if OPTIONS.contains(&option.as_str()) => apply(&mut work, &option, text)?,
+                _ if OPTIONS.contains(&option.as_str()) => apply(&mut work, &option, text, &folder)?,
                 _ => _ = settings.insert(Settings::key_of_program(&option)?, text),
             }
         }
-        let settings = gang.program.settings.for_job(folder.map(WorkDir::new).unwrap_or_default(), settings);
+        let settings = gang.program.settings.for_job(folder, settings);
         Ok(run::Spec { name, ..run::Spec::new(work, settings) })
     }
 }
 
-fn apply(work: &mut Kind, option: &str, text: String) -> Result<()> {
+fn apply(work: &mut Kind, option: &str, text: String, folder: &WorkDir) -> Result<()> {
     match (work, option) {
         (Kind::Request(request), "tasks") => request.tasks = Some(parse(option, &text)?),
         (Kind::Request(request), "single") => request.tasks = parse::<bool>(option, &text)?.then_some(1),
@@ -200,7 +202,11 @@ fn apply(work: &mut Kind, option: &str, text: String) -> Result<()> {
         }
         (Kind::Job(JobFileSpec { job: JobSource::File { vars, .. }, .. }), "var") => vars.push(text),
         (Kind::Map(MapSpec { schema, .. }) | Kind::Spawn(SpawnSpec { schema, .. }), "fields" | "schema") => {
-            *schema = Some(if option == "fields" { parse_fields(&text)? } else { parse_schema(&text)? });
+            *schema = Some(if option == "fields" {
+                parse_fields(&text, &|name| Ok(folder.join(name)))?
+            } else {
+                parse_schema(&text)?
+            });
         }
         (Kind::Map(map), "output") => map.output = Some(text.into()),
         (Kind::Map(map), "reduce") => map.reduce = Some(text),
@@ -217,6 +223,7 @@ fn apply(work: &mut Kind, option: &str, text: String) -> Result<()> {
         }
         (Kind::Map(map), "skip_rows") => map.read.skip_rows = Some(parse(option, &text)?),
         (Kind::Map(map), "sheet") => map.read.sheet = Some(text),
+        (Kind::Map(map), "attach") => map.read.attach = Some(parse(option, &text)?),
         (Kind::Plan(plan), "output") => plan.output = text.into(),
         (Kind::Plan(plan), "until") => {
             plan.until =

@@ -73,6 +73,12 @@ impl Failure {
             && words.any(|word| matches!(word.parse::<u16>(), Ok(500 | 502..=504 | 520..=524)))
     }
 
+    pub(crate) fn blind(model: &str) -> Self {
+        let message =
+            format!("{model} cannot see pictures; name a model that can with -m or --fallback-model");
+        Self::new(FailureKind::Refused, message)
+    }
+
     pub(crate) fn interrupted() -> Self {
         Self::new(FailureKind::Interrupted, "the run was stopped")
     }

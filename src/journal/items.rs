@@ -7,6 +7,7 @@ use super::RunTx;
 use super::sql::{Json, PAGE, from_row, json, optional_json};
 use crate::error::Result;
 use crate::graph::{TaskId, TaskState};
+use crate::picture::Picture;
 
 /// A page ends early at this many bytes of input, so that large documents are not all in memory at once.
 const PAGE_BYTES: usize = 4 << 20;
@@ -21,10 +22,14 @@ pub(crate) struct Item {
     pub state: TaskState,
     pub output: Option<Value>,
     pub error: Option<String>,
+    /// What the user is told about it, such as what its reader left out.
+    pub notes: Vec<String>,
+    /// Without their bytes.
+    pub pictures: Vec<Picture>,
 }
 
 const ITEMS_FROM: &str = "SELECT position, origin, input, coalesce(state, 'pending'),
-        coalesce(output, result), error, octet_length(input)
+        coalesce(output, result), error, coalesce(notes, '[]'), coalesce(pictures, '[]'), octet_length(input)
     FROM items LEFT JOIN tasks ON tasks.id = items.task
     WHERE items.run = ? AND position >= ? ORDER BY position";
 
@@ -39,6 +44,19 @@ impl RunTx<'_> {
     ) -> Result<()> {
         let sql = "INSERT INTO items (run, position, origin, input, task) VALUES (?, ?, ?, ?, ?)";
         self.execute(sql, params![self.run, position, origin, Json(input), task]).map(drop)
+    }
+
+    /// Adds a note to an item, unless it has that one.
+    pub fn add_note(&self, position: u64, note: &str) -> Result<()> {
+        let sql = "UPDATE items SET notes = json_insert(coalesce(notes, '[]'), '$[#]', ?1)
+            WHERE run = ? AND position = ? AND NOT EXISTS (SELECT 1 FROM json_each(notes) WHERE value = ?1)";
+        self.execute(sql, params![note, self.run, position]).map(drop)
+    }
+
+    /// Gives an item pictures that are stored already.
+    pub fn set_pictures(&self, position: u64, pictures: &[Picture]) -> Result<()> {
+        let sql = "UPDATE items SET pictures = ? WHERE run = ? AND position = ?";
+        self.execute(sql, params![Json(pictures), self.run, position]).map(drop)
     }
 
     /// Hands an item to another task. The caller keeps both tasks' counts of items true.
@@ -70,7 +88,7 @@ impl RunTx<'_> {
             && let Some(row) = rows.next()?
             && (!only_settled || row.get::<_, TaskState>(3)?.is_settled())
         {
-            bytes += row.get::<_, usize>(6)?;
+            bytes += row.get::<_, usize>(8)?;
             page.push(read_item(row)?);
         }
         Ok(page)
@@ -86,5 +104,7 @@ impl RunTx<'_> {
 }
 
 fn read_item(row: &Row<'_>) -> rusqlite::Result<Item> {
-    Ok(from_row!(row => Item { position, origin, input: json, state, output: optional_json, error }))
+    Ok(
+        from_row!(row => Item { position, origin, input: json, state, output: optional_json, error, notes: json, pictures: json }),
+    )
 }

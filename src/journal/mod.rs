@@ -27,6 +27,7 @@ mod open;
 #[cfg(feature = "cli")]
 mod other_owner;
 mod phases;
+mod pictures;
 mod prune;
 mod questions;
 mod runs;

@@ -24,21 +24,28 @@ pub(super) struct ReadArgs {
     /// Take each line of a text file as a record.
     #[serde(default)]
     lines: bool,
+    /// Which pages of a PDF go as pictures: auto (those with no real text), always or never.
+    attach: Option<String>,
 }
 
 impl ReadArgs {
     pub fn options(self) -> Result<ReadOptions> {
-        let Self { input_format, delimiter, encoding, column_names, skip_rows, sheet, lines } = self;
+        let Self { input_format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach } = self;
+        let attach = attach
+            .map(|name| name.parse())
+            .transpose()
+            .map_err(|fault| Error::usage(fault).at("--attach"))?;
         let format = input_format.map(|name| name.parse()).transpose();
         let format = format.map_err(|fault| Error::usage(fault).at("--input-format"))?;
         let column_names = column_names.map(|names| names.split(',').map(String::from).collect());
-        Ok(ReadOptions { format, delimiter, encoding, column_names, skip_rows, sheet, lines })
+        Ok(ReadOptions { format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach })
     }
 }
 
 /// What a caller knows an option as. Any other option is the user's, for starting the server.
 pub(super) fn spell(option: &str) -> Option<String> {
-    let of_map = ["input_format", "delimiter", "encoding", "column_names", "skip_rows", "sheet", "lines"];
+    let of_map =
+        ["input_format", "delimiter", "encoding", "column_names", "skip_rows", "sheet", "lines", "attach"];
     match option {
         "fields" | "reduce" | "limit" | "output" | "name" => Some(format!("`{option}`")),
         "sample" => Some("`limit`".into()),

@@ -90,7 +90,11 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
         inputs: policy.folder.confine_all(&call.inputs)?,
         read: call.reading.options()?,
         selection: call.limit.map(Selection::First).unwrap_or_default(),
-        schema: call.fields.as_deref().map(parse_fields).transpose()?,
+        schema: call
+            .fields
+            .as_deref()
+            .map(|fields| parse_fields(fields, &|name| policy.folder.confine(name)))
+            .transpose()?,
         reduce: call.reduce,
         role: call.role,
         ..MapSpec::default()

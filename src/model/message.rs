@@ -1,5 +1,6 @@
 //! What is sent to a model and what comes back. These are journaled, so fields may only be added.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +9,7 @@ use serde_json::Value;
 use super::Headroom;
 use super::tool::{self, Opaque, ToolCall, ToolResult, ToolSpec, ToolUse};
 use crate::graph::{Money, Usage};
+use crate::picture::Picture;
 
 /// About 512 tokens, the least that any of Anthropic's models caches.
 const SHORTEST_CACHED_BYTES: usize = 2_048;
@@ -25,6 +27,9 @@ pub struct Request {
     /// Unset if nothing is shared, so that a provider's prompt cache would only add to the cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) shared_bytes: Option<usize>,
+    /// They follow the first message's text. Only a model that [sees them](super::Profile::with_pictures) gets any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
     /// The tools that the model may call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolSpec>,
@@ -63,6 +68,7 @@ pub(crate) enum Part<'a> {
     /// Other tasks send this too, and all that comes before it.
     Shared(&'a str),
     Text(&'a str),
+    Picture(&'a Picture),
 }
 
 /// A reply that arrived whole, whether or not it is a good answer.
@@ -111,6 +117,26 @@ impl Request {
         self.preamble_bytes() + self.messages.iter().map(Message::bytes).sum::<usize>()
     }
 
+    /// Its own pictures, and those that tools have returned.
+    pub(crate) fn all_pictures(&self) -> impl Iterator<Item = &Picture> {
+        self.pictures.iter().chain(self.messages.iter().flat_map(Message::pictures))
+    }
+
+    /// The request as the journal keeps it, which knows pictures by their hashes.
+    pub(crate) fn without_picture_bytes(&self) -> Cow<'_, Self> {
+        if self.all_pictures().next().is_none() {
+            return Cow::Borrowed(self);
+        }
+        let mut request = self.clone();
+        request.pictures.iter_mut().for_each(Picture::drop_bytes);
+        for message in &mut request.messages {
+            if let Message::ToolResult(result) = message {
+                result.pictures.iter_mut().for_each(Picture::drop_bytes);
+            }
+        }
+        Cow::Owned(request)
+    }
+
     /// The start of the first message that other tasks send too.
     pub(crate) fn shared_start(&self) -> Option<&str> {
         let first = self.messages.first()?.text();
@@ -144,9 +170,12 @@ impl Request {
 }
 
 impl<'a> Part<'a> {
-    pub fn text(self) -> &'a str {
-        let (Self::Shared(text) | Self::Text(text)) = self;
-        text
+    /// Each picture after its caption.
+    pub fn of_pictures(pictures: impl IntoIterator<Item = &'a Picture>) -> impl Iterator<Item = Self> {
+        let parts = |picture: &'a Picture| {
+            picture.caption().map(Self::Text).into_iter().chain([Self::Picture(picture)])
+        };
+        pictures.into_iter().flat_map(parts)
     }
 }
 
@@ -166,6 +195,10 @@ impl Message {
             Self::ToolUse(turn) => &turn.calls,
             _ => &[],
         }
+    }
+
+    pub(crate) fn pictures(&self) -> &[Picture] {
+        if let Self::ToolResult(result) = self { &result.pictures } else { &[] }
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -25,11 +25,12 @@ pub(crate) use headroom::{Bucket, Headroom};
 use message::Part;
 pub use message::{Finish, Message, Reply, Request};
 pub(crate) use price::Price;
-pub(crate) use schema::{Schema, without_reasoning};
+pub(crate) use schema::{Schema, alternatives, without_reasoning};
 pub use tool::{ToolCall, ToolResult, ToolSpec, ToolUse};
 
 use crate::error::Result;
 use crate::graph::Failure;
+use crate::picture::Picture;
 
 /// The provider's model that help and hints show.
 macro_rules! example_model {
@@ -69,6 +70,8 @@ pub struct Profile {
     pub context_tokens: Option<u64>,
     /// The most calls that it works on at once. Further calls wait, and their timeouts do not run.
     pub parallel_calls: Option<usize>,
+    /// Set if it can be sent pictures.
+    pub(crate) picture_cost: Option<tokens::PictureCost>,
     /// It reasons unless it is told not to, and that counts against its output limit.
     pub(crate) reasons: bool,
     /// Writing to its prompt cache costs more than plain input.
@@ -118,6 +121,18 @@ impl Profile {
     #[must_use]
     pub fn with_parallel_calls(self, calls: usize) -> Self {
         Self { parallel_calls: Some(calls), ..self }
+    }
+
+    /// The same, for a model that looks at [`Request::pictures`] and [`ToolResult::pictures`], and reads each as
+    /// this many tokens at most. Any other fails a task that has a picture.
+    #[must_use]
+    pub fn with_pictures(self, most_tokens: u64) -> Self {
+        Self { picture_cost: Some(tokens::PictureCost::flat(most_tokens)), ..self }
+    }
+
+    /// The most tokens that it reads for these pictures.
+    pub(crate) fn picture_tokens<'a>(&self, pictures: impl IntoIterator<Item = &'a Picture>) -> u64 {
+        self.picture_cost.map_or(0, |cost| pictures.into_iter().map(|picture| cost.tokens(picture)).sum())
     }
 
     /// Does the slow work that must come before the first call, such as a download.

@@ -26,6 +26,7 @@ impl RemoteModel {
             context_tokens: context_tokens.or_else(usual),
             reasons: traits.reasoning == Some(Reasoning::Default),
             charges_for_caching: traits.caching.is_some(),
+            picture_cost: (provider != "local").then_some(traits.picture),
             ..Profile::new(name)
         })
     }

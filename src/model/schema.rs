@@ -28,7 +28,10 @@ impl TryFrom<Value> for Schema {
         if !json.is_object() {
             return Err("a schema must be a JSON object".into());
         }
-        let validator = jsonschema::validator_for(&json).map_err(|fault| describe(&fault))?;
+        let validator = jsonschema::options()
+            .should_validate_formats(true)
+            .build(&json)
+            .map_err(|fault| describe(&fault))?;
         Ok(Self { json: Arc::new(json), validator: Arc::new(validator) })
     }
 }
@@ -148,6 +151,12 @@ impl Schema {
         }
         found
     }
+}
+
+/// The other schemas that speak of the same value: those that this one refers to or branches into.
+pub(crate) fn alternatives<'a>(root: &'a Value, schema: &'a Value) -> impl Iterator<Item = &'a Value> {
+    let referred = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten().chain(referred)
 }
 
 /// What follows the reasoning that some models write ahead of their answer.

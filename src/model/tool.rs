@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::picture::Picture;
+
 /// Room for the instructions that a provider adds when any tool is offered.
 const OFFER_FRAMING_BYTES: usize = 1_024;
 /// Room for the markup around one tool, call or result.
@@ -53,6 +55,9 @@ pub struct ToolResult {
     pub text: String,
     /// Whether the call failed.
     pub is_error: bool,
+    /// What the tool shows besides its text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
 }
 
 /// A turn as its provider wrote it, less the calls' arguments. It holds signed or encrypted reasoning.
@@ -81,7 +86,13 @@ impl ToolCall {
 
     /// The result of this call, if it worked.
     pub(crate) fn result(&self, text: impl Into<String>) -> ToolResult {
-        ToolResult { id: self.id.clone(), name: self.name.clone(), text: text.into(), is_error: false }
+        ToolResult {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            text: text.into(),
+            is_error: false,
+            pictures: Vec::new(),
+        }
     }
 
     /// The result of this call, if it failed.

@@ -3,7 +3,7 @@
 use super::decode::TextFile;
 use super::sink::Sink;
 use super::source::Source;
-use super::{InputFormat, ReadOptions, json, table};
+use super::{InputFormat, ReadOptions, document, json, kind, table};
 use crate::error::{Error, Result};
 
 /// A way to turn an input into records.
@@ -18,13 +18,19 @@ pub(super) enum Format {
     Document,
     Html,
     Pdf,
-    Word,
+    Office,
+    Image,
 }
 
 impl Format {
     /// Whether a file of this format holds many records.
     pub(super) fn has_rows(self) -> bool {
-        !matches!(self, Self::Document | Self::Html | Self::Pdf | Self::Word)
+        !matches!(self, Self::Document | Self::Html | Self::Pdf | Self::Office | Self::Image)
+    }
+
+    /// Whether its bytes are not text.
+    pub(super) fn is_binary(self) -> bool {
+        matches!(self, Self::Workbook | Self::Pdf | Self::Office | Self::Image)
     }
 }
 
@@ -39,7 +45,7 @@ pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<F
         None => binary_format_of(source).map_or_else(|| by_extension(source), |format| Ok(Some(format)))?,
     };
     Ok(match named {
-        Some(Format::Workbook | Format::Pdf | Format::Word) if options.lines => {
+        Some(format) if options.lines && format.is_binary() => {
             return Err(Error::usage(format!("--lines reads plain text, which {} is not", source.name()))
                 .with_hint("drop --lines, or save it as text"));
         }
@@ -58,18 +64,21 @@ pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<F
     })
 }
 
-/// The formats whose bytes are not text.
+/// A document whose name says nothing is told by its content.
 fn binary_format_of(source: &Source) -> Option<Format> {
-    // A PDF can be valid text throughout, so it is detected by its signature too.
-    binary_format(&source.extension()).or_else(|| source.starts_with(b"%PDF-").then_some(Format::Pdf))
+    binary_format(&source.extension()).or_else(|| {
+        let says_nothing = matches!(by_extension(source), Ok(None));
+        binary_format(kind::of(source)?.extension())
+            .filter(|format| *format == Format::Pdf || says_nothing && !format.has_rows())
+    })
 }
 
 pub(super) fn binary_format(extension: &str) -> Option<Format> {
     match extension {
         "xlsx" | "xlsm" | "xlsb" | "xls" | "ods" => Some(Format::Workbook),
-        "docx" | "docm" => Some(Format::Word),
         "pdf" => Some(Format::Pdf),
-        _ => None,
+        "png" | "jpg" | "jpeg" | "jfif" | "webp" | "gif" | "bmp" | "tif" | "tiff" => Some(Format::Image),
+        _ => document::OFFICE_EXTENSIONS.contains(&extension).then_some(Format::Office),
     }
 }
 
@@ -84,6 +93,7 @@ fn by_extension(source: &Source) -> Result<Option<Format>> {
         "numbers" => ("a Numbers workbook", "export it as .xlsx"),
         "parquet" | "arrow" | "feather" => ("a columnar table", "export it as CSV or JSON Lines"),
         "doc" | "odt" | "rtf" => ("a word processor's file", "save it as .docx or plain text"),
+        "heic" | "heif" | "avif" => ("a kind of image", "save it as JPEG or PNG"),
         "gz" | "zip" | "zst" | "bz2" | "xz" => ("a compressed file", "unpack it, or pipe its content to -"),
         _ => return Ok(None),
     };

@@ -4,8 +4,8 @@ use super::decode::TextFile;
 use super::format::{self, Format};
 use super::sink::Sink;
 use super::source::{Converted, Source};
-use super::{InputFormat, ReadOptions, document, json, table, text, workbook};
-use crate::error::{Error, ErrorKind, Result};
+use super::{InputFormat, ReadOptions, document, json, kind, table, text, workbook};
+use crate::error::{ErrorKind, Result};
 
 #[derive(Debug)]
 pub(super) struct Input {
@@ -65,7 +65,7 @@ impl Input {
             Format::JsonLines => json::read_lines(&file, sink),
             Format::Json => json::read_values(&file, sink),
             Format::Lines => text::read_lines(&file, sink),
-            Format::Document | Format::Html | Format::Pdf | Format::Word => {
+            Format::Document | Format::Html | Format::Pdf | Format::Office | Format::Image => {
                 // Spreadsheets save tab-separated tables under this extension.
                 if !self.is_whole && self.source.extension() == "txt" && table::looks_like_table(&file) {
                     sink.note(
@@ -74,9 +74,25 @@ impl Input {
                          and --column-names if it has no header",
                     );
                 }
-                text::read_document(&file, sink)
+                text::read_document(&file, converted, sink)
             }
         }
+    }
+
+    /// What it converts to, unless it is text already. Only the first call does the work.
+    pub(super) fn convert(&self, options: &ReadOptions) -> Result<Option<&Converted>> {
+        let (source, format) = (&self.source, self.format.clone()?);
+        kind::check(source, format)?;
+        match format {
+            Some(Format::Workbook) => {
+                source.converted(|| workbook::convert(source, options.sheet.as_deref()))
+            }
+            Some(format @ (Format::Html | Format::Pdf | Format::Office | Format::Image)) => {
+                source.converted(|| document::convert(source, format, options))
+            }
+            _ => return Ok(None),
+        }
+        .map(Some)
     }
 
     /// The input as text: its own, or what it converts to.
@@ -86,19 +102,11 @@ impl Input {
         sink: &mut Sink<'_>,
     ) -> Result<(TextFile<'_>, Option<&Converted>)> {
         let source = &self.source;
-        let converted = match self.format.as_ref().map_err(Error::clone)? {
-            Some(Format::Workbook) => {
-                source.converted(|| workbook::convert(source, options.sheet.as_deref()))
-            }
-            Some(Format::Html) => source.converted(|| document::from_html(source, options)),
-            Some(Format::Pdf) => source.converted(|| document::from_pdf(source)),
-            Some(Format::Word) => source.converted(|| document::from_word(source)),
-            _ => {
-                let file = TextFile::new(source, options)?;
-                file.encoding_note().into_iter().for_each(|note| sink.note(source.name(), note));
-                return Ok((file, None));
-            }
-        }?;
+        let Some(converted) = self.convert(options)? else {
+            let file = TextFile::new(source, options)?;
+            file.encoding_note().into_iter().for_each(|note| sink.note(source.name(), note));
+            return Ok((file, None));
+        };
         converted.notes.iter().for_each(|note| sink.note(source.name(), note));
         let skipped = options.skip_rows.filter(|_| self.is_workbook()).unwrap_or(0);
         Ok((TextFile::converted(source, converted, skipped), Some(converted)))

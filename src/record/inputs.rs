@@ -2,13 +2,15 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use sha2::{Digest, Sha256};
 
 use super::input::Input;
 use super::sink::Sink;
 use super::source::{self, Source};
-use super::{Layout, ReadOptions, Record, find};
+use super::{Attach, Layout, ReadOptions, Record, find};
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 
@@ -71,6 +73,10 @@ impl Inputs {
         Ok(Self { inputs, notes, options })
     }
 
+    pub(crate) fn attaches_all_pages(&self) -> bool {
+        self.options.attach == Some(Attach::Always)
+    }
+
     /// Every file that is read, those in folders too.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
         self.inputs.iter().filter_map(|input| input.source.path())
@@ -99,6 +105,7 @@ impl Inputs {
 
     /// Streams every record to `each`, in order. An error may come after some records have.
     pub(crate) fn read(&self, each: &mut dyn FnMut(Record) -> Result<()>) -> Result<Layout> {
+        self.convert_documents();
         let mut sink = Sink::new(each);
         for input in &self.inputs {
             let before = sink.layout.records;
@@ -113,6 +120,18 @@ impl Inputs {
         })?;
         layout.notes.splice(..0, self.notes.iter().cloned());
         Ok(layout)
+    }
+
+    /// Converts on every core. What goes wrong is reported when the input is read.
+    fn convert_documents(&self) {
+        let documents = Vec::from_iter(self.inputs.iter().filter(|input| !input.has_rows()));
+        let (next, cores) = (AtomicUsize::new(0), thread::available_parallelism().map_or(1, usize::from));
+        let work = || {
+            while let Some(input) = documents.get(next.fetch_add(1, Ordering::Relaxed)) {
+                _ = input.convert(&self.options);
+            }
+        };
+        thread::scope(|scope| (0..cores.min(documents.len() / 2)).for_each(|_| _ = scope.spawn(work)));
     }
 }
 

@@ -13,8 +13,10 @@ mod guard;
 mod input;
 mod inputs;
 mod json;
+mod kind;
 mod options;
 mod output;
+mod pages;
 mod sink;
 mod source;
 mod table;
@@ -33,17 +35,17 @@ use serde_json::{Map, Value};
 
 pub(crate) use columns::column_key;
 pub(crate) use document::{
-    EXTRACT_COMMAND, EXTRACT_SECONDS, allow_extraction, extract_for_parent, shallow_markdown,
+    EXTRACT_COMMAND, EXTRACT_SECONDS, PictureFile, allow_extraction, extract_for_parent, shallow_markdown,
 };
 pub(crate) use inputs::Inputs;
 pub(crate) use json::exact_json;
-pub(crate) use options::{InputFormat, ReadOptions};
-
+pub(crate) use options::{Attach, InputFormat, ReadOptions};
 pub(crate) use output::{
     ExtraColumns, FormulaEscaping, OutputFormat, Row, RowWriter, check_writable, content_hash, is_kept_copy,
     real_path, replace_file, write_json_line,
 };
-pub(crate) use whole::{document_text, needs_extraction};
+pub(crate) use pages::{page_at, page_mark, page_marks};
+pub(crate) use whole::{WholeDocument, is_image, needs_extraction, whole_document};
 pub(crate) use workbook::sheet_names;
 
 /// The most text in one row, line, JSON value or document.
@@ -57,7 +59,7 @@ const MAX_SHEET_ROWS: u64 = 1 << 20;
 const MAX_NESTING: usize = 100;
 
 /// One row, line, JSON value or document.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
     /// Where it came from: `reviews.csv line 7`, or a document's path.
     pub(crate) origin: String,
@@ -66,6 +68,9 @@ pub(crate) struct Record {
     pub(crate) is_document: bool,
     /// Why this document cannot be read. Its `text` is then empty.
     pub(crate) problem: Option<String>,
+    /// What its reader guessed or left out.
+    pub(crate) notes: Vec<String>,
+    pub(crate) pictures: Vec<PictureFile>,
 }
 
 impl Record {
@@ -76,7 +81,8 @@ impl Record {
 
     /// Roughly how much it holds.
     pub(crate) fn bytes(&self) -> usize {
-        self.fields.values().map(|value| value.as_str().map_or(64, str::len)).sum()
+        let values = self.fields.values().map(|value| value.as_str().map_or(64, str::len));
+        values.chain(self.pictures.iter().map(|file| file.picture.size)).sum()
     }
 }
 

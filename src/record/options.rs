@@ -24,6 +24,28 @@ pub(crate) struct ReadOptions {
     pub(crate) sheet: Option<String>,
     /// Each line of text is a record.
     pub(crate) lines: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) attach: Option<Attach>,
+}
+
+/// Which pages of a PDF go to the model as pictures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Attach {
+    /// Those with no real text.
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+impl FromStr for Attach {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        serde_json::from_value(name.trim().to_lowercase().into())
+            .map_err(|_| "give auto, always or never".into())
+    }
 }
 
 /// The formats that a user can name.

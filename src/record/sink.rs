@@ -45,6 +45,7 @@ impl<'a> Sink<'a> {
         if is_masked {
             self.note_masking(&record.origin);
         }
+        record.notes.iter_mut().for_each(|note| *note = self.keys.mask(note).into_owned());
         self.layout.records += 1;
         match &record.problem {
             None => self.any_usable = true,
@@ -70,7 +71,7 @@ impl<'a> Sink<'a> {
 
     /// A record that is one of many in its file.
     pub(super) fn row(&mut self, origin: String, fields: Map<String, Value>) -> Result<()> {
-        self.record(Record { origin, fields, is_document: false, problem: None })
+        self.record(Record { origin, fields, ..Record::default() })
     }
 
     pub(super) fn note(&mut self, place: impl Display, note: impl Display) {

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use tempfile::TempPath;
 
+use super::PictureFile;
 use super::workbook::Sheet;
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
@@ -31,6 +32,7 @@ pub(super) struct Converted {
     pub(super) text: TempPath,
     pub(super) notes: Vec<String>,
     pub(super) sheet: Option<Sheet>,
+    pub(super) pictures: Vec<PictureFile>,
 }
 
 impl Source {
@@ -80,8 +82,15 @@ impl Source {
     }
 
     pub(super) fn starts_with(&self, signature: &[u8]) -> bool {
-        let mut start = vec![0; signature.len()];
-        self.bytes().is_ok_and(|mut file| file.read_exact(&mut start).is_ok()) && start == signature
+        self.head().starts_with(signature)
+    }
+
+    /// Its first bytes, or none if it cannot be read.
+    pub(super) fn head(&self) -> Vec<u8> {
+        const BYTES: u64 = 1024;
+        let mut head = Vec::new();
+        _ = self.bytes().map(|file| file.take(BYTES).read_to_end(&mut head));
+        head
     }
 
     pub(super) fn name(&self) -> &str {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::decode::{TextFile, is_blank, without_ending};
 use super::sink::Sink;
-use super::source::Source;
+use super::source::{Converted, Source};
 use super::{MAX_RECORD_BYTES, Record};
 use crate::error::{Error, Result};
 
@@ -17,24 +17,40 @@ pub(super) fn read_lines(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()>
 }
 
 /// One record. If the file cannot be read, the record says why, and the other inputs go on.
-pub(super) fn read_document(file: &TextFile<'_>, sink: &mut Sink<'_>) -> Result<()> {
-    let content = match content(file) {
-        Ok(content) => content,
-        Err(problem) => return unreadable(file.source, &problem, sink),
+pub(super) fn read_document(
+    file: &TextFile<'_>,
+    converted: Option<&Converted>,
+    sink: &mut Sink<'_>,
+) -> Result<()> {
+    let (notes, pictures) = match converted {
+        Some(converted) => (converted.notes.clone(), converted.pictures.clone()),
+        None => (Vec::from_iter(file.encoding_note()), Vec::new()),
     };
-    document(file.source, content, None, sink)
+    match if pictures.is_empty() { content(file) } else { content_or_blank(file) } {
+        Ok(content) => document(file.source, content, Record { notes, pictures, ..Record::default() }, sink),
+        // It is not empty, if its reader left something out.
+        Err(_) if converted.is_some() && !notes.is_empty() => {
+            let problem = Error::usage(format!("{} has no text: {}", file.name(), notes.join("; ")));
+            unreadable(
+                file.source,
+                &problem.with_hint("save it as a PDF, whose pages can go as pictures"),
+                sink,
+            )
+        }
+        Err(problem) => unreadable(file.source, &problem, sink),
+    }
 }
 
 pub(super) fn unreadable(source: &Source, problem: &Error, sink: &mut Sink<'_>) -> Result<()> {
-    document(source, String::new(), Some(problem.in_words()), sink)
+    document(source, String::new(), Record { problem: Some(problem.in_words()), ..Record::default() }, sink)
 }
 
-fn document(source: &Source, content: String, problem: Option<String>, sink: &mut Sink<'_>) -> Result<()> {
+fn document(source: &Source, content: String, rest: Record, sink: &mut Sink<'_>) -> Result<()> {
     let fields = Map::from_iter([
         (sink.columns.share("path")?, source.name().into()),
         (sink.columns.share("text")?, Value::String(content)),
     ]);
-    sink.record(Record { origin: source.name().into(), fields, is_document: true, problem })
+    sink.record(Record { origin: source.name().into(), fields, is_document: true, ..rest })
 }
 
 /// The whole text, with LF for every line ending.
@@ -91,7 +107,7 @@ mod tests {
     #[test]
     fn an_unreadable_document_is_reported_and_the_rest_go_on() {
         let folder = Folder::new();
-        let paths = [folder.file("a.png", b"\x89PNG\0\0"), folder.file("b.md", "one\r\n\r\ntwo")];
+        let paths = [folder.file("a.dat", b"\x89data\0\0"), folder.file("b.md", "one\r\n\r\ntwo")];
         let read = read_all(&Inputs::open(&paths, ReadOptions::default()).unwrap()).unwrap();
         let [image, notes] = &read.records[..] else { panic!("{read:?}") };
         assert!(image.problem.as_ref().unwrap().contains("binary") && !read.notes("is not UTF-8"));

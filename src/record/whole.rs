@@ -1,26 +1,49 @@
-//! One open file as one text, whatever its format.
+//! One open file as one document, whatever its format.
 
 use std::fs::File;
 use std::path::Path;
 
+use super::format::{self, Format};
 use super::input::Input;
 use super::sink::Sink;
 use super::source::Source;
-use super::{InputFormat, ReadOptions, Record, format, text};
+use super::{InputFormat, PictureFile, ReadOptions, Record, page_marks, text};
 use crate::error::{Error, Result};
 
-/// Whether a file of this name is a PDF, a Word file or a workbook, whose text has to be extracted.
-pub(crate) fn needs_extraction(name: &Path) -> bool {
-    format::binary_format(&Source::file(name.into()).extension()).is_some()
+pub(crate) struct WholeDocument {
+    /// With LF for every line ending. A blank file has none.
+    pub(crate) text: String,
+    /// On what was guessed or left out.
+    pub(crate) notes: Vec<String>,
+    pub(crate) pictures: Vec<PictureFile>,
 }
 
-/// The text, with LF for every line ending, and notes on what was guessed or left out. A blank file has no text.
-pub(crate) fn document_text(file: File, name: &str) -> Result<(String, Vec<String>)> {
+impl WholeDocument {
+    pub(crate) fn is_all_pictures(&self) -> bool {
+        self.pictures.len() >= page_marks(&self.text).count().max(1)
+    }
+}
+
+/// Whether a file of this name is a PDF, an Office file or a workbook, whose text has to be extracted.
+pub(crate) fn needs_extraction(name: &Path) -> bool {
+    format_of(name).is_some_and(|format| format != Format::Image)
+}
+
+pub(crate) fn is_image(name: &Path) -> bool {
+    format_of(name) == Some(Format::Image)
+}
+
+fn format_of(name: &Path) -> Option<Format> {
+    format::binary_format(&Source::file(name.into()).extension())
+}
+
+pub(crate) fn whole_document(file: File, name: &str) -> Result<WholeDocument> {
     let options = ReadOptions { format: Some(InputFormat::Text), ..ReadOptions::default() };
     // The readers open files by name, so they get a copy of the one that was allowed.
     let input = Input::named(Source::spool(Path::new(name), name.into(), file)?, &options)?;
     let mut ignore = |_: Record| Ok::<_, Error>(());
     let mut sink = Sink::new(&mut ignore);
-    let content = text::content_or_blank(&input.open(&options, &mut sink)?.0)?;
-    Ok((content, sink.layout.notes))
+    let (file, converted) = input.open(&options, &mut sink)?;
+    let pictures = converted.map(|converted| converted.pictures.clone()).unwrap_or_default();
+    Ok(WholeDocument { text: text::content_or_blank(&file)?, notes: sink.layout.notes, pictures })
 }

@@ -23,6 +23,7 @@ pub(crate) use workspace::Workspace;
 
 use crate::blocking;
 use crate::model::ToolSpec;
+use crate::picture::Picture;
 
 /// The tools that every role gets.
 pub(crate) const COMMON_TOOLS: [&str; 3] = ["remember", "recall", ASK_USER];
@@ -44,6 +45,16 @@ pub trait Tool: Send + Sync {
     /// Runs one call. The arguments come from a model, unchecked. An error goes back to that model, so it
     /// should say what to do instead. Long output is paged by the caller. Dropping the future ends the call.
     async fn call(&self, arguments: Value, caller: &Caller) -> Result<String, String>;
+
+    /// The same, with any pictures for the model to look at.
+    #[doc(hidden)]
+    async fn call_with_pictures(
+        &self,
+        arguments: Value,
+        caller: &Caller,
+    ) -> Result<(String, Vec<Picture>), String> {
+        Ok((self.call(arguments, caller).await?, Vec::new()))
+    }
 }
 
 /// On whose behalf a tool runs.

@@ -28,11 +28,15 @@ where
     F: Fn(A, Caller) -> R + Send + Sync + 'static,
     R: Future<Output = Result<String, String>> + Send + 'static,
 {
-    let run: Handler = Box::new(move |arguments, caller| match serde_json::from_value(arguments) {
+    let run: Handler = Box::new(move |arguments, caller| match parse_arguments(arguments) {
         Ok(arguments) => Box::pin(run(arguments, caller)),
-        Err(cause) => Box::pin(std::future::ready(Err(format!("the arguments are wrong: {cause}")))),
+        Err(fault) => Box::pin(std::future::ready(Err(fault))),
     });
     FunctionTool { spec: ToolSpec::new(name, description, schema_of::<A>()), only_reads: false, run }
+}
+
+pub(super) fn parse_arguments<A: DeserializeOwned>(arguments: Value) -> Result<A, String> {
+    serde_json::from_value(arguments).map_err(|cause| format!("the arguments are wrong: {cause}"))
 }
 
 /// The schema of a type, without the references and titles that some providers reject.

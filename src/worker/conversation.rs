@@ -118,6 +118,8 @@ impl<'a> Conversation<'a> {
             let message = format!("even its latest tool calls do not fit the model's window: {failure}");
             self.outcome =
                 (self.room < LEAST_ROOM / 4).then(|| Err(Failure::new(FailureKind::Refused, message)));
+        } else if is_rejected && self.opening.pictures.is_empty() && self.transcript.drop_pictures() {
+            // The same request goes again without them.
         } else if is_rejected && self.can_spare_tools() && failure.message.to_lowercase().contains("tool") {
             self.opening.tools.clear();
         } else if is_rejected && self.limit.was_raised() {

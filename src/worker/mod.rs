@@ -97,7 +97,12 @@ pub(crate) async fn work(
     let specs = tools.iter().map(|(_, tool)| tool.spec()).collect();
     let mut conversation = Conversation::new(ask, &env.prompts, &assignment, specs, model.profile());
     assignment.history.into_iter().for_each(|step| conversation.accept(step));
-    let task_tools = TaskTools { tools, caller: &assignment.caller, host };
+    let task_tools = TaskTools {
+        tools,
+        caller: &assignment.caller,
+        host,
+        can_see: model.profile().picture_cost.is_some(),
+    };
     let mut clock = AttemptTimer { limit: assignment.timeout, left: assignment.timeout };
     loop {
         match conversation.next() {
@@ -149,6 +154,7 @@ struct TaskTools<'a> {
     tools: Vec<(&'a str, &'a dyn Tool)>,
     caller: &'a Caller,
     host: &'a dyn Host,
+    can_see: bool,
 }
 
 impl TaskTools<'_> {
@@ -168,7 +174,9 @@ impl TaskTools<'_> {
         let if_interrupted = (!self.only_reads(call)).then(|| call.error(OUTCOME_UNKNOWN));
         let ticket = self.host.admit_tool(call, if_interrupted).await?;
         let output = match self.find(call) {
-            Some(tool) if call.arguments.is_object() => tool.call(call.arguments.clone(), self.caller).await,
+            Some(tool) if call.arguments.is_object() => {
+                tool.call_with_pictures(call.arguments.clone(), self.caller).await
+            }
             Some(_) => Err("the arguments must be a JSON object".into()),
             None => {
                 let names: Vec<_> = self.tools.iter().map(|(name, _)| *name).collect();
@@ -177,8 +185,11 @@ impl TaskTools<'_> {
         };
         let result = match output {
             // Some providers reject an empty result.
-            Ok(text) if text.is_empty() => call.result("(no output)"),
-            Ok(text) => call.result(clip(&mask(&text), MOST_OUTPUT_BYTES)),
+            Ok((text, _)) if text.is_empty() => call.result("(no output)"),
+            Ok((_, pictures)) if !pictures.is_empty() && !self.can_see => call.error(transcript::UNSEEN),
+            Ok((text, pictures)) => {
+                ToolResult { pictures, ..call.result(clip(&mask(&text), MOST_OUTPUT_BYTES)) }
+            }
             Err(fault) => call.error(clip(&mask(&fault), MOST_OUTPUT_BYTES)),
         };
         self.host.commit_tool(ticket, &result);

@@ -6,10 +6,11 @@
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::model::{Message, Reply, ToolCall, ToolResult, ToolSpec};
+use crate::model::{Message, Reply, ToolCall, ToolResult, ToolSpec, tokens};
 use crate::text::clip;
 
 pub(super) const READ_MORE: &str = "read_more";
+pub(super) const UNSEEN: &str = "the file holds pictures, and you cannot see pictures. Say so in your answer";
 const LONGEST_PAGE: usize = 24_000;
 const SHORTEST_PAGE: usize = 500;
 /// A result this short saves nothing by being taken out.
@@ -33,6 +34,8 @@ pub(super) struct Transcript {
     /// How many of the first rounds are left out, and how many have their results replaced by a note.
     dropped: usize,
     elided: usize,
+    /// The model has refused a request with pictures.
+    is_blind: bool,
 }
 
 impl Transcript {
@@ -43,6 +46,12 @@ impl Transcript {
     pub fn has_called(&self, call: &ToolCall) -> bool {
         let mut earlier = self.rounds.iter().flat_map(|round| &round.reply.tool_calls);
         earlier.any(|earlier| earlier.name == call.name && earlier.arguments == call.arguments)
+    }
+
+    /// Leaves pictures out from now on, and says whether that changes anything.
+    pub fn drop_pictures(&mut self) -> bool {
+        let mut results = self.rounds.iter().flat_map(|round| round.results.iter().flatten());
+        results.any(|(_, result)| !result.pictures.is_empty()) && !std::mem::replace(&mut self.is_blind, true)
     }
 
     pub fn open_round(&mut self, reply: Reply, notice: Option<String>) {
@@ -116,7 +125,9 @@ impl Transcript {
     }
 
     fn bytes(&self, room: usize) -> usize {
-        self.render(room).iter().map(Message::bytes).sum()
+        let messages = self.render(room);
+        let pictures = messages.iter().flat_map(Message::pictures).map(tokens::picture_bytes);
+        messages.iter().map(Message::bytes).chain(pictures).sum()
     }
 
     fn render(&self, room: usize) -> Vec<Message> {
@@ -133,15 +144,16 @@ impl Transcript {
                     READ_MORE => result.text.clone(),
                     _ => page(&result.text, *number, 0, bytes),
                 };
-                text.extend(
-                    round
-                        .notice
-                        .iter()
-                        .filter(|_| index + 1 == round.results.len())
-                        .map(|notice| format!("\n\n[{notice}]")),
-                );
+                let mut pictures = result.pictures.clone();
+                if !pictures.is_empty() && (self.is_blind || position < self.elided) {
+                    let why = if self.is_blind { UNSEEN } else { "its pictures are left out to save room" };
+                    text.push_str(&format!("\n[{why}]"));
+                    pictures.clear();
+                }
+                let notice = round.notice.iter().filter(|_| index + 1 == round.results.len());
+                text.extend(notice.map(|notice| format!("\n\n[{notice}]")));
                 let (id, name) = (result.id.clone(), result.name.clone());
-                messages.push(ToolResult { id, name, text, is_error: result.is_error }.into());
+                messages.push(ToolResult { id, name, text, is_error: result.is_error, pictures }.into());
             }
         }
         messages

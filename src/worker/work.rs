@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Change, Invocation, Script};
 use crate::agent::AgentSession;
-use crate::model::{Message, Reply, Request, Schema, ToolResult};
+use crate::model::{Message, Reply, Request, Schema, ToolResult, tokens};
+use crate::picture::Picture;
 use crate::tool::Caller;
 
 /// What a task consists of, with everything that it needs filled in.
@@ -30,6 +31,8 @@ pub(crate) struct Ask {
     pub prompt: String,
     /// How much of the start of the prompt other tasks share, if any do.
     pub shared_bytes: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<Picture>,
     /// The names of the tools that the worker may use.
     pub tools: Vec<String>,
     /// With one, the result is a JSON value that fits it. Without, it is text.
@@ -102,6 +105,23 @@ impl Sampling {
     }
 }
 
+impl Assignment {
+    /// Those of its question, and those that its tools have returned.
+    pub fn pictures_mut(&mut self) -> impl Iterator<Item = &mut Picture> {
+        let has_own = self.work.ask().is_some_and(|ask| !ask.pictures.is_empty());
+        let own = has_own.then(|| Arc::make_mut(&mut self.work)).and_then(|work| match work {
+            Work::Ask(ask) => Some(&mut ask.pictures),
+            Work::Change(change) => Some(&mut change.ask.pictures),
+            Work::Invoke(_) | Work::Run(_) => None,
+        });
+        let results = self.history.iter_mut().filter_map(|step| match step {
+            Step::Tool(result) => Some(&mut result.pictures),
+            _ => None,
+        });
+        own.into_iter().chain(results).flatten()
+    }
+}
+
 impl Work {
     pub fn model(&self) -> ModelId {
         self.ask().map_or(ModelId::Worker, |ask| ask.model)
@@ -124,6 +144,7 @@ impl Ask {
             system: None,
             prompt,
             shared_bytes: None,
+            pictures: Vec::new(),
             tools: Vec::new(),
             schema: None,
             is_checked_in_parts: false,
@@ -136,6 +157,7 @@ impl Ask {
             system: self.system.clone(),
             messages: vec![Message::User(self.prompt.clone())],
             shared_bytes: self.shared_bytes,
+            pictures: self.pictures.clone(),
             tools: Vec::new(),
             schema: self.schema.as_ref().map(|schema| Arc::clone(schema.json())),
             temperature: sampling.temperature,
@@ -144,7 +166,12 @@ impl Ask {
         }
     }
 
+    /// The room that it takes in a model's window.
     pub fn bytes(&self) -> usize {
+        self.text_bytes() + self.pictures.iter().map(tokens::picture_bytes).sum::<usize>()
+    }
+
+    pub fn text_bytes(&self) -> usize {
         self.system.as_ref().map_or(0, String::len) + self.prompt.len()
     }
 }

@@ -96,7 +96,7 @@ fn a_program_runs_a_job_file_of_commands_agents_and_documents() {
 
     let merge = sandbox.calls().pop().unwrap().prompt;
     assert!(merge.contains("the agent saw") && merge.matches("item-1. given").count() == 2, "{merge}");
-    assert!(sandbox.calls()[0].prompt.contains("item-**2**."), "{}", sandbox.calls()[0].prompt);
+    assert!(sandbox.calls()[0].prompt.contains("item-2."), "{}", sandbox.calls()[0].prompt);
 }
 
 #[test]

@@ -79,3 +79,34 @@ fn a_dry_run_counts_the_parts() {
     let calls = sandbox.ganger(&command).exits(0).json()["usage"]["calls"].as_u64().unwrap();
     assert_eq!(estimate["estimate"]["calls"], calls - 1, "all but the combining");
 }
+
+#[test]
+fn code_joins_the_lists_of_a_long_table_whose_parts_all_have_its_headings() {
+    let sandbox = Sandbox::new(|call| {
+        let item = |n| json!({"number": n, "evidence": format!("fact-{n}.")});
+        let items = Vec::from_iter(marks(&call.prompt, "fact").into_iter().map(item));
+        match call.prompt.contains("one part of") {
+            true => Answer::json(json!({"title": "Stock", "items": items})),
+            false => Answer::json(json!({"title": "Stock"})),
+        }
+    });
+    let rows =
+        String::from_iter((0..300).map(|n| format!("<tr><td>fact-{n}.</td><td>in the warehouse</td></tr>")));
+    sandbox.write("stock.html", format!("<table><tr><th>Item</th><th>Place</th></tr>{rows}</table>"));
+    let fields = "title, items: [{number: int, evidence: quote}]";
+    let command = ["map", "{{text}}", "stock.html", "--fields", fields, "--context-tokens", "1500"];
+    let row = sandbox.ganger(&command).exits(0).json();
+
+    let (text, items) = (row["input"]["text"].as_str().unwrap(), row["output"]["items"].as_array().unwrap());
+    assert_eq!(items.len(), 300);
+    for (n, item) in items.iter().enumerate() {
+        assert_eq!(item["evidence"]["start"], text.find(&format!("fact-{n}.")).unwrap());
+    }
+    let mut calls = sandbox.calls();
+    assert!(!calls.pop().unwrap().prompt.contains("fact-"), "the lists are not retyped");
+    assert!(calls.iter().all(|part| part.prompt.contains("| Item | Place |")));
+    assert_eq!(
+        row["notes"][0],
+        format!("it was too long for one request, and was split into {} parts", calls.len())
+    );
+}

@@ -91,6 +91,7 @@ mod merging;
 mod nested;
 mod outages;
 mod pacing;
+mod pictures;
 #[cfg(unix)]
 mod plan;
 #[cfg(unix)]
@@ -104,6 +105,7 @@ mod provider_rules;
 mod providers;
 #[cfg(unix)]
 mod questions;
+mod quotes;
 #[cfg(unix)]
 mod real_agents;
 #[cfg(feature = "local")]

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 
 use crate::cli::options::WorkArgs;
 use crate::pattern::planning::Phase;
-use crate::record::{InputFormat, ReadOptions};
+use crate::record::{Attach, InputFormat, ReadOptions};
 use crate::run::BranchSpec;
 
 /// What all of them take.
@@ -53,7 +53,7 @@ pub(in crate::cli) struct RunArgs {
 pub(in crate::cli) struct MapArgs {
     /// The question, with {{column}} where a record's value goes, or @FILE to read it from a file
     pub(super) prompt: String,
-    /// Tables, JSON or documents; - for stdin
+    /// Tables, JSON, documents or images; - for stdin
     #[arg(value_name = "INPUT", required = true)]
     pub(super) inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -121,13 +121,16 @@ pub(in crate::cli) struct ReadArgs {
     /// The sheet of a workbook, by name or by number from 1
     #[arg(long, value_name = "NAME")]
     pub(super) sheet: Option<String>,
+    /// Which pages of a PDF go as pictures: auto (those with no real text), always or never [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    pub(super) attach: Option<Attach>,
 }
 
 impl From<ReadArgs> for ReadOptions {
     fn from(
-        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows, sheet }: ReadArgs,
+        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows, sheet, attach }: ReadArgs,
     ) -> Self {
-        Self { format: input_format, delimiter, encoding, column_names, skip_rows, sheet, lines }
+        Self { format: input_format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach }
     }
 }
 

@@ -128,7 +128,13 @@ impl StartArgs {
 
 impl AnswerArgs {
     fn schema(&self) -> Result<Option<Schema>> {
-        let Some(path) = &self.schema else { return self.fields.as_deref().map(parse_fields).transpose() };
+        let Some(path) = &self.schema else {
+            return self
+                .fields
+                .as_deref()
+                .map(|fields| parse_fields(fields, &|name| Ok(name.into())))
+                .transpose();
+        };
         let json =
             serde_json::from_str::<serde_json::Value>(&read_text(path)?).map_err(|cause| cause.to_string());
         json.and_then(Schema::try_from).map(Some).map_err(|fault| {

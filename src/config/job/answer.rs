@@ -9,7 +9,7 @@ use super::keys::{self, Node, Section};
 use super::{JobReader, Span, read_text};
 use crate::error::{Error, Result};
 use crate::model::Schema;
-use crate::pattern::parse_fields;
+use crate::pattern::{parse_fields, refuse_quotes};
 
 impl JobReader<'_> {
     pub(super) fn answer(&mut self, section: &Section<'_>) -> Option<Schema> {
@@ -17,7 +17,9 @@ impl JobReader<'_> {
             self.faults.add(schema.span(), "`fields` and `schema` both give the result's form", "remove one");
         }
         let fields = section.text("fields", &mut self.faults);
-        let fields = fields.and_then(|(text, span)| self.once("fields", text, span, || of_fields(text)));
+        let beside = self.env.folder.join(self.path.with_file_name(""));
+        let fields =
+            fields.and_then(|(text, span)| self.once("fields", text, span, || of_fields(text, &beside)));
         section.get("schema").and_then(|schema| self.schema(schema)).or(fields)
     }
 
@@ -45,14 +47,15 @@ impl JobReader<'_> {
         span: Span,
         make: impl FnOnce() -> Result<Schema>,
     ) -> Option<Schema> {
-        let schema = self.schemas.entry((kind, text.into())).or_insert_with(make);
+        let schema =
+            self.schemas.entry((kind, text.into())).or_insert_with(|| make().and_then(refuse_quotes));
         schema.as_ref().inspect_err(|error| self.faults.add_error(span, error)).ok().cloned()
     }
 }
 
 /// The same faults as `--fields` has, in the job file's own words.
-fn of_fields(fields: &str) -> Result<Schema> {
-    parse_fields(fields).map_err(|error| {
+fn of_fields(fields: &str, folder: &Path) -> Result<Schema> {
+    parse_fields(fields, &|name| Ok(folder.join(name))).map_err(|error| {
         Error::usage(error.to_string().replacen("--fields", "`fields`", 1))
             .with_hint(error.hint().unwrap_or_default().replace("--schema", "`schema`"))
     })

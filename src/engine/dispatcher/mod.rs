@@ -235,7 +235,10 @@ impl Dispatcher {
             Report::UseTool { slot, call, if_interrupted, admit } => {
                 self.admit_tool(tx, slot, &call, if_interrupted, admit)?
             }
-            Report::UsedTool { step, result } => tx.end_tool(step, result.is_error, &Step::Tool(result))?,
+            Report::UsedTool { step, mut result } => {
+                result.pictures.iter_mut().try_for_each(|picture| tx.store_picture(picture))?;
+                tx.end_tool(step, result.is_error, &Step::Tool(result))?
+            }
             Report::Remote { slot, update } => self.apply_remote(tx, slot, update)?,
             Report::Finished { slot, outcome } => self.finish(tx, slot, outcome)?,
         }

@@ -113,7 +113,7 @@ impl Dispatcher {
         let mut worker = self.new_worker(task, work, selection, lease.work, lease.attempt, lease.started_at);
         (worker.open, worker.has_used_tools, worker.lease_state) = (open, has_used_tools, LeaseState::Remote);
         worker.call_in_flight = call;
-        self.launch(worker, Vec::new(), Some(cursor));
+        self.launch(tx, worker, Vec::new(), Some(cursor))?;
         Ok(true)
     }
 }

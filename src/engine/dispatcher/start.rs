@@ -71,8 +71,7 @@ impl Dispatcher {
         let mut worker = self.new_worker(task, work, selection, key, attempt, tx.now);
         worker.has_used_tools =
             agent_and_model[0].is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
-        self.launch(worker, history, None);
-        Ok(())
+        self.launch(tx, worker, history, None)
     }
 
     /// The first model of the task's route, from its tier on, that can still serve. If none can, the last.
@@ -123,10 +122,16 @@ impl Dispatcher {
     }
 
     /// With a cursor, the attempt is already running on another machine.
-    pub(super) fn launch(&mut self, worker: RunningWorker, history: Vec<Step>, cursor: Option<Value>) {
+    pub(super) fn launch(
+        &mut self,
+        tx: &RunTx<'_>,
+        worker: RunningWorker,
+        history: Vec<Step>,
+        cursor: Option<Value>,
+    ) -> Result<()> {
         let RunningWorker { name, task, work, selection, .. } = &worker;
         let member = Arc::clone(&selection.member);
-        let assignment = Assignment {
+        let mut assignment = Assignment {
             work: Arc::clone(work),
             model: selection.route,
             sampling: member.sampling.clone(),
@@ -137,6 +142,7 @@ impl Dispatcher {
             event: worker.attempt.event(&self.run),
             history,
         };
+        assignment.pictures_mut().try_for_each(|picture| tx.load_picture(picture))?;
         self.emit(Event::WorkerStarted {
             worker: name.clone(),
             task: task.name.clone(),
@@ -152,6 +158,7 @@ impl Dispatcher {
             cursor,
         });
         self.slots.occupy(worker);
+        Ok(())
     }
 
     /// Settles the task with an answer that is already paid for, if there is one.

@@ -27,7 +27,7 @@ impl RemoteAttempt<'_> {
             Ok(preadmitted) => preadmitted,
             Err(failure) => return Ok(Err(failure)),
         };
-        let spec = AttemptSpec {
+        let mut spec = AttemptSpec {
             attempt: self.cursor.attempt.clone(),
             assignment: self.assignment.clone(),
             backend: if let WorkQueue::For(backend) = self.queue() { Some(backend.into()) } else { None },
@@ -36,7 +36,8 @@ impl RemoteAttempt<'_> {
             parent_context: self.env.parent_context.clone(),
             commits,
         };
-        let wrapped = envelope::wrap(&ActivityInput::Begin(Box::new(spec)))?;
+        let version = if spec.assignment.pictures_mut().next().is_some() { 2 } else { 1 };
+        let wrapped = envelope::wrap_as(version, &ActivityInput::Begin(Box::new(spec)))?;
         let input =
             envelope::post(wrapped, &self.assignment.caller.run, connections.storage.as_ref()).await?;
         if input.len() > envelope::MOST_BYTES {

@@ -152,7 +152,7 @@ impl Host for Attempt {
     async fn admit(&self, request: &Request) -> Result<Ticket, Failure> {
         match self.use_preadmitted(Some(request)) {
             Some(ticket) => Ok(ticket),
-            None => self.request(OwnerRequest::Call(request.clone())).await,
+            None => self.request(OwnerRequest::Call(request.without_picture_bytes().into_owned())).await,
         }
     }
 

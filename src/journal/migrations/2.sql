@@ -28,3 +28,25 @@ SELECT min(id) AS id, run, launch, count(*) AS expected FROM tasks WHERE role <>
 
 CREATE VIEW monitored AS
 SELECT min(id) OVER (PARTITION BY run, launch) AS monitor, id AS task FROM tasks WHERE role <> 'supervisor';
+
+-- JSON lists: what the user is told about an item, and the pictures that go with it.
+ALTER TABLE items ADD COLUMN notes TEXT;
+ALTER TABLE items ADD COLUMN pictures TEXT;
+
+-- Each picture is kept once, for as long as some run has it. Items and steps know it by its hash.
+CREATE TABLE pictures (
+    hash  TEXT PRIMARY KEY,
+    bytes BLOB NOT NULL
+) STRICT;
+
+CREATE TABLE run_pictures (
+    run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (run, hash)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX run_pictures_by_hash ON run_pictures (hash);
+
+CREATE TRIGGER drop_unused_picture AFTER DELETE ON run_pictures
+WHEN NOT EXISTS (SELECT 1 FROM run_pictures WHERE hash = old.hash) BEGIN
+    DELETE FROM pictures WHERE hash = old.hash;
+END;

@@ -66,6 +66,7 @@ impl<'a> Draft<'a> {
             *parts = request.opening_parts();
             is_system_shared &= !matches!(parts.first(), Some(Part::Shared(_)));
         }
+        add_pictures(&mut turns, request);
         Self {
             model: &endpoint.model,
             traits: endpoint.traits,
@@ -125,6 +126,22 @@ fn turns<'a>(endpoint: &Endpoint, request: &'a Request, thinking_from: usize) ->
         }
     }
     turns
+}
+
+/// Most formats take no picture in a tool's result, so those follow in a turn of their own.
+fn add_pictures<'a>(turns: &mut Vec<Turn<'a>>, request: &'a Request) {
+    if let Some(Turn::User(parts)) = turns.first_mut().filter(|_| !request.pictures.is_empty()) {
+        // Providers refuse a blank block.
+        parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+        parts.extend(Part::of_pictures(&request.pictures));
+    }
+    for place in (0..turns.len()).rev() {
+        let Turn::Results(results) = &turns[place] else { continue };
+        let parts = Vec::from_iter(Part::of_pictures(results.iter().flat_map(|&result| &result.pictures)));
+        if !parts.is_empty() {
+            turns.insert(place + 1, Turn::User(parts));
+        }
+    }
 }
 
 /// Where the thinking that can be sent back begins.

@@ -1,8 +1,8 @@
-//! Asks a provider about a model. Neither question is billed, and no answer is needed to go on.
+//! Asks a provider about a model. No such question is billed, and no answer is needed to go on.
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::api::{Api, items};
 use super::endpoint::Endpoint;
@@ -22,12 +22,24 @@ pub(super) async fn shutdown_date(transport: &Transport, endpoint: &Endpoint) ->
     humantime::parse_rfc3339(&format!("{date}T00:00:00Z")).ok().map(|_| date.to_owned())
 }
 
+/// Whether Ollama says that the model cannot see. It would otherwise drop the pictures, and answer all the same.
+pub(super) async fn is_blind(transport: &Transport, endpoint: &Endpoint) -> bool {
+    let shown = if endpoint.api == Api::Ollama { show(transport, endpoint).await } else { None };
+    shown.is_some_and(|shown| {
+        shown["capabilities"].as_array().is_some_and(|all| !all.contains(&json!("vision")))
+    })
+}
+
+async fn show(transport: &Transport, endpoint: &Endpoint) -> Option<Value> {
+    let body = json!({ "model": endpoint.model }).to_string();
+    let request = transport.post(endpoint.url_of(&["api", "show"]), &endpoint.headers, body.into());
+    Some(transport.fetch(request.timeout(PATIENCE)).await.ok()?.body)
+}
+
 /// The full window of one of Ollama's models. It blocks, since input is cut to the window before any call is made.
 pub(super) fn ollama_window(endpoint: &Endpoint) -> Option<u64> {
     let ask = async || {
-        let (transport, body) = (Transport::new().ok()?, json!({ "model": endpoint.model }).to_string());
-        let request = transport.post(endpoint.url_of(&["api", "show"]), &endpoint.headers, body.into());
-        let shown = transport.fetch(request.timeout(PATIENCE)).await.ok()?.body;
+        let shown = show(&Transport::new().ok()?, endpoint).await?;
         let mut facts = shown["model_info"].as_object()?.iter();
         facts.find(|(name, _)| name.ends_with(".context_length"))?.1.as_u64().filter(|&tokens| tokens > 0)
     };

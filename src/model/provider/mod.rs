@@ -23,6 +23,7 @@ mod transport;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
+use tokio::sync::OnceCell;
 
 pub(crate) use api::Api;
 #[cfg(feature = "cli")]
@@ -59,6 +60,8 @@ pub(crate) struct ProviderModel {
     streaming: Streaming,
     /// The changes after which a refused request was served.
     adjustments: Mutex<Adjustments>,
+    /// Its server says that it takes no pictures.
+    is_blind: OnceCell<bool>,
 }
 
 /// An endpoint, and how it is asked for each schema.
@@ -85,6 +88,7 @@ impl ProviderModel {
             context_tokens,
             reasons: endpoint.traits.reasoning == Some(Reasoning::Default),
             charges_for_caching: endpoint.caching().is_some(),
+            picture_cost: Some(endpoint.traits.picture),
             ..Profile::default()
         };
         let route = |endpoint| Route { schemas: SchemaPlans::new(&endpoint), endpoint };
@@ -97,6 +101,7 @@ impl ProviderModel {
             route: route(endpoint),
             transport: Transport::new()?,
             streaming: Streaming::default(),
+            is_blind: OnceCell::new(),
         })
     }
 
@@ -187,6 +192,11 @@ impl Model for ProviderModel {
 
     /// A refused request is not billed, so one that a setting spoilt is sent again at once without that.
     async fn complete(&self, request: &Request) -> Result<Reply, Failure> {
+        if request.all_pictures().next().is_some()
+            && *self.is_blind.get_or_init(|| lookup::is_blind(&self.transport, &self.route.endpoint)).await
+        {
+            return Err(Failure::blind(&self.profile.name));
+        }
         let mut made = self.adjustments().clone();
         let mut refusal_of_tools = None;
         loop {

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 use serde::Deserialize;
 
 use super::effort::Effort;
+use super::tokens::PictureCost;
 
 #[expect(clippy::expect_used, reason = "it is compiled in, and tests read it")]
 static TABLE: LazyLock<Table> =
@@ -44,6 +45,7 @@ struct Row {
     limit: Option<LimitField>,
     caching: Option<Caching>,
     tools: Option<Tools>,
+    picture: Option<PictureCost>,
 }
 
 /// Above `tokens` of input, the whole call's input and output cost this many times as much.
@@ -66,6 +68,7 @@ pub(super) struct Traits {
     pub limit: LimitField,
     pub caching: Option<Caching>,
     pub tools: Tools,
+    pub picture: PictureCost,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -158,6 +161,7 @@ pub(super) fn traits(model: &str) -> Traits {
         limit: first(&rows, |row| row.limit).unwrap_or_default(),
         caching: first(&rows, |row| row.caching),
         tools: first(&rows, |row| row.tools).unwrap_or_default(),
+        picture: first(&rows, |row| row.picture).unwrap_or_default(),
     }
 }
 

@@ -27,7 +27,12 @@ pub(super) fn prepare(job: &JobSpec, tx: &RunTx<'_>, fan: &Task) -> Result<Prepa
             Ok(Prepared::Settled(Settlement::Failed(format!("for_each: {excess}"))))
         }
         Ok(list) => {
-            let items = (0..).zip(list).map(|(index, value)| FanItem { index, value, problem: None });
+            let items = (0..).zip(list).map(|(index, value)| FanItem {
+                index,
+                value,
+                problem: None,
+                pictures: Vec::new(),
+            });
             add_workers(job, tx, node.task, items)?;
             tx.set_spec(fan.id, &NodeSpec { has_fanned_out: true, ..node }).map(|()| Prepared::Expanded)
         }

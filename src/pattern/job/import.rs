@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 use crate::graph::{Need, NewTask};
 use crate::journal::{Edge, OwnedRun, RunTx};
-use crate::pattern::map::{CHUNK_BYTES, CHUNK_RECORDS};
+use crate::pattern::map::{CHUNK_BYTES, CHUNK_RECORDS, store_pictures};
 use crate::pattern::{Role, merge};
 use crate::record::{Inputs, ReadOptions};
 
@@ -63,7 +63,11 @@ impl JobInput {
         let layout = inputs.read(&mut |record| {
             bytes += record.bytes();
             let problem = record.problem.clone().filter(|_| !record.is_empty_document());
-            chunk.push(FanItem { index, value: Value::Object(record.fields), problem });
+            let pictures = match record.pictures.is_empty() {
+                true => Vec::new(),
+                false => run.write(|tx| store_pictures(tx, &record))?,
+            };
+            chunk.push(FanItem { index, value: Value::Object(record.fields), problem, pictures });
             index += 1;
             if chunk.len() < CHUNK_RECORDS && bytes < CHUNK_BYTES {
                 return Ok(());

@@ -25,6 +25,7 @@ use crate::engine::{Conclusion, Context, Expander, Prepared, RetryPolicy, Verdic
 use crate::error::{Error, Result};
 use crate::graph::{Outcome, Settlement, Task, TaskId};
 use crate::journal::RunTx;
+use crate::picture::Picture;
 use crate::worker::{Ask, ModelId, Work};
 
 const WORKER: &str = "job_task";
@@ -53,6 +54,8 @@ struct FanItem {
     /// Why its document could not be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     problem: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pictures: Vec<Picture>,
 }
 
 /// Where the job's tasks are in the run. They were added in one transaction, so their ids follow one another.

@@ -27,7 +27,7 @@ pub(super) fn prepare(job: &JobSpec, cx: Context<'_>) -> Result<Prepared> {
         (Some(problem), _) => Err(problem),
         // A blank item succeeds with null, so that results keep their positions.
         (None, Action::Prompt { prompt, .. })
-            if item.is_some_and(|item| values::is_blank_in(prompt, item)) =>
+            if item.is_some_and(|item| item.pictures.is_empty() && values::is_blank_in(prompt, item)) =>
         {
             return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
         }
@@ -72,7 +72,8 @@ impl WorkBuilder<'_> {
             (Some(_), Some(Piece::Text(start))) if prompt.starts_with(start) => Some(start.len()),
             _ => None,
         };
-        Ok(Ok(Ask { shared_bytes, schema: self.spec.schema.clone(), ..Ask::new(model, prompt) }))
+        let pictures = self.item.map(|item| item.pictures.clone()).unwrap_or_default();
+        Ok(Ok(Ask { shared_bytes, pictures, schema: self.spec.schema.clone(), ..Ask::new(model, prompt) }))
     }
 
     fn script(&self, command: &str) -> Result<Lookup<Script>> {

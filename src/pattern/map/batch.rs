@@ -5,12 +5,12 @@
 
 use serde_json::{Map as Object, Value, json};
 
-use super::row::{PRIORITY, Row};
+use super::row::{self, PRIORITY, Row};
 use super::{BATCH, Map};
 use crate::engine::{Context, ModelRegistry, Prepared, Verdict};
 use crate::error::{Error, Result};
 use crate::graph::{FailureKind, NewTask, Outcome, Settlement, Task, TaskId};
-use crate::journal::{RunTx, WorkKey};
+use crate::journal::{Item, RunTx, WorkKey};
 use crate::model::Schema;
 use crate::pattern::{Role, merge, window};
 use crate::worker::{Ask, ModelId, Work};
@@ -35,11 +35,11 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     let rows: Vec<Row> = task.read_spec()?;
     let (mut reused, mut asked, mut lines) = (Vec::new(), Vec::new(), Vec::new());
     for row in rows {
-        let record = tx.item(row.item)?.input;
-        if registry.reuses_answers && reuse(map, cx, &row, &record)? {
+        let item = tx.item(row.item)?;
+        if registry.reuses_answers && reuse(map, cx, &item)? {
             reused.push(row);
         } else {
-            lines.push(format!("{}: {}", id(asked.len()), Value::Object(map.prompt.used(&record))));
+            lines.push(format!("{}: {}", id(asked.len()), Value::Object(map.prompt.used(&item.input))));
             asked.push(row);
         }
     }
@@ -84,10 +84,14 @@ pub(super) fn review(map: &Map, cx: Context<'_>, work: &Work, outcome: &Outcome)
     let is_workers_own = model.is_some_and(|model| model == registry.worker.name());
     let (mut answered, mut missing, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (position, row) in rows.into_iter().enumerate() {
-        match check(map, reply.get(id(position))) {
-            Ok(answer) => {
-                tx.set_output(row.item, answer)?;
-                if is_workers_own && let Some([_, key]) = keys(map, registry, &tx.item(row.item)?.input)? {
+        let item = tx.item(row.item)?;
+        let answer = check(map, reply.get(id(position)));
+        match answer
+            .and_then(|answer| Ok((answer, map.with_source(&item, |source| map.locate(source, answer, 0))?)))
+        {
+            Ok((answer, output)) => {
+                row::set_output(tx, row.item, &output)?;
+                if is_workers_own && let Some([_, key]) = keys(map, registry, &item.input)? {
                     tx.cache_answer(task.id, key, answer)?;
                 }
                 answered.push(row);
@@ -121,16 +125,18 @@ fn check<'a>(map: &Map, answer: Option<&'a Value>) -> Result<&'a Value, String> 
 /// record asked alone never reuses a batch's: the user may be comparing the two.
 fn keys(map: &Map, registry: &ModelRegistry, record: &Object<String, Value>) -> Result<Option<[WorkKey; 2]>> {
     let Ok(prompt) = map.prompt.fill(record) else { return Ok(None) };
-    let alone = map.ask(prompt);
+    let alone = map.ask(prompt, Vec::new());
     let in_batch = Ask { system: Some(BATCH.into()), ..alone.clone() };
     Ok(Some([registry.worker.key(&Work::Ask(alone))?, registry.worker.key(&Work::Ask(in_batch))?]))
 }
 
-fn reuse(map: &Map, cx: Context<'_>, row: &Row, record: &Object<String, Value>) -> Result<bool> {
+fn reuse(map: &Map, cx: Context<'_>, item: &Item) -> Result<bool> {
     let Context { tx, registry, task } = cx;
-    for key in keys(map, registry, record)?.into_iter().flatten() {
-        if let Some(answer) = tx.other_runs_answer(key)? {
-            tx.set_output(row.item, &answer)?;
+    for key in keys(map, registry, &item.input)?.into_iter().flatten() {
+        if let Some(answer) = tx.other_runs_answer(key)?
+            && let Ok(output) = map.with_source(item, |source| map.locate(source, &answer, 0))
+        {
+            row::set_output(tx, item.position, &output)?;
             tx.cache_answer(task.id, key, &answer)?;
             tx.count_reuse(&task.role)?;
             return Ok(true);
@@ -162,8 +168,7 @@ impl Map {
             return Ok(schema.clone());
         }
         let answer = self
-            .schema
-            .as_ref()
+            .asked_schema()
             .map_or_else(|| json!({"type": "string"}), |schema| Value::clone(schema.json()));
         let schema = Schema::try_from(keyed(answer, size)).map_err(|fault| {
             Error::usage(format!("this schema cannot be put in a batch: {fault}"))

@@ -2,6 +2,7 @@
 //!
 //! The files are read twice: once to find every fault before the store is touched, and once to store them.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,8 @@ use crate::graph::{NewTask, TaskId};
 use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
 use crate::pattern::{Role, merge};
-use crate::record::{Inputs, Record};
+use crate::picture::Picture;
+use crate::record::{Inputs, PictureFile, Record, is_image};
 use crate::text::{counted, one_line};
 use crate::worker::Branching;
 
@@ -65,7 +67,7 @@ impl MapInput {
             Ok(())
         })?;
         let prompt = Template::new(&prompt, &layout.columns)?;
-        let map = Map { prompt, schema, role, reduce, layout, branching, batch_schemas: Default::default() };
+        let map = Map { prompt, schema, role, reduce, layout, branching, ..Map::default() };
         if batch_size > 1 {
             map.check_batches()?;
         }
@@ -95,10 +97,11 @@ impl MapInput {
         })?;
         let role = self.map.role.as_deref().unwrap_or(Role::GENERAL);
         let store = |chunk: &mut Vec<(u64, Record)>| {
-            // A record that is bound to fail or be skipped has a task of its own.
+            // A record that has pictures, or is bound to fail or be skipped, has a task of its own.
             let is_batchable = |(_, record): &(u64, Record)| {
                 self.batch_size > 1
                     && record.problem.is_none()
+                    && record.pictures.is_empty()
                     && self.map.prompt.fill(&record.fields).is_ok()
                     && !self.map.prompt.is_blank_for(&record.fields)
             };
@@ -108,8 +111,13 @@ impl MapInput {
         };
         let mut is_selected = self.selector();
         let (mut chunk, mut bytes, mut records) = (Vec::new(), 0, 0);
-        self.inputs.read(&mut |record| {
+        let sends_pages = self.map.prompt.uses("text") || self.inputs.attaches_all_pages();
+        self.inputs.read(&mut |mut record| {
             if is_selected(records) {
+                // Scanned pages stand for the text, so they go only where that would.
+                if !sends_pages && !is_image(Path::new(&record.origin)) {
+                    record.pictures.clear();
+                }
                 bytes += record.bytes();
                 chunk.push((records, record));
             }
@@ -162,8 +170,22 @@ pub(super) fn add_task(
     let task = tx.add_task_for_items(&NewTask { role, ..batch::task(&rows)? }, rows.len())?;
     for (position, record) in records {
         tx.add_item(*position, &record.origin, &record.fields, Some(task))?;
+        record.notes.iter().try_for_each(|note| tx.add_note(*position, note))?;
+        if !record.pictures.is_empty() {
+            tx.set_pictures(*position, &store_pictures(tx, record)?)?;
+        }
     }
     reduce
         .zip(rows.first())
         .map_or(Ok(()), |(reduce, first)| merge::add_source(tx, reduce, task, first.item as i64))
+}
+
+/// Returns them without their bytes.
+pub(in crate::pattern) fn store_pictures(tx: &RunTx<'_>, record: &Record) -> Result<Vec<Picture>> {
+    let store = |file: &PictureFile| {
+        let mut picture =
+            file.load().map_err(|cause| Error::unreadable(Path::new(&record.origin), &cause))?;
+        tx.store_picture(&mut picture).map(|()| picture)
+    };
+    record.pictures.iter().map(store).collect()
 }

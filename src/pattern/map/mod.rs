@@ -4,6 +4,7 @@ mod batch;
 mod fields;
 mod import;
 mod parts;
+mod quote;
 mod reduce;
 mod row;
 mod tally;
@@ -12,14 +13,14 @@ mod values;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use fields::parse_fields;
-pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS};
+pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS, store_pictures};
 pub(crate) use import::{MapInput, MapJob, Selection};
-use parts::Combine;
+pub(crate) use quote::refuse_quotes;
 pub(crate) use reduce::Coverage;
 pub(crate) use tally::Tally;
 
@@ -50,6 +51,9 @@ pub(crate) struct Map {
     pub layout: Layout,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branching: Option<Branching>,
+    /// Set if the schema has quotes.
+    #[serde(skip)]
+    unmarked_schema: OnceLock<Option<Schema>>,
     #[serde(skip)]
     batch_schemas: Mutex<HashMap<usize, Schema>>,
 }
@@ -63,6 +67,17 @@ impl Map {
     /// The positions of the records that came from CSV files.
     pub fn csv_records(tx: &RunTx<'_>) -> Result<Vec<Range<u64>>> {
         Ok(tx.fact(CSV_RECORDS)?.unwrap_or_default())
+    }
+
+    /// The schema as the model gets it.
+    fn asked_schema(&self) -> Option<&Schema> {
+        let unmarked = self.unmarked_schema.get_or_init(|| self.schema.as_ref().and_then(quote::unmarked));
+        unmarked.as_ref().or(self.schema.as_ref())
+    }
+
+    /// The schema, if it has quotes.
+    fn quoting_schema(&self) -> Option<&Schema> {
+        self.schema.as_ref().filter(|own| self.asked_schema().is_some_and(|asked| !std::ptr::eq(*own, asked)))
     }
 
     fn in_role(&self, tx: &RunTx<'_>, prepared: Prepared) -> Result<Prepared> {
@@ -102,7 +117,7 @@ impl Behavior for Map {
 
 impl Expander for Map {
     fn prepare(&self, cx: Context<'_>) -> Result<Prepared> {
-        let Context { tx, registry, task } = cx;
+        let Context { tx, task, .. } = cx;
         match task.kind.as_str() {
             ROW => self.in_role(tx, row::prepare(self, cx)?),
             BATCH => batch::prepare(self, cx),
@@ -110,10 +125,7 @@ impl Expander for Map {
             _ => {
                 let merge: Merge = task.read_spec()?;
                 match &merge.task_of_parts {
-                    Some(task_of_parts) => {
-                        let combine = Combine { map: self, prompts: &registry.prompts, task_of_parts };
-                        merge.prepare(cx, &registry.worker, &combine)
-                    }
+                    Some(task_of_parts) => parts::prepare_combine(self, cx, &merge, task_of_parts),
                     None => reduce::prepare(self, cx, &merge),
                 }
             }
@@ -121,8 +133,10 @@ impl Expander for Map {
     }
 
     fn review(&self, cx: Context<'_>, work: &Work, outcome: &Outcome) -> Result<Verdict> {
-        match cx.task.kind.as_str() {
-            BATCH => batch::review(self, cx, work, outcome),
+        match (cx.task.kind.as_str(), outcome) {
+            (BATCH, _) => batch::review(self, cx, work, outcome),
+            (ROW, Ok(answer)) => row::review(self, cx, answer),
+            (_, Ok(answer)) => parts::review(self, cx, work, answer),
             _ => window::review(cx.tx, cx.registry.member(work.model()), work, outcome),
         }
     }

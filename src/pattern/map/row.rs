@@ -1,16 +1,21 @@
 //! The task for one record.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::{Map, ROW, parts};
-use crate::engine::{Context, Prepared};
+use super::quote::{self, Source};
+use super::{Map, ROW, parts, plain};
+use crate::engine::{Context, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{NewTask, Settlement};
+use crate::journal::{Item, RunTx};
 use crate::pattern::{Role, window};
+use crate::picture::Picture;
 use crate::worker::{Ask, ModelId, Work};
 
 /// Above the reduce, and below the parts of a long record, so that what is begun is finished first.
 pub(super) const PRIORITY: i64 = 2;
+const UNCHECKED: &str = "a quote that may come from a picture is not checked";
 const BLANK: &str = "all that the prompt uses of it is blank";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,8 +45,8 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     };
     // A row has a dependency only if it was split into parts.
     if let Some((_, combined)) = tx.needs(task.id).next().transpose()? {
-        let error = || fail(combined.error.unwrap_or_default());
-        return Ok(Prepared::Settled(combined.result.map_or_else(error, Settlement::Succeeded)));
+        let answer = parts::join(map, tx, &item, combined)?;
+        return Ok(Prepared::Settled(answer.map_or_else(fail, Settlement::Succeeded)));
     }
     let prompt = match row.problem.map_or_else(|| map.prompt.fill(&item.input), Err) {
         Ok(prompt) => prompt,
@@ -49,26 +54,64 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
             return Ok(Prepared::Settled(fail(problem)));
         }
     };
-    if map.prompt.is_blank_for(&item.input) {
+    if item.pictures.is_empty() && map.prompt.is_blank_for(&item.input) {
         return Ok(Prepared::Settled(Settlement::Skipped(format!("{}: {BLANK}", item.origin))));
     }
+    let ask = map.ask(prompt, item.pictures.clone());
     // A change is never made in parts.
     if let Some(branching) = &map.branching {
-        let ask = Role::assign(tx, &task.role, map.ask(prompt))?;
+        let ask = Role::assign(tx, &task.role, ask)?;
         let title = format!("{}: {}", item.origin, map.prompt.outline());
         return branching.work(tx, ask, &title, None).map(Prepared::Work);
     }
-    let request_bytes = window::request_bytes(tx, &registry.worker)?;
-    if prompt.len() > request_bytes {
-        return parts::begin(map, cx, item.input, prompt);
+    if ask.bytes() > window::request_bytes(tx, &registry.worker)? {
+        return parts::begin(map, cx, item, ask);
     }
-    Ok(Prepared::Work(Work::Ask(map.ask(prompt))))
+    Ok(Prepared::Work(Work::Ask(ask)))
+}
+
+pub(super) fn review(map: &Map, cx: Context<'_>, answer: &Value) -> Result<Verdict> {
+    if map.quoting_schema().is_none() {
+        return Ok(Verdict::Accept);
+    }
+    let item = cx.tx.item(cx.task.read_spec::<Row>()?.item)?;
+    match map.with_source(&item, |source| map.locate(source, answer, 0)) {
+        Ok(output) => set_output(cx.tx, item.position, &output).map(|()| Verdict::Accept),
+        Err(fault) => Ok(Verdict::Revise(fault)),
+    }
+}
+
+/// Gives a record an output other than its task's result.
+pub(super) fn set_output(tx: &RunTx<'_>, item: u64, output: &Value) -> Result<()> {
+    if quote::has_unchecked(output) {
+        tx.add_note(item, UNCHECKED)?;
+    }
+    tx.set_output(item, output)
 }
 
 impl Map {
     /// The question that a filled-in prompt puts to a worker.
-    pub(super) fn ask(&self, prompt: String) -> Ask {
-        let shared_bytes = Some(self.prompt.shared_bytes());
-        Ask { shared_bytes, schema: self.schema.clone(), ..Ask::new(ModelId::Worker, prompt) }
+    pub(super) fn ask(&self, prompt: String, pictures: Vec<Picture>) -> Ask {
+        let (shared_bytes, schema) = (Some(self.prompt.shared_bytes()), self.asked_schema().cloned());
+        Ask { shared_bytes, pictures, schema, ..Ask::new(ModelId::Worker, prompt) }
+    }
+
+    /// Calls `search` with what the prompt shows of a record. A document's path is not part of it.
+    pub(super) fn with_source<T>(&self, item: &Item, search: impl FnOnce(&mut Source<'_>) -> T) -> T {
+        let mut used =
+            if self.quoting_schema().is_some() { self.prompt.used(&item.input) } else { Default::default() };
+        used.retain(|name, value| name != "path" || *value != item.origin);
+        let texts = Vec::from_iter(used.iter().map(|(name, value)| (name.as_str(), plain(value))));
+        search(&mut Source::new(texts.iter().map(|(name, text)| (*name, &**text)), &item.pictures))
+    }
+
+    /// The answer with the places of its quotes, or what is wrong with them.
+    pub(super) fn locate(
+        &self,
+        source: &mut Source<'_>,
+        answer: &Value,
+        from: usize,
+    ) -> Result<Value, String> {
+        self.quoting_schema().map_or_else(|| Ok(answer.clone()), |schema| source.locate(schema, answer, from))
     }
 }

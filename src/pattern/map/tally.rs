@@ -6,11 +6,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::plain;
+use super::{plain, quote};
 use crate::error::Result;
 use crate::journal::RunTx;
 use crate::long_number;
-use crate::model::Schema;
+use crate::model::{Schema, alternatives};
 use crate::text::counted;
 
 /// Bounds the walk through a schema that refers to itself.
@@ -51,6 +51,8 @@ struct Counter {
     choices: HashSet<String>,
     /// The fields for numbers, in which a long one is a string.
     numeric: HashSet<String>,
+    /// Their pages and offsets are not worth adding up.
+    quotes: HashSet<String>,
     tallies: Vec<Tally>,
 }
 
@@ -60,15 +62,14 @@ impl Counter {
         if schema.get("enum").or(schema.get("const")).is_some() {
             self.choices.insert(field.to_owned());
         }
+        if schema["format"] == quote::FORMAT {
+            self.quotes.insert(field.to_owned());
+        }
         let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
         if kinds.iter().any(|kind| kind == "number" || kind == "integer") {
             self.numeric.insert(field.to_owned());
         }
-        let referred =
-            schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-        let branches =
-            ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| schema[key].as_array()).flatten();
-        for inner in branches.chain(referred).chain(schema.get("items")) {
+        for inner in alternatives(root, schema).chain(schema.get("items")) {
             self.find_choices(root, inner, field, depth);
         }
         for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
@@ -78,6 +79,7 @@ impl Counter {
 
     fn add(&mut self, field: &str, value: &Value) {
         match value {
+            Value::Object(_) if self.quotes.contains(field) => {}
             Value::Object(object) => {
                 object.iter().for_each(|(name, value)| self.add(&join(field, name), value))
             }

@@ -47,6 +47,10 @@ impl Template {
         self.0.iter().skip(1).map(Piece::text_bytes).sum()
     }
 
+    pub fn uses(&self, column: &str) -> bool {
+        self.takes_whole_record() || self.paths().any(|path| path[0] == column)
+    }
+
     pub fn takes_whole_record(&self) -> bool {
         matches!(self.0.last(), Some(Piece::Record))
     }

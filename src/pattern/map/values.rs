@@ -45,5 +45,5 @@ fn record((position, value): (usize, Value)) -> Record {
         Value::Object(fields) => fields,
         other => Fields::from_iter([("text".to_owned(), other)]),
     };
-    Record { origin: format!("item {position}"), fields, is_document: false, problem: None }
+    Record { origin: format!("item {position}"), fields, ..Record::default() }
 }

@@ -1,24 +1,28 @@
 //! Runs a parser in a child process, so that a crash, a hang or stray output affects only one document.
-//!
-//! The PDF parser panics on many real files, and deep markup overflows the HTML converter's stack.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use strum::{AsRefStr, EnumString};
+use serde::{Deserialize, Serialize};
 
-use super::{html, pdf};
+use super::content::{Content, Unreadable};
+use super::pictures::{self, PictureFile};
+use super::{html, image, office, pdf};
 use crate::error::{Error, Result};
-use crate::record::source::Source;
-use crate::record::{MAX_RECORD_BYTES, MAX_RECORD_MIB};
+use crate::picture::Picture;
+use crate::record::source::{Converted, Source};
+use crate::record::{Attach, MAX_RECORD_BYTES, MAX_RECORD_MIB, page_mark};
 
 /// The first argument of a process that calls [`extract_for_parent`].
 pub(crate) const EXTRACT_COMMAND: &str = "__extract";
+/// A child that has finished no page for this long is ended.
 pub(crate) const EXTRACT_SECONDS: u64 = 120;
+const REPORT: &str = "report.json";
 const POLL: Duration = Duration::from_millis(2);
 
 /// Only the ganger binary can be the child. A program that uses the library would run its own `main` again.
@@ -29,16 +33,18 @@ pub(crate) fn allow_extraction() {
     IS_THE_COMMAND.store(true, Ordering::Relaxed);
 }
 
-#[derive(Clone, Copy, AsRefStr, EnumString)]
-pub(super) enum DocumentKind {
-    Pdf,
+#[derive(Serialize, Deserialize)]
+pub(super) enum Parser {
+    Pdf(Attach),
+    /// With the file's extension.
+    Office(String),
     Html,
+    Image,
 }
 
-/// The text and the notes on it, or what is wrong with the file and what to do about it.
-pub(super) type Extracted = Result<(String, Vec<String>), (String, String)>;
+type Extracted = Result<(Content, Vec<Picture>), Unreadable>;
 
-pub(super) fn extract(parser: DocumentKind, source: &Source, input: File) -> Result<(String, Vec<String>)> {
+pub(super) fn extract(parser: &Parser, source: &Source, input: File) -> Result<Converted> {
     if !IS_THE_COMMAND.load(Ordering::Relaxed) {
         return Err(Error::usage(format!(
             "this program is not set up to extract the text of {}",
@@ -46,38 +52,49 @@ pub(super) fn extract(parser: DocumentKind, source: &Source, input: File) -> Res
         ))
         .with_hint("call `ganger::init()` first in `main`"));
     }
-    let report = source.keep("")?;
-    let ended = spawn(parser, input, &report)
-        .and_then(|child| ends_within(child, Duration::from_secs(EXTRACT_SECONDS)))
+    let folder = Arc::new(tempfile::tempdir().map_err(|cause| source.uncopied(&cause))?);
+    let ended = spawn(parser, input, folder.path())
+        .and_then(|child| ends_within(child, Duration::from_secs(EXTRACT_SECONDS), folder.path()))
         .map_err(|cause| {
             Error::system(format!("cannot start a process to read {}: {cause}", source.name()))
                 .with_hint("try again, or save it as plain text")
         })?;
-    let outcome = fs::read(&report).ok().and_then(|json| serde_json::from_slice::<Extracted>(&json).ok());
+    let outcome = fs::read(folder.path().join(REPORT))
+        .ok()
+        .and_then(|json| serde_json::from_slice::<Extracted>(&json).ok());
     let problem = if ended {
-        "crashed its parser".into()
+        "crashed its parser".to_owned()
     } else {
         format!("took over {EXTRACT_SECONDS} seconds to read")
     };
-    outcome
-        .unwrap_or(Err((problem, "save it as plain text with another program".into())))
-        .map_err(|(problem, hint)| Error::usage(format!("{} {problem}", source.name())).with_hint(hint))
+    let (Content { text, notes }, pictures) = outcome
+        .unwrap_or(Err(Unreadable::new(problem, "save it again with another program")))
+        .map_err(|Unreadable { problem, hint }| {
+            Error::usage(format!("{} {problem}", source.name())).with_hint(hint)
+        })?;
+    let pictures = pictures.into_iter().map(|picture| PictureFile { picture, folder: Arc::clone(&folder) });
+    Ok(Converted { text: source.keep(&text)?, notes, sheet: None, pictures: pictures.collect() })
 }
 
-fn spawn(parser: DocumentKind, input: File, report: &Path) -> io::Result<Child> {
+fn spawn(parser: &Parser, input: File, folder: &Path) -> io::Result<Child> {
     let mut command = Command::new(std::env::current_exe()?);
-    command.args([EXTRACT_COMMAND, parser.as_ref()]).arg(report);
+    command.args([EXTRACT_COMMAND, &serde_json::to_string(parser)?]).arg(folder);
     // Out of reach of Ctrl-C, which would otherwise be recorded as a fault of the document.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     command.stdin(input).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
-/// Returns whether the child exits in time, and kills it otherwise.
-fn ends_within(mut child: Child, timeout: Duration) -> io::Result<bool> {
-    let start = Instant::now();
+/// Returns whether the child exits in time, and kills it otherwise. Each file that it adds to `folder` gives it more.
+fn ends_within(mut child: Child, timeout: Duration, folder: &Path) -> io::Result<bool> {
+    let (mut since, mut files) = (Instant::now(), 0);
     while child.try_wait()?.is_none() {
-        if start.elapsed() > timeout {
+        if since.elapsed() > timeout {
+            let earlier = std::mem::replace(&mut files, fs::read_dir(folder)?.count());
+            if files > earlier {
+                since = Instant::now();
+                continue;
+            }
             child.kill()?;
             return child.wait().map(|_| false);
         }
@@ -86,22 +103,34 @@ fn ends_within(mut child: Child, timeout: Duration) -> io::Result<bool> {
     Ok(true)
 }
 
-/// Runs in the child: parses stdin and writes the result to `report`, since the parser may print to stdout.
-pub(crate) fn extract_for_parent(parser: &str, report: &Path) -> io::Result<()> {
-    let parser = parser.parse().map_err(io::Error::other)?;
+/// Runs in the child: parses stdin and writes the result to `folder`, since a parser may print to stdout.
+pub(crate) fn extract_for_parent(parser: &str, folder: &Path) -> io::Result<()> {
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
-    let outcome: Extracted = match parser {
-        DocumentKind::Pdf => pdf::text(&bytes),
-        DocumentKind::Html => Ok((html::markdown(&String::from_utf8_lossy(&bytes))?, Vec::new())),
+    let mut saved = Vec::new();
+    let mut keep = |caption, pixels| saved.push(pictures::save(pixels, caption, folder));
+    let content = match serde_json::from_str(parser)? {
+        Parser::Pdf(attach) => pdf::read(bytes, attach, &mut |page, pixels| keep(page_mark(page), pixels)),
+        Parser::Office(extension) => office::read(bytes, &extension),
+        Parser::Html => html::read(&String::from_utf8_lossy(&bytes)),
+        Parser::Image => image::read(bytes, &mut keep),
     };
-    let outcome = match outcome {
-        Ok((text, _)) if text.len() > MAX_RECORD_BYTES => {
-            Err((format!("has more than the limit of {MAX_RECORD_MIB} MiB of text"), "split it".into()))
+    let outcome: Extracted = content.and_then(|content| {
+        if content.text.len() > MAX_RECORD_BYTES {
+            return Err(Unreadable::new(
+                format!("has more than the limit of {MAX_RECORD_MIB} MiB of text"),
+                "split it",
+            ));
         }
-        other => other,
-    };
-    fs::write(report, serde_json::to_vec(&outcome)?)
+        let pictures = saved.into_iter().collect::<Result<_, _>>().map_err(|cause| {
+            Unreadable::new(
+                format!("has a picture that cannot be kept: {cause}"),
+                "set TMPDIR to a folder with room",
+            )
+        })?;
+        Ok((content, pictures))
+    });
+    fs::write(folder.join(REPORT), serde_json::to_vec(&outcome)?)
 }
 
 #[cfg(test)]
@@ -112,6 +141,8 @@ mod tests {
     #[test]
     fn a_child_that_hangs_is_ended() {
         let waiting_for_input = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
-        assert!(!ends_within(waiting_for_input, Duration::ZERO).unwrap());
+        assert!(
+            !ends_within(waiting_for_input, Duration::ZERO, tempfile::tempdir().unwrap().path()).unwrap()
+        );
     }
 }

@@ -51,7 +51,8 @@ impl<W: Write> CsvWriter<W> {
             FormulaEscaping::None => false,
         };
         let values = self.table.values(row).map(|value| value.map(cell).unwrap_or_default());
-        let cells = Vec::from_iter(values.chain([row.status.into(), row.error.unwrap_or_default().into()]));
+        let ending = self.table.ending(row);
+        let cells = Vec::from_iter(values.chain(ending.iter().map(cell)));
         let own = (1_usize..).zip(&cells).filter(|(_, cell)| unguarded(cell).is_some());
         let own = Vec::from_iter(own.map(|(number, _)| number.to_string()));
         self.has_met_own_apostrophe |= !own.is_empty();

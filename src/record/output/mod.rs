@@ -66,6 +66,8 @@ pub(crate) struct Row<'a> {
     pub(crate) status: &'a str,
     pub(crate) output: Option<&'a Value>,
     pub(crate) error: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub(crate) notes: &'a [String],
 }
 
 /// Writes results to a temporary file. Dropping it leaves the old file as it was.
@@ -85,6 +87,7 @@ enum Encoder {
 pub(crate) struct ExtraColumns {
     /// The keys of each output. With `None`, there is one `output` column.
     pub(crate) fields: Option<Vec<String>>,
+    pub(crate) has_notes: bool,
     pub(crate) lists_apostrophes: bool,
 }
 
@@ -98,7 +101,7 @@ impl RowWriter {
         extra: &ExtraColumns,
         guarding: FormulaEscaping,
     ) -> Result<Self> {
-        let (format, table) = (OutputFormat::of(path)?, TableLayout::new(layout, extra.fields.as_deref()));
+        let (format, table) = (OutputFormat::of(path)?, TableLayout::new(layout, extra));
         let start = |file| match format {
             OutputFormat::Jsonl => Ok(Encoder::Jsonl(BufWriter::new(file))),
             OutputFormat::Csv => {

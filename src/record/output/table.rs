@@ -4,28 +4,32 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::Row;
+use super::{ExtraColumns, Row};
 use crate::record::Layout;
 use crate::record::columns::TakenNames;
 use crate::record::guard::STATUS_COLUMNS;
 
-/// The input's columns, then the output's fields, then the status and the error.
+const NOTES: &str = "ganger_notes";
+
+/// The input's columns, then the output's fields, then the status, the error and any notes.
 pub(super) struct TableLayout {
     pub(super) header: Vec<String>,
     pub(super) input_columns: Vec<String>,
     output_fields: Option<Vec<String>>,
+    has_notes: bool,
 }
 
 impl TableLayout {
-    pub(super) fn new(layout: &Layout, output_fields: Option<&[String]>) -> Self {
-        let output_fields = output_fields.filter(|fields| !fields.is_empty()).map(<[_]>::to_vec);
+    pub(super) fn new(layout: &Layout, extra: &ExtraColumns) -> Self {
+        let output_fields = extra.fields.clone().filter(|fields| !fields.is_empty());
+        let own = Vec::from_iter(STATUS_COLUMNS.into_iter().chain(extra.has_notes.then_some(NOTES)));
         let whole_output = ["output".to_owned()];
         let output_names = output_fields.as_deref().unwrap_or(&whole_output);
 
         // Scripts rely on the status columns' names, so input columns with those names are renamed.
         let mut taken = TakenNames::default();
         let mut claim = |name: &str| taken.take(name);
-        for name in STATUS_COLUMNS {
+        for name in &own {
             claim(name);
         }
         let inputs = layout.columns.iter().map(|name| (name, "input"));
@@ -34,8 +38,14 @@ impl TableLayout {
         let name = |(name, side, is_own): (&String, &str, bool)| {
             if is_own { name.clone() } else { taken.take_like(&format!("{name}_{side}")) }
         };
-        let header = claims.into_iter().map(name).chain(STATUS_COLUMNS.map(String::from)).collect();
-        Self { header, input_columns: layout.columns.clone(), output_fields }
+        let header = claims.into_iter().map(name).chain(own.into_iter().map(String::from)).collect();
+        Self { header, input_columns: layout.columns.clone(), output_fields, has_notes: extra.has_notes }
+    }
+
+    /// What goes in the columns from the status on.
+    pub(super) fn ending(&self, row: &Row<'_>) -> Vec<Value> {
+        let notes = self.has_notes.then(|| row.notes.into());
+        [row.status.into(), row.error.into()].into_iter().chain(notes).collect()
     }
 
     /// What goes in each column before the status.

@@ -50,7 +50,7 @@ impl SheetWriter {
             return Err(io::Error::other("a sheet has no room for so many rows, but .csv and .jsonl do"));
         }
         let sheet = self.book.worksheet_from_index(0).map_err(io::Error::other)?;
-        let ending = [Value::from(row.status), Value::from(row.error)];
+        let ending = self.table.ending(row);
         let values = self.table.values(row).chain(ending.iter().map(Some));
         for (column, value) in (0..=u16::MAX).zip(values) {
             let Some(value) = value else { continue };

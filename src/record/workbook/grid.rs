@@ -70,7 +70,12 @@ impl<'a> SheetCopy<'a> {
         let notes = self.notes;
         let typed = self.columns.iter().map(|column| column.has_typed && !column.has_lookalike).collect();
         let copy = self.out.into_inner().map_err(|cause| self.source.uncopied(cause.error()))?;
-        Ok(Converted { text: copy.into_temp_path(), notes, sheet: Some(Sheet { typed }) })
+        Ok(Converted {
+            text: copy.into_temp_path(),
+            notes,
+            sheet: Some(Sheet { typed }),
+            pictures: Vec::new(),
+        })
     }
 
     fn note_outline(&mut self, outline: &Outline) {

@@ -109,6 +109,7 @@ impl Destination {
                 if let (Some(fields), Some(Value::Object(output))) = (&mut columns.fields, row.output) {
                     fields.extend(output.keys().filter(|key| known.insert(key.to_string())).cloned());
                 }
+                columns.has_notes |= is_table && !row.notes.is_empty();
                 writer.write(row)
             })? {}
             columns.lists_apostrophes = writer.has_met_own_apostrophe();

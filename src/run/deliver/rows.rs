@@ -112,5 +112,6 @@ pub(crate) fn row(item: &Item) -> Row<'_> {
         status,
         output: item.output.as_ref(),
         error: item.error.as_deref(),
+        notes: &item.notes,
     }
 }

@@ -8,7 +8,7 @@ use super::{Checked, Tracking, not_empty};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::model::Schema;
-use crate::pattern::{Pattern, Spawn};
+use crate::pattern::{Pattern, Spawn, refuse_quotes};
 use crate::run::setup::Setup;
 use crate::secret;
 
@@ -24,6 +24,7 @@ pub(crate) struct SpawnSpec {
 impl SpawnSpec {
     pub(super) fn check(self, settings: Settings) -> Result<Checked> {
         let Self { prompt, schema, agent_args, is_untracked } = self;
+        let schema = schema.map(refuse_quotes).transpose()?;
         let title = not_empty(&prompt, "prompt")?;
         settings.agent(&settings.text("agent")?.unwrap_or_default())?;
         if agent_args.iter().any(|argument| secret::mask(argument) != *argument) {

@@ -41,7 +41,6 @@ pub(crate) fn tools(workspace: &Arc<Workspace>) -> (Vec<Arc<dyn Tool>>, Option<C
     let scope = Arc::new(Scope::new(Arc::clone(workspace)));
     let corpus = Corpus::new(Arc::clone(&scope), workspace.grants.write);
     let mut tools = vec![
-        blocking(&scope, READ_FILE, read::ABOUT, read::read).reading_only(),
         blocking(&scope, LIST_FILES, find::ABOUT_LIST, |scope, list, _| find::list(scope, list))
             .reading_only(),
         blocking(&scope, SEARCH_FILES, find::ABOUT_SEARCH, |scope, search, _| find::search(scope, search))
@@ -55,7 +54,8 @@ pub(crate) fn tools(workspace: &Arc<Workspace>) -> (Vec<Arc<dyn Tool>>, Option<C
         tools.push(blocking(&scope, "write_file", write::ABOUT_WRITE, write::write));
         tools.push(blocking(&scope, "edit_file", write::ABOUT_EDIT, write::edit));
     }
-    (tools.into_iter().map(FunctionTool::shared).collect(), Some(corpus))
+    let read_file: Arc<dyn Tool> = Arc::new(read::ReadFile(scope));
+    ([read_file].into_iter().chain(tools.into_iter().map(FunctionTool::shared)).collect(), Some(corpus))
 }
 
 /// A tool that does its work off the async threads.

@@ -42,7 +42,7 @@ mod tests {
     fn text_is_decoded_and_otherwise_left_alone() {
         assert_eq!(read("text/plain; Charset=\"KOI8-R\"", b"\xc4\xc1").unwrap(), "да");
         assert_eq!(read("application/json", "[\"<b>é</b>\"]".as_bytes()).unwrap(), "[\"<b>é</b>\"]");
-        assert_eq!(read("", b"<p><b>caf\xe9 au lait</b>").unwrap(), "**café au lait**");
+        assert_eq!(read("", b"<p><b>caf\xe9 au lait</b>").unwrap(), "café au lait");
     }
 
     #[test]

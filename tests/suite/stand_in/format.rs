@@ -137,6 +137,14 @@ pub fn prompt(body: &Value) -> String {
     places.iter().flat_map(|place| texts(&body[place])).collect::<Vec<_>>().join("\n")
 }
 
+pub fn pictures(value: &Value) -> Vec<String> {
+    let places = ["/image_url/url", "/image_url", "/source/data", "/inlineData/data"];
+    let own = places.iter().filter_map(|place| value.pointer(place)).chain(list(&value["images"]));
+    let own = own.filter_map(|data| Some(data.as_str()?.rsplit(',').next()?.to_owned()));
+    let inner = list(value).chain(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    own.chain(inner.flat_map(pictures)).collect()
+}
+
 pub fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }

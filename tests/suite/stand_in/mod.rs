@@ -25,7 +25,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use answer::Answer;
 
@@ -47,6 +47,8 @@ pub struct Call {
     pub body: Value,
     /// All the system and message text, tool calls and tool results, joined by newlines.
     pub prompt: String,
+    /// Each picture, in base64.
+    pub pictures: Vec<String>,
     /// The names of the tools on offer.
     pub tools: Vec<String>,
     pub is_streamed: bool,
@@ -204,6 +206,12 @@ impl Shared {
                 connection.respond(200, &[], r#"{"object": "list", "data": []}"#)?;
                 continue;
             }
+            if request.path == "/api/show" {
+                let can_see = !String::from_utf8_lossy(&request.body).contains("blind");
+                let capabilities = ["completion", if can_see { "vision" } else { "tools" }];
+                connection.respond(200, &[], &json!({ "capabilities": capabilities }).to_string())?;
+                continue;
+            }
             let format = Format::at(&request.path).filter(|_| request.method == "POST");
             let (Some(format), Ok(body)) = (format, serde_json::from_slice(&request.body)) else {
                 self.books().strays.push(request.path);
@@ -231,6 +239,7 @@ impl Shared {
         let mut call = Call {
             number: books.calls.len(),
             prompt: format::prompt(&body),
+            pictures: format::pictures(&body),
             tools: tools::offered(&body),
             is_streamed: body["stream"] == true || request.path.ends_with(":streamGenerateContent"),
             schema: format.schema(&body),

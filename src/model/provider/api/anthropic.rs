@@ -6,7 +6,7 @@ use serde_with::skip_serializing_none;
 
 use super::content::{Content, Ephemeral};
 use super::{
-    Call, Decoded, items, lenient, past_arguments, result_text, typed, unless_blank, without_arguments,
+    Api, Call, Decoded, items, lenient, past_arguments, result_text, typed, unless_blank, without_arguments,
 };
 use crate::graph::Usage;
 use crate::model::effort::Effort;
@@ -112,7 +112,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
     let format = draft.format.and_then(Format::schema).map(|schema| JsonSchema { schema });
     Body {
         model: draft.model,
-        system: draft.system().map(|part| Content::of(&[part], "text", settings.caching)),
+        system: draft.system().map(|part| Content::of(&[part], Api::Anthropic, settings.caching)),
         messages: messages(draft),
         tools: draft.offer(|spec| Tool {
             name: &spec.name,
@@ -130,9 +130,10 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
 fn messages<'a>(draft: &'a Draft<'_>) -> Vec<Message<'a>> {
     use MessageContent::{Blocks, Text};
     let mut messages = Vec::from_iter(draft.turns.iter().map(|turn| match turn {
-        Turn::User(parts) => {
-            Message { role: "user", content: Text(Content::of(parts, "text", draft.settings.caching)) }
-        }
+        Turn::User(parts) => Message {
+            role: "user",
+            content: Text(Content::of(parts, Api::Anthropic, draft.settings.caching)),
+        },
         Turn::Assistant(text) => Message { role: "assistant", content: Text(Content::Text((*text).into())) },
         Turn::Calls { text, calls, own } => {
             Message { role: "assistant", content: Blocks(tool_use(text, calls, own)) }
@@ -199,7 +200,8 @@ fn budget(effort: Effort, limit: u32) -> Option<u32> {
 /// Thinking cannot be turned on part way through a run of tool calls, as raising the limit might do.
 fn began_without_thought(turns: &[Turn<'_>]) -> bool {
     let has_thought = |turn: &Turn<'_>| matches!(turn, Turn::Calls { own, .. } if items(own).any(is_thought));
-    matches!(turns.last(), Some(Turn::Results(_))) && !turns.iter().any(has_thought)
+    matches!(turns, [.., Turn::Results(_)] | [.., Turn::Results(_), Turn::User(_)])
+        && !turns.iter().any(has_thought)
 }
 
 #[derive(Deserialize)]

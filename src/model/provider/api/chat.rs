@@ -14,7 +14,7 @@ use crate::model::provider::draft::{Draft, Turn};
 use crate::model::provider::failure::Fault;
 use crate::model::provider::schema::Format;
 use crate::model::table::{Caching, LimitField};
-use crate::model::{Finish, ToolCall, ToolSpec};
+use crate::model::{Finish, Part, ToolCall, ToolSpec};
 
 /// The fields of a message or a call in which servers keep reasoning. Some reject their other fields as input.
 const REASONING_FIELDS: [&str; 4] = ["extra_content", "reasoning_details", "reasoning_content", "thinking"];
@@ -46,6 +46,8 @@ pub(super) struct Message<'a> {
     tool_call_id: Option<&'a str>,
     /// Only for Ollama.
     tool_name: Option<&'a str>,
+    /// Only for Ollama too.
+    images: Option<Vec<String>>,
     #[serde(flatten)]
     reasoning: Map<String, Value>,
 }
@@ -133,12 +135,12 @@ pub(super) fn tools<'a>(draft: &'a Draft<'_>, strict: Option<bool>) -> Option<Ve
 
 pub(super) fn messages<'a>(draft: &'a Draft<'_>, api: Api) -> Vec<Message<'a>> {
     let caching = draft.settings.caching;
-    let mut messages = Vec::from_iter(
-        draft.system().map(|part| Message::new("system", Content::of(&[part], "text", caching))),
-    );
+    let mut messages =
+        Vec::from_iter(draft.system().map(|part| Message::new("system", Content::of(&[part], api, caching))));
     for turn in &draft.turns {
         match turn {
-            Turn::User(parts) => messages.push(Message::new("user", Content::of(parts, "text", caching))),
+            Turn::User(parts) if api == Api::Ollama => messages.push(Message::for_ollama(parts)),
+            Turn::User(parts) => messages.push(Message::new("user", Content::of(parts, api, caching))),
             Turn::Assistant(text) => messages.push(Message::new("assistant", Content::Text((*text).into()))),
             Turn::Calls { text, calls, own } => {
                 let past = |(call, own)| past_call(call, own, api);
@@ -163,8 +165,29 @@ pub(super) fn messages<'a>(draft: &'a Draft<'_>, api: Api) -> Vec<Message<'a>> {
 }
 
 impl<'a> Message<'a> {
+    /// Ollama takes one text, and the pictures apart from it.
+    fn for_ollama(parts: &[Part<'a>]) -> Self {
+        let (mut texts, mut images) = (Vec::new(), Vec::new());
+        for part in parts {
+            match *part {
+                Part::Shared(text) | Part::Text(text) => texts.push(text),
+                Part::Picture(picture) => images.push(picture.base64()),
+            }
+        }
+        let images = Some(images).filter(|images| !images.is_empty());
+        Self { images, ..Self::new("user", Content::Text(texts.join("\n").into())) }
+    }
+
     fn new(role: &'static str, content: Content<'a>) -> Self {
-        Self { role, content, tool_calls: None, tool_call_id: None, tool_name: None, reasoning: Map::new() }
+        Self {
+            role,
+            content,
+            tool_calls: None,
+            tool_call_id: None,
+            tool_name: None,
+            images: None,
+            reasoning: Map::new(),
+        }
     }
 }
 

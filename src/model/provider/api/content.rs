@@ -1,27 +1,56 @@
-//! A message's text as OpenAI's and Anthropic's formats take it: a string, or blocks that may end a cached prefix.
+//! A message's content as OpenAI's and Anthropic's formats take it: a string, or blocks, which may be pictures and
+//! may end a cached prefix.
 
 use std::borrow::Cow;
 
 use serde::Serialize;
 
+use super::Api;
 use crate::model::Part;
 use crate::model::table::Caching;
+use crate::picture::Picture;
+
+/// Left to itself, OpenAI takes a picture at any size, with no bound on its cost.
+const DETAIL: &str = "high";
 
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(super) enum Content<'a> {
     Text(Cow<'a, str>),
-    Blocks(Vec<TextBlock<'a>>),
+    Blocks(Vec<Block<'a>>),
 }
 
 #[derive(Serialize)]
-pub(super) struct TextBlock<'a> {
-    r#type: &'static str,
-    text: Cow<'a, str>,
+pub(super) struct Block<'a> {
+    #[serde(flatten)]
+    body: BlockBody<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cache_control: Option<Ephemeral>,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_cache_breakpoint: Option<Explicit>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum BlockBody<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: ImageUrl },
+    InputText { text: Cow<'a, str> },
+    InputImage { image_url: String, detail: &'static str },
+    Image { source: ImageSource<'a> },
+}
+
+#[derive(Serialize)]
+struct ImageUrl {
+    url: String,
+    detail: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct ImageSource<'a> {
+    media_type: &'a str,
+    data: String,
 }
 
 #[derive(Serialize)]
@@ -33,13 +62,13 @@ pub(super) struct Ephemeral {}
 pub(super) struct Explicit {}
 
 impl<'a> Content<'a> {
-    /// `block_type` is what the format calls a block of text.
-    pub fn of(parts: &[Part<'a>], block_type: &'static str, caching: Option<Caching>) -> Self {
+    pub fn of(parts: &[Part<'a>], api: Api, caching: Option<Caching>) -> Self {
         match parts {
             [Part::Text(text)] => Self::Text((*text).into()),
             _ => Self::Blocks(Vec::from_iter(parts.iter().map(|part| match *part {
-                Part::Shared(text) => TextBlock::new(block_type, text.into(), caching),
-                Part::Text(text) => TextBlock::new(block_type, text.into(), None),
+                Part::Shared(text) => Block::new(BlockBody::text(text, api), caching),
+                Part::Text(text) => Block::new(BlockBody::text(text, api), None),
+                Part::Picture(picture) => Block::new(BlockBody::picture(picture, api), None),
             }))),
         }
     }
@@ -49,8 +78,10 @@ impl<'a> Content<'a> {
         match self {
             Self::Text(text) if text.trim().is_empty() => {}
             Self::Text(text) => {
-                *self =
-                    Self::Blocks(vec![TextBlock::new("text", std::mem::take(text), Some(Caching::Marks))]);
+                *self = Self::Blocks(vec![Block::new(
+                    BlockBody::Text { text: std::mem::take(text) },
+                    Some(Caching::Marks),
+                )]);
             }
             Self::Blocks(blocks) => {
                 blocks.last_mut().into_iter().for_each(|last| last.cache_control = Some(Ephemeral {}));
@@ -59,11 +90,27 @@ impl<'a> Content<'a> {
     }
 }
 
-impl<'a> TextBlock<'a> {
-    fn new(r#type: &'static str, text: Cow<'a, str>, caching: Option<Caching>) -> Self {
+impl<'a> BlockBody<'a> {
+    fn text(text: &'a str, api: Api) -> Self {
+        let text = text.into();
+        if api == Api::Responses { Self::InputText { text } } else { Self::Text { text } }
+    }
+
+    fn picture(picture: &'a Picture, api: Api) -> Self {
+        let (media_type, data) = (picture.media_type(), picture.base64());
+        let url = || format!("data:{media_type};base64,{data}");
+        match api {
+            Api::Anthropic => Self::Image { source: ImageSource { media_type, data } },
+            Api::Responses => Self::InputImage { image_url: url(), detail: DETAIL },
+            _ => Self::ImageUrl { image_url: ImageUrl { url: url(), detail: DETAIL } },
+        }
+    }
+}
+
+impl<'a> Block<'a> {
+    fn new(body: BlockBody<'a>, caching: Option<Caching>) -> Self {
         Self {
-            r#type,
-            text,
+            body,
             cache_control: (caching == Some(Caching::Marks)).then_some(Ephemeral {}),
             prompt_cache_breakpoint: (caching == Some(Caching::Breakpoints)).then_some(Explicit {}),
         }

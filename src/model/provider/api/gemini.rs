@@ -15,7 +15,7 @@ use crate::model::provider::draft::{Draft, Turn};
 use crate::model::provider::failure::Fault;
 use crate::model::provider::schema::Format;
 use crate::model::table::{Thinking, Tools};
-use crate::model::{Finish, ToolCall};
+use crate::model::{self, Finish, ToolCall};
 
 /// What Google accepts in place of a signature on a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
@@ -42,9 +42,17 @@ struct Content<'a> {
 #[serde(rename_all = "camelCase")]
 struct Part<'a> {
     text: Option<&'a str>,
+    inline_data: Option<InlineData<'a>>,
     function_call: Option<FunctionCall<'a>>,
     function_response: Option<FunctionResponse<'a>>,
     thought_signature: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct InlineData<'a> {
+    mime_type: &'a str,
+    data: String,
 }
 
 #[skip_serializing_none]
@@ -120,9 +128,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         parameters_json_schema: &spec.parameters,
     });
     Body {
-        system_instruction: draft
-            .system()
-            .map(|part| Content { role: None, parts: vec![Part::text(part.text())] }),
+        system_instruction: draft.system().map(|part| Content { role: None, parts: vec![Part::of(part)] }),
         contents: contents(draft),
         tools: declarations.map(|function_declarations| [Declarations { function_declarations }]),
         generation_config: (config != GenerationConfig::default()).then_some(config),
@@ -133,7 +139,7 @@ fn contents<'a>(draft: &'a Draft<'_>) -> Vec<Content<'a>> {
     let mut sent_ids = HashSet::new();
     let content = |turn: &'a Turn<'_>| {
         let (role, parts) = match turn {
-            Turn::User(parts) => ("user", parts.iter().map(|part| Part::text(part.text())).collect()),
+            Turn::User(parts) => ("user", parts.iter().copied().map(Part::of).collect()),
             Turn::Assistant(text) => ("model", vec![Part::text(text)]),
             Turn::Calls { text, calls, own } => {
                 let parts = tool_use(text, calls, own, draft.traits.tools == Tools::Signed);
@@ -172,8 +178,8 @@ fn tool_use<'a>(text: &'a str, calls: &'a [ToolCall], own: &'a Value, must_be_si
         text: part["text"].as_str(),
         function_call:
             part.get("functionCall").and_then(|call| Some(past(calls.next()?, call["id"].is_string()))),
-        function_response: None,
         thought_signature: part["thoughtSignature"].as_str(),
+        ..Part::default()
     }));
     parts.extend(calls.map(|call| Part { function_call: Some(past(call, false)), ..Part::default() }));
     if let Some(first) = parts.iter_mut().find(|part| must_be_signed && part.function_call.is_some()) {
@@ -183,6 +189,16 @@ fn tool_use<'a>(text: &'a str, calls: &'a [ToolCall], own: &'a Value, must_be_si
 }
 
 impl<'a> Part<'a> {
+    fn of(part: model::Part<'a>) -> Self {
+        match part {
+            model::Part::Shared(text) | model::Part::Text(text) => Self::text(text),
+            model::Part::Picture(picture) => {
+                let data = InlineData { mime_type: picture.media_type(), data: picture.base64() };
+                Self { inline_data: Some(data), ..Self::default() }
+            }
+        }
+    }
+
     fn text(text: &'a str) -> Self {
         Self { text: Some(text), ..Self::default() }
     }

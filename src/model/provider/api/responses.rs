@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use super::chat::{Counts, NamedSchema, cache_options};
 use super::content::{Content, Explicit};
 use super::{
-    Call, Decoded, abandoned, items, lenient, past_arguments, result_text, typed, unless_blank,
+    Api, Call, Decoded, abandoned, items, lenient, past_arguments, result_text, typed, unless_blank,
     without_arguments,
 };
 use crate::model::effort::Effort;
@@ -85,7 +85,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
     let settings = &draft.settings;
     let message = |role, parts: &[Part<'a>]| Item::Message {
         role,
-        content: Content::of(parts, "input_text", settings.caching),
+        content: Content::of(parts, Api::Responses, settings.caching),
     };
     let (instructions, mut input) = match draft.system() {
         Some(Part::Text(text)) => (Some(text), Vec::new()),

@@ -155,6 +155,18 @@ const SCHEMA_MODE: &[&str] = &[
 ];
 const THIS_SCHEMA: &[&str] =
     &["invalid schema", "invalid json schema", "format.schema", "too complex", "too large", "too many"];
+const PICTURES: &[&str] = &["image", "vision", "multimodal", "multi-modal", "content must be a string"];
+const NOT_TAKEN: &[&str] = &[
+    "not support",
+    "unsupported",
+    "only supported",
+    "unknown variant",
+    "no endpoints",
+    "not a multimodal",
+    "not enabled",
+    "missing data",
+    "must be a string",
+];
 /// An Anthropic key that serves several workspaces must say which one pays.
 const WORKSPACE_HEADER: &str = "anthropic-workspace-id";
 /// A shorter text might be in the server's message by chance.
@@ -169,6 +181,7 @@ pub(in crate::model::provider) struct Complaint {
     /// The words and the error's codes in lower case, to search.
     evidence: String,
     error: Value,
+    has_pictures: bool,
     /// How long it asks us to wait.
     pub wait: Option<Duration>,
 }
@@ -201,7 +214,14 @@ impl Complaint {
         let words = without_echo(words(&error), request);
         let codes = ["code", "type", "status", "param", "details"].map(|field| error[field].to_string());
         let evidence = format!("{words} {}", codes.join(" ")).to_lowercase();
-        Self { status, words, evidence, wait: wait::in_error(&error), error }
+        Self {
+            status,
+            words,
+            evidence,
+            wait: wait::in_error(&error),
+            error,
+            has_pictures: request.all_pictures().next().is_some(),
+        }
     }
 
     /// The failure, with `lead` in front of the server's words.
@@ -239,6 +259,11 @@ impl Complaint {
             && !self.says(FILTERED)
     }
 
+    /// Servers say so with any status, a 404 and a 500 among them.
+    fn rejects_pictures(&self) -> bool {
+        self.has_pictures && self.says(PICTURES) && self.says(NOT_TAKEN)
+    }
+
     pub fn is_about_bound_thinking(&self) -> bool {
         self.status == 400 && self.says(&["bound to a different conversation"])
     }
@@ -250,6 +275,9 @@ impl Complaint {
 
     /// The next step, where the server's own words do not give it.
     pub fn advice(&self) -> Option<&'static str> {
+        if self.rejects_pictures() {
+            return Some("the model cannot see pictures; name one that can with -m or --fallback-model; ");
+        }
         if self.is_too_dear() {
             return Some("a lower --max-tokens needs less credit; ");
         }
@@ -262,7 +290,9 @@ impl Complaint {
             401 | 407 => FailureKind::Auth,
             400 if self.says(&[WORKSPACE_HEADER]) => FailureKind::Auth,
             // These concern one request.
-            _ if self.is_too_dear() || self.is_about_bound_thinking() => FailureKind::Refused,
+            _ if self.rejects_pictures() || self.is_too_dear() || self.is_about_bound_thinking() => {
+                FailureKind::Refused
+            }
             // OpenRouter holds credit for the calls in flight, and frees it as they end.
             402 if self.error["metadata"]["limit_source"] == "openrouter_in_flight_budget" => {
                 FailureKind::Pressure
@@ -301,8 +331,14 @@ impl Complaint {
 
 /// What a server's error means when another program passes it on as text.
 pub(crate) fn failure_in_words(status: u16, words: &str, wait: Option<Duration>) -> Failure {
-    let complaint =
-        Complaint { status, words: String::new(), evidence: words.to_lowercase(), error: Value::Null, wait };
+    let complaint = Complaint {
+        status,
+        words: String::new(),
+        evidence: words.to_lowercase(),
+        error: Value::Null,
+        has_pictures: false,
+        wait,
+    };
     Failure { message: words.into(), ..complaint.failure("") }
 }
 

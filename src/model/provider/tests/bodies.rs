@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::stand_in::Call;
 use super::*;
-use crate::model::ToolSpec;
+use crate::model::{ToolResult, ToolSpec};
+use crate::picture::Picture;
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/model/provider/tests/bodies.jsonl");
 /// Each at its vendor's own address. `acme` is a server that speaks chat completions.
@@ -31,6 +32,10 @@ fn rubric() -> String {
     "Judge it fairly. ".repeat(300)
 }
 
+fn picture(caption: &str) -> Picture {
+    Picture::new(b"pixels".into(), "image/png", (8, 8), caption.into())
+}
+
 fn cases() -> Vec<(&'static str, Request)> {
     let system = || Some("Be brief.".to_owned());
     let effort =
@@ -51,6 +56,7 @@ fn cases() -> Vec<(&'static str, Request)> {
         ("free keys", ask_for(json!({"type": "object", "additionalProperties": {"type": "string"}}))),
         ("shared start", shared.clone()),
         ("shared system", Request { system: Some(rubric()), shared_bytes: Some(0), ..ask("Row 1.") }),
+        ("pictures", Request { pictures: vec![picture(""), picture("[Page 2]")], ..shared.clone() }),
         ("tools and their results", Request { system: system(), tools, ..shared }),
     ]
 }
@@ -69,7 +75,7 @@ async fn every_body_is_that_of_the_snapshot() {
             if let [first, second] = &reply.tool_calls.clone()[..] {
                 request.messages.extend([
                     reply.into(),
-                    first.result("text").into(),
+                    ToolResult { pictures: vec![picture("")], ..first.result("text") }.into(),
                     second.error("gone").into(),
                 ]);
                 model.complete(&request).await.unwrap();

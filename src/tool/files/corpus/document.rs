@@ -10,8 +10,9 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::exclusion;
-use crate::record;
+use crate::record::{self, WholeDocument};
 use crate::secret;
+use crate::text::counted;
 use crate::tool::files::lines::is_binary;
 use crate::tool::files::scope::open_regular;
 use crate::tool::files::walk::WalkEntry;
@@ -43,6 +44,8 @@ pub(crate) enum SkipReason {
     HoldsKey,
     /// Only the tools can read it.
     TooLarge,
+    /// A scan, or an image that the user named. The same goes for these.
+    Pictures,
     Failed(String),
 }
 
@@ -116,7 +119,10 @@ fn read_text(found: &WalkEntry<'_>, name: &str, room: usize) -> Result<(String, 
     let failed = |cause: io::Error| SkipReason::Failed(cause.to_string());
     let mut file = open_regular(found.folder, found.name).map_err(failed)?;
     let size = file.metadata().map_err(failed)?.len();
-    if has_extension(name, &UNSUPPORTED) {
+    if record::is_image(Path::new(name)) {
+        return Err(if is_named { SkipReason::Pictures } else { SkipReason::Binary });
+    }
+    if has_extension(name, &UNSUPPORTED) && !record::needs_extraction(Path::new(name)) {
         return Err(SkipReason::Failed(
             "ganger does not read this format; save it as PDF, .docx or text".into(),
         ));
@@ -127,11 +133,20 @@ fn read_text(found: &WalkEntry<'_>, name: &str, room: usize) -> Result<(String, 
         return Err(if looks_binary { SkipReason::Binary } else { SkipReason::TooLarge });
     }
     file.rewind().map_err(failed)?;
-    match record::document_text(file, name) {
-        Ok((text, _)) if text.is_empty() => Err(SkipReason::Empty),
-        Ok((text, _)) if text.len() > room => Err(SkipReason::TooLarge),
-        Ok((text, _)) if !is_named && exclusion::holds_key(&text) => Err(SkipReason::HoldsKey),
-        Ok((text, notes)) => Ok((secret::mask(&text).into_owned(), notes)),
+    match record::whole_document(file, name) {
+        Ok(document) if document.is_all_pictures() => Err(SkipReason::Pictures),
+        Ok(WholeDocument { text, .. }) if text.is_empty() => Err(SkipReason::Empty),
+        Ok(WholeDocument { text, .. }) if text.len() > room => Err(SkipReason::TooLarge),
+        Ok(WholeDocument { text, .. }) if !is_named && exclusion::holds_key(&text) => {
+            Err(SkipReason::HoldsKey)
+        }
+        Ok(WholeDocument { text, mut notes, pictures, .. }) => {
+            let pages = counted(pictures.len() as u64, "page");
+            notes.extend(
+                pictures.first().map(|_| format!("{name}: only read_file shows {pages} with no text")),
+            );
+            Ok((secret::mask(&text).into_owned(), notes))
+        }
         Err(_) if looks_binary => Err(SkipReason::Binary),
         Err(problem) => Err(SkipReason::Failed(problem.in_words())),
     }
@@ -146,12 +161,12 @@ fn has_extension(name: &str, extensions: &[&str]) -> bool {
 impl SkipReason {
     /// Whether skipping the file leaves a request about all the files incomplete.
     pub fn is_loss(&self) -> bool {
-        matches!(self, Self::HoldsKey | Self::TooLarge | Self::Failed(_))
+        matches!(self, Self::HoldsKey | Self::TooLarge | Self::Pictures | Self::Failed(_))
     }
 
     /// Whether a worker's tools may still get at its text.
     pub fn is_for_tools(&self) -> bool {
-        matches!(self, Self::TooLarge | Self::Generated)
+        matches!(self, Self::TooLarge | Self::Pictures | Self::Generated)
     }
 }
 
@@ -170,6 +185,9 @@ impl fmt::Display for SkipReason {
                     super::MAX_TEXT_BYTES >> 20
                 )
             }
+            Self::Pictures => f.write_str(
+                "it has no text, so only a worker that can see pictures and calls read_file reads it",
+            ),
             Self::Failed(cause) => f.write_str(cause),
         }
     }

@@ -1,21 +1,26 @@
 //! A record too long for the model's window. Its longest value is cut at natural boundaries, the prompt is
 //! put to each part, and the parts' answers are combined. The row succeeds only if every part does.
 
-use std::ops::Range;
+mod combine;
+mod cutting;
+mod lists;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map as Object, Value, json};
+use serde_json::{Value, json};
 
+pub(super) use self::combine::{join, prepare as prepare_combine};
+use self::cutting::{Piece, pieces};
+use super::quote::Source;
 use super::{Map, PART, plain, row};
-use crate::engine::{Context, ModelRegistry, Prepared};
+use crate::engine::{Context, ModelRegistry, Prepared, Verdict};
 use crate::error::Result;
-use crate::graph::{Need, NewTask, Settlement, Task, TaskId};
-use crate::journal::{Edge, RunTx};
-use crate::pattern::merge::{self, Merge, MergePrompt};
+use crate::graph::{Need, NewTask, Settlement, TaskId};
+use crate::journal::{Edge, Item, RunTx};
+use crate::pattern::merge::{self, Merge};
 use crate::pattern::{Role, window};
+use crate::picture::Picture;
 use crate::prompts::Prompts;
-use crate::text::cut;
-use crate::worker::{Ask, ModelId, Work};
+use crate::worker::{Ask, Work};
 
 /// Stands for the long value where the task is shown without it.
 const ELISION: &str = "[the text]";
@@ -29,40 +34,35 @@ struct RecordPart {
     record: Value,
     /// Where in the record that value is, as a JSON pointer.
     pointer: String,
+    /// The headings of the table that `text` starts in the middle of.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    headings: String,
     text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pictures: Vec<Picture>,
     /// Where `text` starts in the whole value, and the length of the whole.
     start: usize,
     whole: usize,
 }
 
-/// Makes a row wait for the combined answers to its parts. `prompt` is the one that did not fit.
-pub(super) fn begin(
-    map: &Map,
-    cx: Context<'_>,
-    record: Object<String, Value>,
-    prompt: String,
-) -> Result<Prepared> {
+/// Makes a row wait for the combined answers to its parts. `ask` is what did not fit.
+pub(super) fn begin(map: &Map, cx: Context<'_>, item: Item, ask: Ask) -> Result<Prepared> {
     let Context { tx, registry, task } = cx;
-    let pointer = map.prompt.longest(&record);
-    let mut record = Value::Object(record);
+    let Item { input, pictures, .. } = item;
+    let pointer = if pictures.is_empty() { map.prompt.longest(&input) } else { "/text".into() };
+    let mut record = Value::Object(input);
     let text =
         record.pointer_mut(&pointer).map(|value| plain(&value.take()).into_owned()).unwrap_or_default();
-    let whole = RecordPart { row: task.name.clone(), record, pointer, start: 0, whole: text.len(), text };
-    let Some(room) = whole.room(map, tx, registry)? else {
-        // The instructions themselves are too long. The window is only a guess, so the call is still tried.
-        let is_hopeless = window::is_known_too_long(tx, &registry.worker, prompt.len())?;
-        return Ok(if is_hopeless { no_room() } else { Prepared::Work(Work::Ask(map.ask(prompt))) });
-    };
-
-    let combine = Merge::of_parts(whole.fill(map, ELISION)).add(
-        tx,
-        format!("{}-combine", task.name),
-        row::PRIORITY + 1,
-    )?;
-    merge::add_source(tx, task.id, combine, 0)?;
-    for range in cut(&whole.text, room) {
-        whole.slice(range).add(tx, &[combine])?;
+    let (row, headings) = (task.name.clone(), String::new());
+    let whole = RecordPart { row, record, pointer, start: 0, whole: text.len(), headings, text, pictures };
+    let parts = whole.room(map, tx, registry)?.map(|room| whole.cut(room)).unwrap_or_default();
+    if parts.len() < 2 {
+        return try_anyway(cx, ask);
     }
+    let name = format!("{}-combine", task.name);
+    let combine = Merge::of_parts(whole.fill(map, ELISION)).add(tx, name, row::PRIORITY + 1)?;
+    merge::add_source(tx, task.id, combine, 0)?;
+    parts.iter().try_for_each(|part| part.add(tx, &[combine]))?;
     Ok(Prepared::Expanded)
 }
 
@@ -70,15 +70,40 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     let Context { tx, registry, task } = cx;
     let part: RecordPart = task.read_spec()?;
     let Some(room) = part.room(map, tx, registry)? else { return Ok(no_room()) };
+    let prompt = part.prompt(map, &registry.prompts, &part.shown())?;
+    let ask = map.ask(prompt, part.pictures.clone());
     // The window may have turned out smaller since the part was cut.
-    let mut ranges = cut(&part.text, room).into_iter();
-    let (Some(first), true) = (ranges.next(), part.text.len() > room) else {
-        return Ok(Prepared::Work(Work::Ask(map.ask(part.prompt(map, &registry.prompts, &part.text)?))));
-    };
-    tx.set_spec(task.id, &part.slice(first))?;
+    let [first, rest @ ..] = &part.cut(room)[..] else { return try_anyway(cx, ask) };
+    if rest.is_empty() {
+        return try_anyway(cx, ask);
+    }
+    tx.set_spec(task.id, first)?;
     let combines: Vec<_> = tx.dependents(task.id)?.into_iter().map(|(combine, _)| combine).collect();
-    ranges.try_for_each(|range| part.slice(range).add(tx, &combines))?;
+    rest.iter().try_for_each(|part| part.add(tx, &combines))?;
     Ok(Prepared::Expanded)
+}
+
+/// Checks the quotes in the answer of a part, or of a merge of parts, against what that task was shown.
+pub(super) fn review(map: &Map, cx: Context<'_>, work: &Work, answer: &Value) -> Result<Verdict> {
+    let Some(ask) = work.ask().filter(|ask| ask.schema.is_some() && map.quoting_schema().is_some()) else {
+        return Ok(Verdict::Accept);
+    };
+    let texts = match cx.task.kind.as_str() {
+        PART => {
+            let part: RecordPart = cx.task.read_spec()?;
+            let others = part.record.as_object().map(|record| map.prompt.used(record)).unwrap_or_default();
+            Vec::from_iter(others.values().map(|value| plain(value).into_owned()).chain([part.shown()]))
+        }
+        _ => combine::quotes_beneath(map, cx)?,
+    };
+    let mut source = Source::new(texts.iter().map(|text| ("", text.as_str())), &ask.pictures);
+    Ok(map.locate(&mut source, answer, 0).map_or_else(Verdict::Revise, |_| Verdict::Accept))
+}
+
+/// For what cannot be cut further. The window is only a guess, until the provider has refused as much.
+fn try_anyway(cx: Context<'_>, ask: Ask) -> Result<Prepared> {
+    let is_hopeless = window::is_known_too_long(cx.tx, &cx.registry.worker, ask.bytes())?;
+    Ok(if is_hopeless { no_room() } else { Prepared::Work(Work::Ask(ask)) })
 }
 
 fn no_room() -> Prepared {
@@ -108,19 +133,27 @@ impl RecordPart {
     }
 
     fn prompt(&self, map: &Map, prompts: &Prompts, text: &str) -> Result<String> {
-        let [from, to] = [self.start, self.start + text.len()].map(|offset| 100 * offset / self.whole.max(1));
+        let [from, to] = [self.start, self.start + text.len().saturating_sub(self.headings.len())]
+            .map(|offset| 100 * offset / self.whole.max(1));
         prompts.render("part", &json!({"prompt": self.fill(map, text), "from": from, "to": to}))
     }
 
-    fn slice(&self, range: Range<usize>) -> Self {
-        Self {
+    fn shown(&self) -> String {
+        format!("{}{}", self.headings, self.text)
+    }
+
+    fn cut(&self, room: usize) -> Vec<Self> {
+        let part = |Piece { headings, range, pictures }| Self {
             row: self.row.clone(),
             record: self.record.clone(),
             pointer: self.pointer.clone(),
+            headings,
             start: self.start + range.start,
             text: self.text[range].to_owned(),
+            pictures,
             whole: self.whole,
-        }
+        };
+        pieces(&self.headings, &self.text, &self.pictures, room).into_iter().map(part).collect()
     }
 
     fn add(&self, tx: &RunTx<'_>, combines: &[TaskId]) -> Result<()> {
@@ -129,24 +162,5 @@ impl RecordPart {
         let source = tx.add_task(&NewTask { name, role: Role::GENERAL, kind: PART, spec, priority })?;
         let edge = Edge { source, position: self.start as i64, need: Need::Succeeded };
         combines.iter().try_for_each(|combine| tx.add_edge(*combine, edge))
-    }
-}
-
-/// Combines the answers to one record's parts.
-pub(super) struct Combine<'a> {
-    pub map: &'a Map,
-    pub prompts: &'a Prompts,
-    pub task_of_parts: &'a str,
-}
-
-impl MergePrompt for Combine<'_> {
-    fn excerpt(&self, source: &Task) -> Result<String> {
-        Ok(format!("<answer>\n{}\n</answer>", source.result_text().unwrap_or_default()))
-    }
-
-    fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
-        let values = json!({"task": self.task_of_parts, "excerpts": excerpts, "is_final": is_final});
-        let prompt = self.prompts.render("combine", &values)?;
-        Ok(Ask { schema: self.map.schema.clone(), ..Ask::new(ModelId::Worker, prompt) })
     }
 }
