@@ -14,7 +14,7 @@ use crate::record;
 
 static IS_AVAILABLE: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program run commands and agent CLIs, and read PDFs, Office files, web pages and images.
+/// Lets this program run commands and agent CLIs, and read PDFs, web pages and images.
 ///
 /// ganger does those in copies of the running program, so that no process outlives it and no bad file crashes it.
 /// Call this first in `main`, before any thread or runtime starts. In such a copy it does that work and returns

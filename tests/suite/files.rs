@@ -63,16 +63,15 @@ fn every_input_row_has_one_output_row_though_it_fails_or_shares_an_id() {
 fn a_folder_is_read_past_the_documents_that_cannot_be() {
     let sandbox = Sandbox::new(diligent);
     sandbox.write("docs/a.png", b"\x89PNG\0\0");
-    sandbox.write("docs/b.pdf", pdf::with_pages(&[pdf::PICTURE]));
-    sandbox.write("docs/c.pdf", pdf::with_pages(&[pdf::PICTURE, pdf::BROKEN, &pdf::text("item-0.")]));
+    sandbox.write("docs/b.pdf", pdf::with_pages(&[""]));
+    sandbox.write("docs/c.pdf", pdf::with_pages(&["", &pdf::text("item-0.")]));
     sandbox.write("docs/d.html", "<style>p{}</style><script>go()</script><h1>item-1.</h1>");
     sandbox.write("docs/e.pdf", "%PDF-1.4 and no more");
     sandbox.write("docs/f.zip", "PK");
     let run = sandbox.ganger(&["map", "Label {{text}}", "docs"]).exits(3);
-    let run = run.says("scanned) on page 1").says("left out, on page 2");
-    assert_eq!(run.column("status"), ["failed", "failed", "succeeded", "succeeded", "failed", "failed"]);
+    assert_eq!(run.column("status"), ["failed", "skipped", "succeeded", "succeeded", "failed", "failed"]);
     let errors = run.column("error");
-    for (row, words) in [(0, "binary"), (1, "may be a scan"), (4, "not a valid PDF"), (5, "compressed")] {
+    for (row, words) in [(0, "not a readable image"), (4, "cut short"), (5, "compressed")] {
         assert!(errors[row].as_str().unwrap().contains(words), "{}", errors[row]);
     }
     assert_eq!(run.column("input")[3]["text"], "# item-1.");

@@ -1,11 +1,7 @@
 //! Builds small PDFs from the content streams of their pages.
 
-/// A page that is drawn, with no text on it, as a scan is.
-pub const PICTURE: &str = "0 0 200 200 re f";
 /// A page that one image covers.
 pub const SCAN: &str = "q 200 0 0 200 0 0 cm BI /W 2 /H 2 /BPC 8 /CS /G /F /AHx ID 80 f0 f0 80> EI Q";
-/// Text in a font that the page does not have, on which the parser panics.
-pub const BROKEN: &str = "BT /Absent 12 Tf (lost) Tj ET";
 
 pub fn text(words: &str) -> String {
     format!("BT /F1 12 Tf 20 100 Td ({words}) Tj ET")

@@ -90,10 +90,10 @@ fn attach_says_which_pages_of_a_pdf_are_pictures() {
 #[test]
 fn a_long_scan_is_read_a_few_pages_at_a_time() {
     let sandbox = Sandbox::new(|call| Answer::json(json!({"seen": vec![1; call.pictures.len()]})));
-    sandbox.write("scan.pdf", pdf::with_pages(&[pdf::SCAN; 5]));
-    let command = ["map", "{{text}}", "scan.pdf", "--fields", "seen: [int]", "--context-tokens", "1000"];
+    sandbox.write("scan.pdf", pdf::with_pages(&[pdf::SCAN; 12]));
+    let command = ["map", "{{text}}", "scan.pdf", "--fields", "seen: [int]", "--context-tokens", "400"];
     let row = sandbox.ganger(&command).exits(0).json();
-    assert_eq!(row["output"]["seen"], json!([1, 1, 1, 1, 1]));
+    assert_eq!(row["output"]["seen"], json!(vec![1; 12]));
     assert!(sandbox.calls().len() > 1 && row["notes"].to_string().contains("split into"), "{row}");
 }
 

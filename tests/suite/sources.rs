@@ -214,15 +214,22 @@ fn more_to_read_than_max_tasks_allows_is_refused_before_any_call() {
 #[test]
 fn a_document_that_cannot_be_read_is_named_and_is_never_answered_for() {
     let sandbox = with_docs(Sandbox::new(echo));
-    sandbox.write("docs/scan.pdf", pdf::with_pages(&[""]));
+    sandbox.write("docs/scan.pdf", "%PDF-1.4 and no more");
     sandbox.write("docs/logo.png", b"\x89PNG\0\0\0");
     let answered = run(&sandbox, "Summarise each", &[]).exits(3).prints("lacks:\n- docs/scan.pdf: ");
     assert!(!answered.stdout.contains("logo.png"));
     assert_eq!(sandbox.status()["files"]["unseen"], json!(["docs/logo.png", "docs/scan.pdf"]));
 
     let earlier = sandbox.calls().len();
-    sandbox.ganger(&["run", "What is the total?", "docs/scan.pdf"]).exits(1).says("may be a scan");
+    sandbox.ganger(&["run", "What is the total?", "docs/scan.pdf"]).exits(1).says("cut short");
     assert_eq!(sandbox.calls().len(), earlier);
+}
+
+#[test]
+fn a_scan_that_no_worker_looked_at_is_missed() {
+    let sandbox = with_docs(Sandbox::new(echo));
+    sandbox.write("docs/scan.pdf", pdf::with_pages(&[pdf::SCAN]));
+    run(&sandbox, "Summarise each", &[]).exits(3).prints("scan.pdf");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Content {
     pub text: String,
@@ -19,5 +21,9 @@ pub(super) struct Unreadable {
 impl Unreadable {
     pub fn new(problem: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { problem: problem.into(), hint: hint.into() }
+    }
+
+    pub fn into_error(self, file: &str) -> Error {
+        Error::usage(format!("{file} {}", self.problem)).with_hint(self.hint)
     }
 }

@@ -16,7 +16,7 @@ use super::{html, image, office, pdf};
 use crate::error::{Error, Result};
 use crate::picture::Picture;
 use crate::record::source::{Converted, Source};
-use crate::record::{Attach, MAX_RECORD_BYTES, MAX_RECORD_MIB, page_mark};
+use crate::record::{Attach, MAX_RECORD_BYTES, MAX_RECORD_MIB, page_mark, page_marks};
 
 /// The first argument of a process that calls [`extract_for_parent`].
 pub(crate) const EXTRACT_COMMAND: &str = "__extract";
@@ -46,11 +46,7 @@ type Extracted = Result<(Content, Vec<Picture>), Unreadable>;
 
 pub(super) fn extract(parser: &Parser, source: &Source, input: File) -> Result<Converted> {
     if !IS_THE_COMMAND.load(Ordering::Relaxed) {
-        return Err(Error::usage(format!(
-            "this program is not set up to extract the text of {}",
-            source.name()
-        ))
-        .with_hint("call `ganger::init()` first in `main`"));
+        return in_this_process(parser, source, input);
     }
     let folder = Arc::new(tempfile::tempdir().map_err(|cause| source.uncopied(&cause))?);
     let ended = spawn(parser, input, folder.path())
@@ -74,6 +70,19 @@ pub(super) fn extract(parser: &Parser, source: &Source, input: File) -> Result<C
         })?;
     let pictures = pictures.into_iter().map(|picture| PictureFile { picture, folder: Arc::clone(&folder) });
     Ok(Converted { text: source.keep(&text)?, notes, sheet: None, pictures: pictures.collect() })
+}
+
+/// The reader of Office files bounds its own depth, so a program that cannot start a child may use it.
+fn in_this_process(parser: &Parser, source: &Source, mut input: File) -> Result<Converted> {
+    let Parser::Office(extension) = parser else {
+        return Err(Error::usage(format!("this program is not set up to read {}", source.name()))
+            .with_hint("call `ganger::init()` first in `main`"));
+    };
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes).map_err(|cause| source.unreadable(&cause))?;
+    let Content { text, notes } =
+        office::read(bytes, extension).map_err(|unreadable| unreadable.into_error(source.name()))?;
+    Ok(Converted { text: source.keep(&text)?, notes, sheet: None, pictures: Vec::new() })
 }
 
 fn spawn(parser: &Parser, input: File, folder: &Path) -> io::Result<Child> {
@@ -115,7 +124,11 @@ pub(crate) fn extract_for_parent(parser: &str, folder: &Path) -> io::Result<()> 
         Parser::Html => html::read(&String::from_utf8_lossy(&bytes)),
         Parser::Image => image::read(bytes, &mut keep),
     };
-    let outcome: Extracted = content.and_then(|content| {
+    let outcome: Extracted = content.and_then(|mut content| {
+        let marks = page_marks(&content.text).count();
+        if saved.is_empty() && content.text.lines().filter(|line| !line.trim().is_empty()).count() == marks {
+            content.text.clear();
+        }
         if content.text.len() > MAX_RECORD_BYTES {
             return Err(Unreadable::new(
                 format!("has more than the limit of {MAX_RECORD_MIB} MiB of text"),

@@ -85,7 +85,7 @@ fn a_sheet_is_chosen_aloud_or_by_the_user() {
 fn a_damaged_or_swollen_workbook_is_refused() {
     let whole = book([sheet("a", &[&["n"], &["one"]])]);
     assert!(refusal("a.xlsx", &whole[..whole.len() / 2]).contains("a.xlsx is damaged"));
-    assert!(refusal("a.xls", "a,b\n1,2\n").contains("--input-format csv"));
+    assert!(refusal("a.xls", "a,b\n1,2\n").contains("it is plain text"));
     let bomb = zipped(&[("xl/sharedStrings.xml", &" ".repeat(65 << 20))]);
     assert!(refusal("a.xlsx", bomb).contains("unpacks to more than 64 MiB"));
 }

@@ -62,15 +62,20 @@ pub(super) fn from_file(field: &str, path: &Path) -> Result<Value> {
 
 /// The trimmed cells of every row, the first too, since such a file often has no header.
 fn rows(path: &Path, is_table: bool, has_keys: bool) -> Result<Vec<Vec<String>>> {
-    const MOST_COLUMNS: usize = 32;
-    let options = match is_table {
-        false => ReadOptions { lines: true, format: Some(InputFormat::Text), ..ReadOptions::default() },
-        true if has_keys => ReadOptions::default(),
-        true => {
-            let names = (1..=MOST_COLUMNS).map(|number| format!("column {number}"));
-            ReadOptions { column_names: Some(names.collect()), ..ReadOptions::default() }
-        }
+    const MOST_COLUMNS: usize = 8;
+    if !is_table || has_keys {
+        let format = (!is_table).then_some(InputFormat::Text);
+        return read(path, ReadOptions { lines: !is_table, format, ..ReadOptions::default() });
+    }
+    // The reader takes as many names as the widest row has cells, and refuses any other number.
+    let with_width = |width| {
+        let names = (1..=width).map(|number| format!("column {number}"));
+        read(path, ReadOptions { column_names: Some(names.collect()), ..ReadOptions::default() })
     };
+    (2..=MOST_COLUMNS).rev().map(with_width).find(Result::is_ok).unwrap_or_else(|| with_width(1))
+}
+
+fn read(path: &Path, options: ReadOptions) -> Result<Vec<Vec<String>>> {
     let mut rows = Vec::new();
     Inputs::open(&[path.into()], options)?.read(&mut |record| {
         rows.push(Vec::from_iter(record.fields.values().map(|cell| plain(cell).trim().to_owned())));

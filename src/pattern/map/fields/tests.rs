@@ -1,4 +1,3 @@
-
 use super::*;
 
 fn no_file(name: &str) -> Result<PathBuf> {
