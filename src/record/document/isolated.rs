@@ -65,9 +65,7 @@ pub(super) fn extract(parser: &Parser, source: &Source, input: File) -> Result<C
     };
     let (Content { text, notes }, pictures) = outcome
         .unwrap_or(Err(Unreadable::new(problem, "save it again with another program")))
-        .map_err(|Unreadable { problem, hint }| {
-            Error::usage(format!("{} {problem}", source.name())).with_hint(hint)
-        })?;
+        .map_err(|unreadable| unreadable.into_error(source.name()))?;
     let pictures = pictures.into_iter().map(|picture| PictureFile { picture, folder: Arc::clone(&folder) });
     Ok(Converted { text: source.keep(&text)?, notes, sheet: None, pictures: pictures.collect() })
 }

@@ -10,6 +10,7 @@ use crate::text::cut;
 /// How many rows of equal length show that a text is a table, and how far down the first may be.
 const LIKE_ROWS: usize = 5;
 const MOST_TITLE_ROWS: usize = 10;
+const MOST_LINES_BETWEEN_ROWS: usize = 6;
 
 #[derive(Debug)]
 pub(super) struct Piece {
@@ -93,7 +94,17 @@ fn tables_among_prose(text: &str) -> Vec<Table> {
         .filter(|line| text[line.clone()].starts_with('|') || text[line.clone()].trim().contains('\t'))
     {
         let is_rule = text[line.clone()].trim_matches(['|', '-', ':', ' ', '\n']).is_empty();
-        match tables.last_mut().filter(|table| table.rows.end == line.start) {
+        let is_continued = |table: &&mut Table| {
+            let gap = &text[table.rows.end..line.start];
+            // In a PDF, wrapped cells and the ends of pages come between rows.
+            let cells = |range: &Range<usize>| text[range.clone()].matches('\t').count();
+            gap.is_empty()
+                || !text[line.clone()].starts_with('|')
+                    && gap.lines().count() <= MOST_LINES_BETWEEN_ROWS
+                    && cells(&line) <= cells(&table.headings)
+                    && text[line.clone()].contains(char::is_numeric)
+        };
+        match tables.last_mut().filter(is_continued) {
             Some(table) if table.rows.is_empty() && is_rule => {
                 (table.headings.end, table.rows) = (line.end, line.end..line.end)
             }
@@ -147,6 +158,13 @@ mod tests {
             assert!(parts.len() > 1 && parts.iter().all(|part| part.len() <= 200));
             assert!(parts[1..].iter().all(|part| part.starts_with(&format!("{headings}{row}"))), "{parts:?}");
         }
+    }
+
+    #[test]
+    fn a_table_goes_on_over_pages() {
+        let page = |number| format!("{}\n[Page {number}]\n", "Pens\t4\n".repeat(10));
+        let parts = shown(&format!("[Page 1]\nItem\tSold\n{}", String::from_iter((2..9).map(page))), 200);
+        assert!(parts.iter().all(|part| part.contains("Item\tSold\n")), "{parts:?}");
     }
 
     #[test]

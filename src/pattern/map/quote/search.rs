@@ -11,6 +11,9 @@ const DASHES: &str = "-‐‑‒–—―−";
 /// Besides white space: a soft hyphen, joiners, and the marks that Markdown adds.
 const IGNORED: &str = "\u{ad}\u{200b}\u{200c}\u{200d}\u{2060}\u{feff}|\\[]";
 
+/// The most white space that is looked past for a figure.
+const LONGEST_GAP: usize = 100;
+
 /// A text without all that a quote may differ in.
 pub(super) struct Searchable<'a> {
     pub text: &'a str,
@@ -30,9 +33,19 @@ impl<'a> Searchable<'a> {
         for (at, letter) in text.char_indices() {
             while marks.next_if(|mark| mark.end <= at).is_some() {}
             let is_in_word = || plain.ends_with(|last: char| last.is_alphabetic() || is_combining_mark(last));
-            let is_in_figure = || text[at + letter.len_utf8()..].trim_start().starts_with(char::is_numeric);
+            let is_in_figure = || {
+                let mut rest = text[at + letter.len_utf8()..].chars().take(LONGEST_GAP);
+                rest.find(|next| !next.is_whitespace() && *next != '|').is_some_and(char::is_numeric)
+            };
             match letter {
                 _ if marks.peek().is_some_and(|mark| mark.contains(&at)) => {}
+                // Two figures do not make one.
+                _ if (letter.is_whitespace() || letter == '|')
+                    && plain.ends_with(char::is_numeric)
+                    && is_in_figure() =>
+                {
+                    plain.push(' ')
+                }
                 _ if letter.is_whitespace() || IGNORED.contains(letter) => {}
                 // A dash before a figure may be its sign.
                 _ if DASHES.contains(letter) && is_in_word() && !is_in_figure() => {}
@@ -55,12 +68,14 @@ impl<'a> Searchable<'a> {
         let bare = wanted.trim_matches('"').trim_start_matches("...").trim_end_matches('.');
         let start = self.origins.partition_point(|origin| (*origin as usize) < from);
         let attempts = [(&*wanted, start), (bare, start), (&wanted, 0), (bare, 0)];
-        attempts.into_iter().filter(|(words, _)| words.contains(char::is_alphanumeric)).find_map(
-            |(words, start)| {
+        attempts
+            .into_iter()
+            .filter(|(words, _)| words.contains(char::is_alphanumeric))
+            .find_map(|(words, start)| {
                 let places = self.plain[start..].match_indices(words).map(|(at, _)| start + at);
                 places.map(|at| self.range(at, words.len())).find(|range| self.is_whole(range))
-            },
-        )
+            })
+            .map(|range| self.with_strike_marks(range))
     }
 
     fn range(&self, at: usize, bytes: usize) -> Range<usize> {
@@ -68,22 +83,33 @@ impl<'a> Searchable<'a> {
         self.origins[at] as usize..self.text.ceil_char_boundary(last + 1)
     }
 
-    /// "paid" is not in "unpaid", nor "250" in "1,250". Scripts without spaces have no such boundaries.
+    /// "paid" is not in "unpaid" or "non-paid", nor "250" in "1,250" or "-250". Scripts without spaces have no such
+    /// boundaries.
     fn is_whole(&self, range: &Range<usize>) -> bool {
-        let is_joined = |inner: Option<char>, mut outer: Box<dyn Iterator<Item = char> + '_>| {
-            let is_spaced = |letter: char| letter.is_alphanumeric() && letter < '\u{e00}';
-            match (inner, outer.next()) {
-                (Some(inner), Some('.' | ',')) if inner.is_numeric() => {
-                    outer.next().is_some_and(char::is_numeric)
-                }
-                (Some(inner), Some(next)) => is_spaced(inner) && is_spaced(next),
-                _ => false,
-            }
-        };
-        let (before, words, after) =
-            (&self.text[..range.start], &self.text[range.clone()], &self.text[range.end..]);
-        !is_joined(words.chars().next(), Box::new(before.chars().rev()))
-            && !is_joined(words.chars().next_back(), Box::new(after.chars()))
+        const AROUND: usize = 12;
+        let text = self.text;
+        let before = &text[text.floor_char_boundary(range.start.saturating_sub(AROUND))..range.start];
+        let after = &text[range.end..text.floor_char_boundary(range.end + AROUND)];
+        let (first, last) = (text[range.clone()].chars().next(), text[range.clone()].chars().next_back());
+        let edges = format!("{before}\0{}\n{}\0{after}", first.unwrap_or_default(), last.unwrap_or_default());
+        let joined = regex::regex!(
+            r"(?x) [\w&&\x00-\x{dff}] \x00 [\w&&\x00-\x{dff}]
+            | \d[.,] \x00 \d | \d \x00 [.,]\d
+            | (?:^|\W)[-−] \x00 [\d$€£]
+            | \pL(?:['’]|[-‐‑\u{ad}]\n?) \x00 \pL | \pL \x00 (?:['’]t\b|[-‐‑\u{ad}]\n?\pL)"
+        );
+        !joined.is_match(&edges)
+    }
+
+    /// Words that are struck out must not come back as if they stood.
+    fn with_strike_marks(&self, range: Range<usize>) -> Range<usize> {
+        let line = self.text[..range.start].rfind('\n').map_or(0, |end| end + 1);
+        let opening = self.text[line..range.start].rmatch_indices("~~").map(|(at, _)| line + at);
+        let (open, closing) = (Vec::from_iter(opening), self.text[range.start..].find("~~"));
+        match closing.filter(|_| open.len() % 2 == 1) {
+            Some(closing) => open[0]..range.end.max(range.start + closing + 2),
+            None => range,
+        }
     }
 }
 
@@ -111,12 +137,22 @@ mod tests {
     }
 
     #[test]
+    fn struck_words_come_back_marked() {
+        assert_eq!(found("a ~~it is waived~~ b", "is waived"), Some("~~it is waived~~"));
+        assert_eq!(found("| 1 | 250 | the buyer's", "1 250 the buyer"), Some("1 | 250 | the buyer"));
+    }
+
+    #[test]
     fn their_meaning_may_not() {
         for (text, quote) in [
             ("unpaid", "paid"),
             ("1,250.50", "250"),
             ("1,250.50", "1,250"),
             ("balance -40", "balance 40"),
+            ("-500 EUR", "500 EUR"),
+            ("| 1 | 250 |", "1250"),
+            ("The buyer can't", "The buyer can"),
+            ("non-\nrefundable", "refundable"),
             ("10⁶ cells", "106 cells"),
             ("[Page 1]\nwords", "Page 1"),
             ("a. b", "."),
