@@ -10,9 +10,9 @@ use crate::error::{Error, Result};
 
 pub(super) const MAX_UNPACKED_GIB: u64 = 4;
 /// The highest compression ratio accepted. Real files reach about 10, and zip bombs 1,000.
-const MAX_GROWTH: u64 = 200;
+pub(super) const MAX_GROWTH: u64 = 200;
 /// Up to this size, any growth is harmless.
-const HARMLESS_BYTES: u64 = 64 << 20;
+pub(super) const HARMLESS_BYTES: u64 = 64 << 20;
 
 pub(super) type Archive = ZipArchive<BufReader<File>>;
 

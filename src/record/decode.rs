@@ -6,6 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::source::{Converted, Source};
+use super::workbook::Sheet;
 use super::{MAX_RECORD_BYTES, MAX_RECORD_MIB, ReadOptions};
 use crate::error::{Error, Result};
 use crate::text::guess_encoding;
@@ -44,11 +45,17 @@ impl<'a> TextFile<'a> {
 
     /// How many columns there are, if this is the copy of a sheet.
     pub(super) fn sheet_width(&self) -> Option<usize> {
-        Some(self.converted?.sheet.as_ref()?.typed.len())
+        Some(self.sheet()?.typed.len())
+    }
+
+    pub(super) fn sheet(&self) -> Option<&'a Sheet> {
+        self.converted?.sheet.as_ref()
     }
 
     pub(super) fn name(&self) -> &'a str {
-        self.source.name()
+        self.sheet()
+            .and_then(|sheet| sheet.one_of_all.as_ref())
+            .map_or(self.source.name(), |sheet| &sheet.place)
     }
 
     pub(super) fn place(&self, line: usize) -> String {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use ignore::{DirEntry, WalkBuilder};
 
+use super::{parquet, sqlite};
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 use crate::secret;
@@ -40,6 +41,8 @@ pub(super) fn files(
         return Ok(None);
     };
     found.files.retain(|file| !is_output(&folder.join(file)));
+    parquet::leave_out_markers(argument, &mut found.files)?;
+    sqlite::leave_out_journals(&mut found.files);
     let secrets = Vec::from_iter(
         found
             .files

@@ -15,6 +15,8 @@ pub(super) enum Format {
     Json,
     Lines,
     Workbook,
+    Parquet,
+    Sqlite,
     Document,
     Html,
     Pdf,
@@ -30,7 +32,7 @@ impl Format {
 
     /// Whether its bytes are not text.
     pub(super) fn is_binary(self) -> bool {
-        matches!(self, Self::Workbook | Self::Pdf | Self::Office | Self::Image)
+        matches!(self, Self::Workbook | Self::Parquet | Self::Sqlite | Self::Pdf | Self::Office | Self::Image)
     }
 }
 
@@ -49,6 +51,13 @@ pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<F
             return Err(Error::usage(format!("--lines reads plain text, which {} is not", source.name()))
                 .with_hint("drop --lines, or save it as text"));
         }
+        Some(Format::Parquet | Format::Sqlite) if options.skip_rows.is_some() => {
+            return Err(Error::usage(format!(
+                "--skip-rows passes over lines, and {} has none",
+                source.name()
+            ))
+            .with_hint("drop --skip-rows"));
+        }
         _ if options.lines => Some(Format::Lines),
         Some(Format::Csv | Format::Tsv | Format::Workbook) => named,
         None if options.describes_table() => Some(Format::Csv),
@@ -59,18 +68,29 @@ pub(super) fn by_name(source: &Source, options: &ReadOptions) -> Result<Option<F
             ))
             .with_hint("drop them, or pass --input-format csv"));
         }
-        None if !source.is_piped() => Some(Format::Document),
+        None if !source.is_nameless() => Some(Format::Document),
         _ => named,
     })
 }
 
-/// A document whose name says nothing is told by its content.
+/// A document or a typed table whose name says nothing is told by its content.
 fn binary_format_of(source: &Source) -> Option<Format> {
-    binary_format(&source.extension()).or_else(|| {
-        let says_nothing = matches!(by_extension(source), Ok(None));
-        binary_format(kind::of(source)?.extension())
+    let extension = source.extension();
+    binary_format(&extension).or(typed_table(&extension)).or_else(|| {
+        let (says_nothing, found) = (matches!(by_extension(source), Ok(None)), kind::of(source)?);
+        binary_format(found.extension())
             .filter(|format| *format == Format::Pdf || says_nothing && !format.has_rows())
+            .or(typed_table(found.extension()).filter(|_| says_nothing))
     })
+}
+
+/// Many programs call their files `.db`, so those are told by their content.
+pub(super) fn typed_table(extension: &str) -> Option<Format> {
+    match extension {
+        "parquet" => Some(Format::Parquet),
+        "sqlite" | "sqlite3" => Some(Format::Sqlite),
+        _ => None,
+    }
 }
 
 pub(super) fn binary_format(extension: &str) -> Option<Format> {
@@ -91,10 +111,11 @@ fn by_extension(source: &Source) -> Result<Option<Format>> {
         "json" => return Ok(Some(Format::Json)),
         "html" | "htm" | "xhtml" => return Ok(Some(Format::Html)),
         "numbers" => ("a Numbers workbook", "export it as .xlsx"),
-        "parquet" | "arrow" | "feather" => ("a columnar table", "export it as CSV or JSON Lines"),
+        "arrow" | "feather" => ("an Arrow table", "export it as Parquet"),
         "doc" | "odt" | "rtf" => ("a word processor's file", "save it as .docx or plain text"),
         "heic" | "heif" | "avif" => ("a kind of image", "save it as JPEG or PNG"),
-        "gz" | "zip" | "zst" | "bz2" | "xz" => ("a compressed file", "unpack it, or pipe its content to -"),
+        "tar" | "tgz" => ("an archive", "unpack it, and name the folder"),
+        "zip" | "zst" | "bz2" | "xz" => ("a compressed file", "unpack it, or pipe its content to -"),
         _ => return Ok(None),
     };
     Err(Error::usage(format!("{} is {kind}, which ganger does not read", source.name())).with_hint(way_out))

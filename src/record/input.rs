@@ -1,11 +1,13 @@
 //! One input, and the way from its bytes to the reader of its format.
 
+use std::fs::File;
+
 use super::decode::TextFile;
 use super::format::{self, Format};
 use super::sink::Sink;
 use super::source::{Converted, Source};
-use super::{InputFormat, ReadOptions, document, json, kind, table, text, workbook};
-use crate::error::{ErrorKind, Result};
+use super::{InputFormat, ReadOptions, document, json, kind, parquet, sqlite, table, text, workbook};
+use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub(super) struct Input {
@@ -37,7 +39,25 @@ impl Input {
         matches!(self.format, Ok(Some(Format::Workbook)))
     }
 
+    pub(super) fn is_database(&self) -> bool {
+        self.has_rows() && matches!(self.format, Ok(Some(Format::Sqlite)))
+    }
+
+    /// The bytes that decide its records. For a database these are the selected rows, since its file may lag behind.
+    pub(super) fn content(&self, options: &ReadOptions) -> Result<File> {
+        match self.is_database().then(|| self.convert(options)).transpose()?.flatten() {
+            Some(rows) => File::open(&rows.text).map_err(|cause| self.source.uncopied(&cause)),
+            None => self.source.bytes(),
+        }
+    }
+
     pub(super) fn read(&self, options: &ReadOptions, sink: &mut Sink<'_>) -> Result<()> {
+        if self.has_rows() && matches!(self.format, Ok(Some(Format::Parquet | Format::Sqlite))) {
+            return match self.convert(options)? {
+                Some(rows) => sqlite::read(&self.source, rows, sink),
+                None => parquet::read(&self.source, sink),
+            };
+        }
         let (file, converted) = match self.open(options, sink) {
             Err(problem) if problem.kind() == ErrorKind::Usage && !self.has_rows() => {
                 return text::unreadable(&self.source, &problem, sink);
@@ -52,16 +72,17 @@ impl Input {
         match format {
             Format::Csv | Format::Tsv => {
                 let first = sink.layout.records;
-                table::read(&file, format, options, sink).map(|_| sink.end_csv(first))
+                table::read(&file, format, options, sink).map(|()| sink.end_csv(first))
             }
             Format::Workbook => {
-                let columns = table::read(&file, format, options, sink)?;
-                let typed = converted.iter().flat_map(|copy| &copy.sheet).flat_map(|sheet| &sheet.typed);
-                let names =
-                    columns.into_iter().zip(typed).filter_map(|(name, &typed)| name.filter(|_| typed));
-                sink.layout.typed_columns.extend(names);
-                Ok(())
+                table::read(&file, format, options, sink)?;
+                file.sheet().into_iter().flat_map(|sheet| &sheet.later).try_for_each(|copy| {
+                    let file = TextFile::converted(&self.source, copy, options.skip_rows.unwrap_or(0));
+                    copy.notes.iter().for_each(|note| sink.note(file.name(), note));
+                    table::read(&file, format, options, sink)
+                })
             }
+            Format::Parquet | Format::Sqlite => Err(self.not_a_document()),
             Format::JsonLines => json::read_lines(&file, sink),
             Format::Json => json::read_values(&file, sink),
             Format::Lines => text::read_lines(&file, sink),
@@ -84,6 +105,17 @@ impl Input {
         let (source, format) = (&self.source, self.format.clone()?);
         kind::check(source, format)?;
         match format {
+            Some(Format::Parquet | Format::Sqlite) if self.is_whole => Err(self.not_a_document()),
+            Some(Format::Sqlite) => source.converted(|| sqlite::convert(source, options.query.as_deref())),
+            Some(Format::Workbook)
+                if self.is_whole && options.sheet.as_deref().is_some_and(workbook::means_all) =>
+            {
+                Err(Error::usage(format!(
+                    "--sheet all gives rows, but {} is read as one record",
+                    source.name()
+                ))
+                .with_hint("name the workbooks alone, without --input-format"))
+            }
             Some(Format::Workbook) => {
                 source.converted(|| workbook::convert(source, options.sheet.as_deref()))
             }
@@ -93,6 +125,14 @@ impl Input {
             _ => return Ok(None),
         }
         .map(Some)
+    }
+
+    fn not_a_document(&self) -> Error {
+        Error::usage(format!(
+            "{} is a table with no text form, so it cannot be one record",
+            self.source.name()
+        ))
+        .with_hint("name it alone, without --input-format, to read its rows")
     }
 
     /// The input as text: its own, or what it converts to.
@@ -107,8 +147,9 @@ impl Input {
             file.encoding_note().into_iter().for_each(|note| sink.note(source.name(), note));
             return Ok((file, None));
         };
-        converted.notes.iter().for_each(|note| sink.note(source.name(), note));
         let skipped = options.skip_rows.filter(|_| self.is_workbook()).unwrap_or(0);
-        Ok((TextFile::converted(source, converted, skipped), Some(converted)))
+        let file = TextFile::converted(source, converted, skipped);
+        converted.notes.iter().for_each(|note| sink.note(file.name(), note));
+        Ok((file, Some(converted)))
     }
 }

@@ -70,6 +70,10 @@ impl Inputs {
                 Error::usage("--sheet is for workbooks, and no input is one").with_hint("drop --sheet")
             );
         }
+        if options.query.is_some() && !inputs.iter().any(Input::is_database) {
+            return Err(Error::usage("--query is for SQLite files, and no input is one")
+                .with_hint("drop --query; --where picks rows from any input"));
+        }
         Ok(Self { inputs, notes, options })
     }
 
@@ -86,10 +90,10 @@ impl Inputs {
     pub(crate) fn digest(&self) -> Result<[u8; 32]> {
         let mut all = Sha256::new();
         all.update(serde_json::json!(self.options).to_string());
-        for Input { source, .. } in &self.inputs {
+        for input @ Input { source, .. } in &self.inputs {
             let mut content = Sha256::new();
             // A file that does not open is reported when it is read.
-            if let Ok(mut bytes) = source.bytes() {
+            if let Ok(mut bytes) = input.content(&self.options) {
                 io::copy(&mut bytes, &mut content).map_err(|cause| source.unreadable(&cause))?;
             }
             all.update(Sha256::digest(source.name()));

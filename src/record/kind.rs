@@ -5,7 +5,7 @@ use std::io::BufReader;
 use encoding_rs::Encoding;
 use file_format::FileFormat;
 
-use super::format::{Format, binary_format};
+use super::format::{Format, binary_format, typed_table};
 use super::source::Source;
 use crate::error::{Error, Result};
 
@@ -26,6 +26,7 @@ pub(super) fn of(source: &Source) -> Option<FileFormat> {
 
 /// Refuses a file that is not of the kind that it is about to be read as.
 pub(super) fn check(source: &Source, format: Option<Format>) -> Result<()> {
+    source.content_path()?;
     let (name, expected) = (source.name(), format.filter(|format| format.is_binary()));
     let misnamed = |kind: &str, extension: &str| {
         let error = Error::usage(format!("{name} is not what its name says: it is {kind}"));
@@ -51,7 +52,8 @@ pub(super) fn check(source: &Source, format: Option<Format>) -> Result<()> {
     let described = format!("{} (.{})", kind.name(), kind.extension());
     let is_container = matches!(kind, FileFormat::Zip | FileFormat::CompoundFileBinary);
     let is_old_workbook = |extension: &str| extension == "xls";
-    match (binary_format(kind.extension()), expected) {
+    match (binary_format(kind.extension()).or(typed_table(kind.extension())), expected) {
+        _ if kind == FileFormat::Gzip && source.extension() != "tar" => misnamed(&described, ".gz"),
         // The reader can tell an encrypted or damaged file from another kind.
         (_, Some(Format::Workbook | Format::Office)) if is_container => Ok(()),
         (Some(Format::Workbook), _)

@@ -6,10 +6,12 @@
 mod archive;
 mod columns;
 mod decode;
+mod details;
 mod document;
 mod find;
 mod format;
 mod guard;
+mod gzip;
 mod input;
 mod inputs;
 mod json;
@@ -17,13 +19,17 @@ mod kind;
 mod options;
 mod output;
 mod pages;
+mod parquet;
 mod sink;
 mod source;
+mod sqlite;
 mod table;
 #[cfg(test)]
 mod testing;
 mod text;
 mod typed;
+mod types;
+mod unwind;
 mod whole;
 mod workbook;
 
@@ -34,6 +40,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use columns::column_key;
+pub(crate) use details::Details;
 pub(crate) use document::{
     EXTRACT_COMMAND, EXTRACT_SECONDS, PictureFile, allow_extraction, extract_for_parent, shallow_markdown,
 };
@@ -45,6 +52,7 @@ pub(crate) use output::{
     real_path, replace_file, write_json_line,
 };
 pub(crate) use pages::{page_at, page_mark, page_marks};
+pub(crate) use types::ColumnType;
 pub(crate) use whole::{WholeDocument, is_image, needs_extraction, whole_document};
 pub(crate) use workbook::sheet_names;
 
@@ -102,4 +110,7 @@ pub(crate) struct Layout {
     /// The positions of the records that came from CSV files.
     #[serde(skip)]
     pub(crate) csv_records: Vec<Range<u64>>,
+    /// Stored apart, since the rest is part of the fingerprint by which a command finds its run.
+    #[serde(skip)]
+    pub(crate) details: Details,
 }

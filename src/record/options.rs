@@ -20,12 +20,15 @@ pub(crate) struct ReadOptions {
     pub(crate) column_names: Option<Vec<String>>,
     /// Lines to pass over at the top of each file.
     pub(crate) skip_rows: Option<usize>,
-    /// A workbook's sheet, by name or by number from 1.
+    /// A workbook's sheet, by name or by number from 1, or `all`.
     pub(crate) sheet: Option<String>,
     /// Each line of text is a record.
     pub(crate) lines: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) attach: Option<Attach>,
+    /// The SELECT that gives the records of a SQLite file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) query: Option<String>,
 }
 
 /// Which pages of a PDF go to the model as pictures.

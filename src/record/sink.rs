@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Map, Value};
 
-use super::columns::Columns;
+use super::columns::{Columns, TakenNames, tidy};
 use super::{Layout, Record};
 use crate::error::{Error, Result};
 use crate::secret::Keys;
@@ -61,6 +61,25 @@ impl<'a> Sink<'a> {
             self.note_masking(place);
         }
         masked
+    }
+
+    /// The columns for the names of a typed table, in which a name may be empty or repeated too.
+    pub(super) fn add_columns<'n>(
+        &mut self,
+        place: &str,
+        names: impl IntoIterator<Item = &'n str>,
+    ) -> Result<Vec<String>> {
+        let mut taken = TakenNames::default();
+        let names = Vec::from_iter(names.into_iter().map(|name| tidy(&self.masked_name(place, name))));
+        let is_own = Vec::from_iter(names.iter().map(|name| !name.is_empty() && taken.take(name)));
+        let column = |(at, (mut name, is_own)): (usize, (String, bool))| {
+            if !is_own {
+                name = taken.take_like(&if name.is_empty() { format!("column_{}", at + 1) } else { name });
+                self.note(place, format!("a column with a repeated name or none is called {name}"));
+            }
+            self.columns.share(&name).map_err(|error| error.at(place))
+        };
+        names.into_iter().zip(is_own).enumerate().map(column).collect()
     }
 
     fn note_masking(&mut self, place: &str) {

@@ -8,8 +8,8 @@ use std::sync::OnceLock;
 
 use tempfile::TempPath;
 
-use super::PictureFile;
 use super::workbook::Sheet;
+use super::{PictureFile, gzip};
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 
@@ -22,6 +22,8 @@ pub(super) struct Source {
     location: PathBuf,
     name: String,
     spool: Option<TempPath>,
+    /// `None` inside if it is not gzip.
+    unpacked: OnceLock<Result<Option<TempPath>>>,
     converted: OnceLock<Result<Converted>>,
 }
 
@@ -43,7 +45,14 @@ impl Source {
 
     pub(super) fn file_in(folder: &WorkDir, path: PathBuf) -> Self {
         let (name, location) = (path.display().to_string(), folder.join(&path));
-        Self { name, location, argument: path, spool: None, converted: OnceLock::new() }
+        Self {
+            name,
+            location,
+            argument: path,
+            spool: None,
+            unpacked: OnceLock::new(),
+            converted: OnceLock::new(),
+        }
     }
 
     pub(super) fn open(folder: &WorkDir, argument: &Path) -> Result<Self> {
@@ -97,17 +106,34 @@ impl Source {
         &self.name
     }
 
-    /// In lower case, and empty if there is none.
+    /// In lower case, and empty if there is none. That of `a.csv.gz` is `csv`.
     pub(super) fn extension(&self) -> String {
-        self.argument.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+        let name = if self.is_named_gzip() { &self.argument.with_extension("") } else { &self.argument };
+        name.extension().unwrap_or_default().to_string_lossy().to_lowercase()
     }
 
-    pub(super) fn is_piped(&self) -> bool {
-        self.spool.is_some()
+    fn is_named_gzip(&self) -> bool {
+        self.argument.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+    }
+
+    /// Whether only its content can tell its format, as with a pipe or `data.gz`.
+    pub(super) fn is_nameless(&self) -> bool {
+        self.spool.is_some() || self.is_named_gzip() && self.extension().is_empty()
     }
 
     pub(super) fn bytes(&self) -> Result<File> {
-        File::open(self.spool.as_deref().unwrap_or(&self.location)).map_err(|cause| self.unreadable(&cause))
+        File::open(self.content_path()?).map_err(|cause| self.unreadable(&cause))
+    }
+
+    /// Where its content is. The first call unpacks gzip.
+    pub(super) fn content_path(&self) -> Result<&Path> {
+        let stored = self.spool.as_deref().unwrap_or(&self.location);
+        if self.spool.is_none() && !self.is_named_gzip() || self.extension() == "tar" {
+            return Ok(stored);
+        }
+        let open = || File::open(stored).map_err(|cause| self.unreadable(&cause));
+        let unpack = || gzip::is_packed(open()?).then(|| gzip::unpack(self, open()?)).transpose();
+        Ok(self.unpacked.get_or_init(unpack).as_ref().map_err(Error::clone)?.as_deref().unwrap_or(stored))
     }
 
     pub(super) fn unreadable(&self, cause: &io::Error) -> Error {

@@ -2,12 +2,16 @@
 
 mod csv;
 mod json_line;
+mod parquet;
 mod replace;
 mod table;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod typed_tests;
 mod workbook;
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
@@ -17,11 +21,12 @@ use serde_json::{Map, Value};
 use self::csv::CsvWriter;
 pub(crate) use self::csv::FormulaEscaping;
 pub(crate) use self::json_line::write_json_line;
+use self::parquet::ParquetWriter;
 use self::replace::Replacement;
 pub(crate) use self::replace::{check_writable, content_hash, is_kept_copy, real_path, replace_file};
 use self::table::TableLayout;
 use self::workbook::SheetWriter;
-use super::{Layout, MAX_SHEET_ROWS};
+use super::{ColumnType, Layout, MAX_SHEET_ROWS};
 use crate::error::{Error, Result};
 use crate::text::grouped;
 
@@ -33,6 +38,7 @@ pub(crate) enum OutputFormat {
     Jsonl,
     Csv,
     Xlsx,
+    Parquet,
 }
 
 impl OutputFormat {
@@ -42,8 +48,9 @@ impl OutputFormat {
             "jsonl" | "ndjson" => Ok(Self::Jsonl),
             "csv" => Ok(Self::Csv),
             "xlsx" => Ok(Self::Xlsx),
+            "parquet" => Ok(Self::Parquet),
             _ => Err(Error::usage(format!("{} is not a kind of file that ganger writes", path.display()))
-                .with_hint("end its name in .jsonl, .csv or .xlsx")),
+                .with_hint("end its name in .jsonl, .csv, .xlsx or .parquet")),
         }
     }
 
@@ -54,7 +61,7 @@ impl OutputFormat {
         }
         let (rows, room) = (grouped(rows), grouped(MAX_SHEET_ROWS - 1));
         Err(Error::usage(format!("there are {rows} rows, and an Excel sheet has room for {room}"))
-            .with_hint("give -o a name that ends in .csv or .jsonl"))
+            .with_hint("give -o a name that ends in .csv, .jsonl or .parquet"))
     }
 }
 
@@ -80,6 +87,7 @@ enum Encoder {
     Jsonl(BufWriter<Replacement>),
     Csv(Box<CsvWriter<Replacement>>),
     Xlsx(Replacement, Box<SheetWriter>),
+    Parquet(Replacement, Box<ParquetWriter>),
 }
 
 /// The columns of a table that depend on its rows.
@@ -87,6 +95,8 @@ enum Encoder {
 pub(crate) struct ExtraColumns {
     /// The keys of each output. With `None`, there is one `output` column.
     pub(crate) fields: Option<Vec<String>>,
+    /// By field, or under `output`. One that is not here takes the type of its values.
+    pub(crate) field_types: BTreeMap<String, ColumnType>,
     pub(crate) has_notes: bool,
     pub(crate) lists_apostrophes: bool,
 }
@@ -102,12 +112,16 @@ impl RowWriter {
         guarding: FormulaEscaping,
     ) -> Result<Self> {
         let (format, table) = (OutputFormat::of(path)?, TableLayout::new(layout, extra));
+        let types = column_types(&table, layout, extra);
         let start = |file| match format {
             OutputFormat::Jsonl => Ok(Encoder::Jsonl(BufWriter::new(file))),
             OutputFormat::Csv => {
                 Ok(Encoder::Csv(Box::new(CsvWriter::new(file, table, guarding, extra.lists_apostrophes)?)))
             }
-            OutputFormat::Xlsx => Ok(Encoder::Xlsx(file, Box::new(SheetWriter::new(table, layout)?))),
+            OutputFormat::Xlsx => Ok(Encoder::Xlsx(file, Box::new(SheetWriter::new(table, layout, types)?))),
+            OutputFormat::Parquet => {
+                Ok(Encoder::Parquet(file, Box::new(ParquetWriter::new(table, layout, types)?)))
+            }
         };
         let encoder = Replacement::of(path).and_then(start).map_err(|cause| unwritten(path, &cause))?;
         Ok(Self { path: path.into(), encoder })
@@ -118,6 +132,7 @@ impl RowWriter {
             Encoder::Jsonl(out) => write_json_line(out, row),
             Encoder::Csv(out) => out.write(row),
             Encoder::Xlsx(_, sheet) => sheet.write(row),
+            Encoder::Parquet(_, table) => table.write(row),
         }
         .map_err(|cause| unwritten(&self.path, &cause))
     }
@@ -135,6 +150,7 @@ impl RowWriter {
             }
             Encoder::Csv(out) => out.finish(),
             Encoder::Xlsx(mut out, sheet) => sheet.finish(&mut out).map(|note| (out, note)),
+            Encoder::Parquet(mut out, table) => table.finish(&mut out).map(|note| (out, note)),
         };
         finished.map(|(out, note)| (FinishedFile(out), note)).map_err(|cause| unwritten(&self.path, &cause))
     }
@@ -156,6 +172,15 @@ impl FinishedFile {
         let copy = if keeps_old { self.0.keep_old() } else { Ok(None) };
         copy.and_then(|copy| self.0.commit().map(|()| copy)).map_err(|cause| unwritten(&target, &cause))
     }
+}
+
+/// Those of the input's columns, and then of the output's.
+fn column_types(table: &TableLayout, layout: &Layout, extra: &ExtraColumns) -> Vec<ColumnType> {
+    let whole_output = ["output".to_owned()];
+    let fields = extra.fields.as_deref().filter(|fields| !fields.is_empty()).unwrap_or(&whole_output);
+    let inputs = table.input_columns.iter().map(|column| layout.details.types.get(column));
+    let outputs = fields.iter().map(|field| extra.field_types.get(field));
+    inputs.chain(outputs).map(|kind| kind.cloned().unwrap_or_default()).collect()
 }
 
 fn unwritten(path: &Path, cause: &io::Error) -> Error {

@@ -11,7 +11,7 @@ fn strings(names: &[&str]) -> Vec<String> {
     names.iter().map(|name| name.to_string()).collect()
 }
 
-fn row<'a>(input: &'a Value, output: Option<&'a Value>) -> Row<'a> {
+pub(super) fn row<'a>(input: &'a Value, output: Option<&'a Value>) -> Row<'a> {
     let (status, error) = if output.is_some() { ("succeeded", None) } else { ("failed", Some("refused")) };
     Row { notes: &[], index: 0, input: input.as_object().unwrap(), status, output, error }
 }

@@ -19,7 +19,7 @@ pub(super) use self::detect::looks_like_table;
 pub(super) use self::kind::is_currency;
 use self::rows::Cells;
 use self::survey::{BodyRows, RowCount, Survey};
-use super::columns::{TakenNames, tidy};
+use super::columns::{TakenNames, column_key, tidy};
 use super::decode::TextFile;
 use super::format::Format;
 use super::sink::Sink;
@@ -28,14 +28,15 @@ use crate::error::Result;
 use crate::text::abridged;
 
 const MOST_NAMED: usize = 10;
+/// Says which sheet a row is from, when all are read.
+const SHEET_COLUMN: &str = "sheet";
 
-/// Returns the name of each column that was kept, by position.
 pub(super) fn read(
     file: &TextFile<'_>,
     format: Format,
     options: &ReadOptions,
     sink: &mut Sink<'_>,
-) -> Result<Vec<Option<String>>> {
+) -> Result<()> {
     let (is_tsv, is_sheet) = (format != Format::Csv, format == Format::Workbook);
     let shape = detect::shape(file, is_tsv, options, sink)?;
     let survey = Survey::take(file, shape, options)?;
@@ -48,6 +49,9 @@ pub(super) fn read(
     if let Some(name) = export.and_then(|export| names.get_mut(export.own_apostrophes?)) {
         *name = None;
     }
+    let sheet_name =
+        file.sheet().and_then(|sheet| sheet.one_of_all.as_ref()).map(|sheet| sheet.name.as_str());
+    let sheet_column = sheet_name.map(|_| add_sheet_column(file, &mut names, sink)).transpose()?;
     let share = |name: Option<String>| name.map(|name| sink.columns.share(&name)).transpose();
     let columns =
         names.into_iter().map(share).collect::<Result<Vec<_>>>().map_err(|error| error.at(file.name()))?;
@@ -57,6 +61,7 @@ pub(super) fn read(
     while body.read(&mut cells)? {
         asides.watch(&cells, body.is_after_gap);
         let mut fields = Map::with_capacity(columns.len());
+        fields.extend(sheet_column.clone().zip(sheet_name.map(Into::into)));
         for (position, (column, cell)) in
             columns.iter().zip(cells.iter().chain(std::iter::repeat(""))).enumerate()
         {
@@ -65,7 +70,13 @@ pub(super) fn read(
                 fields.insert(column.clone(), cell.into());
             }
         }
+        if let Some(sheet) = file.sheet() {
+            sheet.describe_row(cells.line, &columns, &mut sink.layout);
+        }
         sink.row(file.place(cells.line), fields)?;
+    }
+    if let Some(sheet) = file.sheet() {
+        sheet.describe_columns(&columns, &mut sink.layout);
     }
 
     asides.note(file, body.header.as_ref(), sink);
@@ -74,7 +85,22 @@ pub(super) fn read(
     }
     note_rows(file, survey.short_rows, "has too few cells, and the missing ones were left empty", sink);
     note_rows(file, body.repeated_headers, "repeats the header, and was skipped", sink);
-    Ok(columns)
+    Ok(())
+}
+
+/// Prompts and scripts rely on its name, so a column of the sheet's own that has it is renamed.
+fn add_sheet_column(
+    file: &TextFile<'_>,
+    names: &mut [Option<String>],
+    sink: &mut Sink<'_>,
+) -> Result<String> {
+    let mut taken = TakenNames::default();
+    names.iter().flatten().for_each(|name| _ = taken.take(name));
+    if let Some(name) = names.iter_mut().flatten().find(|name| column_key(name) == SHEET_COLUMN) {
+        *name = taken.take_like(name);
+        sink.note(file.name(), format!("its own column {SHEET_COLUMN} is called {name}"));
+    }
+    sink.columns.share(SHEET_COLUMN)
 }
 
 /// A table of results that ganger wrote. The apostrophes that it added to escape formulas are removed on reading.

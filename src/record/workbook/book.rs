@@ -10,7 +10,7 @@ use super::ods::Ods;
 use super::outline::{Outline, over_limit};
 use super::package::Package;
 use super::styles::Styles;
-use super::{xls, xlsb, xlsx};
+use super::{links, xls, xlsb, xlsx};
 use crate::error::{Error, Result};
 use crate::record::archive;
 use crate::record::source::Source;
@@ -76,7 +76,12 @@ impl<'a> Book<'a> {
         };
         match &mut self.content {
             Content::Xlsx(book, package) => {
-                let outline = package.sheet(sheet).and_then(xlsx::outline).map_err(refused)?;
+                let mut outline = package.sheet(sheet).and_then(xlsx::outline).map_err(refused)?;
+                if (1..=links::MAX_LINKS).contains(&outline.listed_links) {
+                    // A broken link is no reason to refuse the cells.
+                    outline.links =
+                        book.hyperlinks_by_sheet_name(sheet).map(links::by_cell).unwrap_or_default();
+                }
                 let (is_1904, damaged) = (book.has_1904_epoch(), |cause| source.damaged(cause));
                 let mut cells = book.worksheet_cells_reader(sheet).map_err(damaged)?;
                 let styles = Styles::of_xlsx(cells.styles());

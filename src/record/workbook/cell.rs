@@ -3,6 +3,7 @@
 use calamine::{Data, ExcelDateTime, ExcelDateTimeType};
 
 use super::format::{NumberFormat, Shown};
+use crate::record::details::CellFormat;
 use crate::record::typed;
 
 #[derive(Clone, Default)]
@@ -15,6 +16,7 @@ pub(super) struct Cell {
     pub(super) is_text: bool,
     /// The `%`, currency or unit that the sheet shows beside the number.
     pub(super) unit: String,
+    pub(super) format: Option<CellFormat>,
     /// The last row that it is merged down to.
     pub(super) merged_to: Option<u32>,
 }
@@ -39,7 +41,7 @@ impl Cell {
     }
 
     pub(super) fn of(value: Data, format: Option<&NumberFormat>, is_1904: bool) -> Self {
-        match value {
+        let cell = match value {
             Data::Empty => Self::default(),
             Data::String(text) => Self::text(text),
             Data::Int(number) => Self::number(number as f64, format, is_1904),
@@ -49,6 +51,7 @@ impl Cell {
             Data::DateTimeIso(text) => Self::typed(typed::iso_moment(&text)),
             Data::DurationIso(text) => Self::typed(typed::iso_duration(&text)),
             Data::Error(error) => Self::typed(error.to_string()),
-        }
+        };
+        Self { format: format.and_then(|format| format.kept.clone()), ..cell }
     }
 }

@@ -2,10 +2,11 @@
 //!
 //! A quantity is never formatted, since its format may round or scale it. So only codes are drawn here.
 
+use crate::record::details::CellFormat;
 use crate::record::table::is_currency;
 
 /// The longest that Excel accepts.
-const MAX_CODE_LETTERS: usize = 255;
+pub(super) const MAX_CODE_LETTERS: usize = 255;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Shown {
@@ -19,6 +20,8 @@ pub(super) enum Shown {
 #[derive(Debug, Default)]
 pub(super) struct NumberFormat {
     sections: Vec<Section>,
+    /// What an export writes for it.
+    pub(super) kept: Option<CellFormat>,
 }
 
 /// The part between two semicolons.
@@ -67,7 +70,7 @@ impl NumberFormat {
             }
         }
         sections.push(section);
-        Self { sections }
+        Self { sections, kept: None }
     }
 
     pub(super) fn show(&self, number: f64) -> Shown {

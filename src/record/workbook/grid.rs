@@ -7,9 +7,11 @@ use tempfile::NamedTempFile;
 use super::Sheet;
 use super::book::Book;
 use super::cell::Cell;
+use super::links::{CellLinks, MAX_LINKS};
 use super::outline::{Marks, Outline};
 use crate::error::{Error, Result};
 use crate::record::archive::MAX_UNPACKED_GIB;
+use crate::record::details::Runs;
 use crate::record::source::{Converted, Source};
 use crate::record::typed::Typed;
 use crate::record::{MAX_COLUMNS, MAX_RECORD_BYTES, MAX_RECORD_MIB, MAX_SHEET_ROWS};
@@ -29,6 +31,7 @@ pub(super) struct SheetCopy<'a> {
     filled: Marks,
     any_repeated: bool,
     notes: Vec<String>,
+    links: CellLinks,
 }
 
 #[derive(Clone, Default)]
@@ -37,6 +40,7 @@ struct ColumnState {
     /// Text such as `12`, which must not come back as a number.
     has_lookalike: bool,
     is_filled: bool,
+    formats: Runs,
     /// The first two different ones that its numbers are shown with.
     units: Vec<String>,
     /// The last row and the text of the latest merged cell.
@@ -58,22 +62,24 @@ impl<'a> SheetCopy<'a> {
             filled: Marks::default(),
             any_repeated: false,
             notes: Vec::new(),
+            links: CellLinks::new(),
         };
         let outline = book.each_cell(sheet, &mut |cell| grid.add(cell))?;
         grid.end_row()?;
         grid.note_outline(&outline);
         grid.note_units();
-        Ok(grid)
+        Ok(Self { links: outline.links, ..grid })
     }
 
     pub(super) fn finish(self) -> Result<Converted> {
         let notes = self.notes;
         let typed = self.columns.iter().map(|column| column.has_typed && !column.has_lookalike).collect();
+        let formats = self.columns.into_iter().map(|column| column.formats).collect();
         let copy = self.out.into_inner().map_err(|cause| self.source.uncopied(cause.error()))?;
         Ok(Converted {
             text: copy.into_temp_path(),
             notes,
-            sheet: Some(Sheet { typed }),
+            sheet: Some(Sheet { typed, formats, links: self.links, ..Sheet::default() }),
             pictures: Vec::new(),
         })
     }
@@ -87,6 +93,9 @@ impl<'a> SheetCopy<'a> {
                 "has {} with no saved result, read as empty; open and save it in a spreadsheet to fill them",
                 counted(outline.uncalculated, "formula")
             ));
+        }
+        if outline.listed_links.max(outline.links.len()) >= MAX_LINKS {
+            self.notes.push("has too many links for an export to keep them".into());
         }
         let mut filled_columns = Marks::default();
         (0..)
@@ -138,6 +147,9 @@ impl<'a> SheetCopy<'a> {
         column.is_filled = true;
         if !cell.unit.is_empty() && column.units.len() < 2 && !column.units.contains(&cell.unit) {
             column.units.push(cell.unit);
+        }
+        if !cell.is_text {
+            column.formats.set(cell.row.into(), cell.format.as_ref());
         }
         column.has_typed |= !cell.is_text;
         column.has_lookalike |= cell.is_text && Typed::parse_exact(&cell.text).is_some();

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 
+use super::links::CellLinks;
 use crate::record::{MAX_COLUMNS, MAX_SHEET_ROWS};
 
 const MAX_MERGES: usize = 4 << 20;
@@ -16,6 +17,9 @@ pub(super) struct Outline {
     pub(super) hidden_columns: Marks,
     /// Formulas that were saved without a result.
     pub(super) uncalculated: u64,
+    /// How many links the sheet lists, and those that are kept.
+    pub(super) listed_links: usize,
+    pub(super) links: CellLinks,
     /// The last row of each cell that is merged down one column, by where it starts.
     merges: HashMap<(u32, u32), u32>,
     /// The row, column and style of each formatted number, where the parser does not give styles.

@@ -54,6 +54,8 @@ impl Package {
             let overhead = match stem {
                 "sharedstrings" => STRING_OVERHEAD,
                 "" | "styles" | "workbook" | "theme1" => ELEMENT_OVERHEAD,
+                // A sheet's links are listed there.
+                _ if extension == "xml.rels" => STRING_OVERHEAD,
                 _ => continue,
             };
             let part = self.archive.by_index(index)?;

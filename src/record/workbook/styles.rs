@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::format::NumberFormat;
+use super::format::{MAX_CODE_LETTERS, NumberFormat};
+use crate::record::details::CellFormat;
 
 /// The styles of an Excel workbook, which cells refer to by position.
 #[derive(Default)]
@@ -30,13 +31,21 @@ impl Styles {
     }
 
     pub(super) fn define(&mut self, id: u32, code: &str) {
-        self.formats.insert(id, NumberFormat::parse(code));
+        let mut format = NumberFormat::parse(code);
+        let is_kept = !["", "general", "@"].contains(&&*code.to_lowercase())
+            && code.chars().count() <= MAX_CODE_LETTERS;
+        format.kept = is_kept.then(|| CellFormat::Code(code.into()));
+        self.formats.insert(id, format);
     }
 
     pub(super) fn add_style(&mut self, format_id: u32) {
         self.format_ids.push(format_id);
         if let Some(code) = built_in(format_id) {
             self.formats.entry(format_id).or_insert_with(|| NumberFormat::parse(code));
+        }
+        // The ids between these are currencies, which a workbook spells out.
+        if let Ok(id @ (1..=4 | 9..=22 | 37..=40 | 45..=48)) = u8::try_from(format_id) {
+            self.formats.entry(format_id).or_default().kept = Some(CellFormat::BuiltIn(id));
         }
     }
 

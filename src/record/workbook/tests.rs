@@ -89,3 +89,25 @@ fn a_damaged_or_swollen_workbook_is_refused() {
     let bomb = zipped(&[("xl/sharedStrings.xml", &" ".repeat(65 << 20))]);
     assert!(refusal("a.xlsx", bomb).contains("unpacks to more than 64 MiB"));
 }
+
+#[test]
+fn all_sheets_are_read_unless_one_has_that_name() {
+    let all = |sheets: Vec<Worksheet>| {
+        read_with("a.xlsx", book(sheets), ReadOptions { sheet: Some("all".into()), ..Default::default() })
+            .unwrap()
+    };
+    let first = || sheet("Q1", &[&["text"], &["a"]]);
+    let mut hidden = sheet("Old", &[&["text"], &["c"]]);
+    hidden.set_hidden(true);
+    let read =
+        all(vec![first(), sheet("Empty", &[]), sheet("Q2", &[&["Sheet", "Text"], &["linen", "b"]]), hidden]);
+    assert_eq!(
+        read.fields(),
+        json!([{"sheet": "Q1", "text": "a"}, {"sheet": "Q2", "Sheet_2": "linen", "text": "b"}])
+    );
+    assert!(read.records[1].origin.ends_with("a.xlsx sheet \"Q2\" row 2"));
+    assert!(read.notes("is called Sheet_2") && read.notes("[\"Old\"]"));
+
+    let named = all(vec![first(), sheet("All", &[&["text"], &["z"]])]);
+    assert!(named.fields() == json!([{"text": "z"}]) && named.notes("only that one"));
+}

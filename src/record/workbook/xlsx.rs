@@ -38,6 +38,7 @@ pub(super) fn outline(sheet: impl Read) -> io::Result<Outline> {
                 // A formula's result may be the empty text.
                 "v" => (in_value, lacks_result) = (true, lacks_result && !is_text),
                 "is" => lacks_result = false,
+                "hyperlink" => outline.listed_links += 1,
                 "mergeCell" => {
                     let range = attribute(&tag, "ref").unwrap_or_default();
                     if let Some((Some(first), Some(last))) =
