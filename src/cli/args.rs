@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::options::WorkArgs;
 use super::serve::{McpArgs, UiArgs};
-use super::start::{BuildArgs, MapArgs, PlanArgs, ResumeArgs, RunArgs, SpawnArgs};
+use super::start::{BuildArgs, MapArgs, PlanArgs, ResumeArgs, RunArgs, ShapeArgs, SpawnArgs};
 use crate::config::parse_duration;
 
 const EXAMPLES: &str = concat!("\
@@ -132,26 +132,31 @@ pub(super) struct ResultArgs {
     /// A run's id or name, the start of an id, or `last`
     #[arg(default_value = "last")]
     pub run: String,
-    /// Write a map's rows to a .jsonl, .csv or .xlsx file
-    #[arg(short, long, value_name = "FILE", group = "form")]
+    /// Write a map's rows to a .jsonl, .csv, .xlsx or .parquet file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "other")]
     pub output: Option<PathBuf>,
     /// Put no ' before a cell of a .csv file, even if a spreadsheet would run it
     #[arg(long)]
     pub csv_exact: bool,
-    /// Print a map's rows, even if it has one final answer
-    #[arg(long, group = "form")]
+    /// Give only the rows for which this SQL holds, as in "urgent and team = 'billing'"
+    #[arg(long = "where", value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub filter: Option<String>,
+    #[command(flatten)]
+    pub shape: ShapeArgs,
+    /// Give a row for each of a map's records, even if it has a final answer or groups
+    #[arg(long, conflicts_with = "other")]
     pub rows: bool,
     /// Print a JSON line for each task, with its worker, role, status, and result or error
-    #[arg(long, group = "form")]
+    #[arg(long, group = "other", conflicts_with_all = ["filter", "explode", "keep"])]
     pub tasks: bool,
     /// Print the monitor's summary: each worker's findings, and the combined metrics
-    #[arg(long, group = "form")]
+    #[arg(long, group = "other", conflicts_with_all = ["filter", "explode", "keep"])]
     pub monitor: bool,
     /// Print a JSON line for each call to a model, with its tokens and cost
-    #[arg(long, group = "form")]
+    #[arg(long, group = "other", conflicts_with_all = ["filter", "explode", "keep"])]
     pub calls: bool,
     /// Print the run's summary as JSON
-    #[arg(long, group = "form")]
+    #[arg(long, group = "other", conflicts_with_all = ["filter", "explode", "keep"])]
     pub json: bool,
 }
 

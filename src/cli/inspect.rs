@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::journal::{Run, RunTx};
 use crate::pattern::Pattern;
 use crate::record::write_json_line;
-use crate::run::{self, Summary, call_line, task_line, users_store};
+use crate::run::{self, RowOptions, Summary, call_line, task_line, users_store};
 
 pub(super) fn runs(args: &RunsArgs) -> Result<Exit> {
     let runs = users_store()?.runs(args.limit)?;
@@ -41,6 +41,8 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
     let record = run.record()?;
     let pattern = Pattern::from_stored(&record.pattern)?;
     let view = View::plain(Stdout::Result);
+    let mut options = RowOptions { filter: args.filter.clone(), ..args.shape.options() };
+    options.wants_records = args.rows || options.explode.is_some() || options.keep.is_some();
     if args.json {
         terminal::print_json(&Summary::of(&run)?)?;
     } else if args.tasks {
@@ -50,9 +52,9 @@ pub(super) fn result(args: &ResultArgs) -> Result<Exit> {
     } else if args.calls {
         print_calls(&run)?;
     } else if let Some(file) = &args.output {
-        run::export(&run, file, args.csv_exact, &view)?;
-    } else if args.rows || pattern.is_rows() {
-        run::send_rows(&run, &view)?;
+        run::export(&run, file, args.csv_exact, &options, &view)?;
+    } else if options.wants_records || options.filter.is_some() || pattern.is_rows() {
+        run::send_rows(&run, &options, &view)?;
     } else if record.result.is_some() {
         print_result(&Summary::of(&run)?, Stdout::Result)?;
     } else {

@@ -32,15 +32,8 @@ async fn a_panicking_worker_costs_its_own_task_only() {
     let file = home.path().join("in.csv");
     std::fs::write(&file, "text\nfirst\nboo\nlast\n").unwrap();
     let inputs = Inputs::open(&[file], ReadOptions::default()).unwrap();
-    let job = MapJob {
-        branching: None,
-        prompt: "{{text}}".into(),
-        schema: None,
-        reduce: None,
-        role: None,
-        selection: Selection::All,
-        batch_size: 1,
-    };
+    let job =
+        MapJob { prompt: "{{text}}".into(), selection: Selection::All, batch_size: 1, ..MapJob::default() };
     let input = MapInput::check(job, inputs).unwrap();
     let new = NewRun { title: "", folder: "", fingerprint: None, pattern: ().into(), settings: ().into() };
     let Claim::New(run) = Journal::open(home.path()).unwrap().claim(&new).unwrap() else { unreachable!() };

@@ -69,7 +69,8 @@ impl Job {
 
     /// Has the workers do every pending task. One that fails is no error: it is counted, and can be reassigned.
     pub async fn execute(&self) -> Result<Progress> {
-        self.advance(Stage::Work).await?;
+        // Rows that are groups are what their merges give.
+        self.advance(if self.0.pattern.is_rows() { Stage::Merge } else { Stage::Work }).await?;
         self.progress().await
     }
 
@@ -103,10 +104,12 @@ impl Job {
         blocking(move || run.answer(&question, &text)).await
     }
 
-    /// Writes a map's rows, as they stand, to a `.jsonl`, `.csv` or `.xlsx` file.
+    /// Writes a map's rows, as they stand, to a `.jsonl`, `.csv`, `.xlsx` or `.parquet` file.
     pub async fn export(&self, file: impl AsRef<Path>) -> Result<()> {
         let (job, file) = (self.clone(), file.as_ref().to_owned());
-        blocking(move || run::export(&job.0.run, &file, false, &*job.0.subscribers)).await.map_err(respelt)
+        blocking(move || run::export(&job.0.run, &file, false, &Default::default(), &*job.0.subscribers))
+            .await
+            .map_err(respelt)
     }
 
     /// Gives the job up, and returns once its workers have ended. Its results can still be read, but only

@@ -42,6 +42,12 @@ pub(super) const OPTIONS: &[&str] = &[
     "skip_rows",
     "sheet",
     "attach",
+    "query",
+    "where",
+    "group_by",
+    "explode",
+    "keep",
+    "dedupe",
     "until",
     "branch",
     "base",
@@ -121,7 +127,7 @@ impl Spec {
         self
     }
 
-    /// The `.jsonl`, `.csv` or `.xlsx` file for a map's rows, or the folder for a plan.
+    /// The `.jsonl`, `.csv`, `.xlsx` or `.parquet` file for a map's rows, or the folder for a plan.
     pub fn output(self, path: impl Into<PathBuf>) -> Self {
         Self { output: Some(path.into()), ..self }
     }
@@ -224,6 +230,12 @@ fn apply(work: &mut Kind, option: &str, text: String, folder: &WorkDir) -> Resul
         (Kind::Map(map), "skip_rows") => map.read.skip_rows = Some(parse(option, &text)?),
         (Kind::Map(map), "sheet") => map.read.sheet = Some(text),
         (Kind::Map(map), "attach") => map.read.attach = Some(parse(option, &text)?),
+        (Kind::Map(map), "query") => map.read.query = Some(text),
+        (Kind::Map(map), "where") => map.filter = Some(text),
+        (Kind::Map(map), "group_by") => map.group_by = Some(text),
+        (Kind::Map(map), "explode") => map.rows.explode = Some(text),
+        (Kind::Map(map), "keep") => map.rows.keep = Some(text.split(',').map(String::from).collect()),
+        (Kind::Map(map), "dedupe") => map.dedupes = parse(option, &text)?,
         (Kind::Plan(plan), "output") => plan.output = text.into(),
         (Kind::Plan(plan), "until") => {
             plan.until =

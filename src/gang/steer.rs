@@ -1,6 +1,7 @@
 //! Looking into a job, and changing who does its tasks.
 
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Job, Progress, TaskFailure, TaskReport, WorkerReport, blocking};
 use crate::engine::ModelRegistry;
@@ -9,6 +10,7 @@ use crate::graph::{Ending, Task, TaskState};
 use crate::journal::{Item, RunTx};
 use crate::long_number;
 use crate::pattern::{Map, Pattern, Role};
+use crate::run::{Form, RowOptions, RowReader, row};
 
 /// What changes when a task is reassigned. With no change, the task is only tried again.
 #[derive(Debug, Clone, Default)]
@@ -93,6 +95,7 @@ impl Job {
                 let output = output.filter(|_| state == TaskState::Succeeded);
                 outputs
                     .push((position, output.ok_or_else(|| error.unwrap_or_else(|| "it is not done".into()))));
+                Ok(())
             })?;
             Ok(outputs)
         });
@@ -106,6 +109,20 @@ impl Job {
             output.map_err(|error| TaskFailure { task: Map::task_name(position), error })
         });
         Ok(typed.collect())
+    }
+
+    /// A map's rows as they stand, each as the command prints it. With `group-by`, there is one for each group.
+    pub async fn rows(&self) -> Result<Vec<Value>> {
+        let run = std::sync::Arc::clone(&self.0.run);
+        super::blocking(move || {
+            let (mut reader, mut rows) =
+                (RowReader::new(&run, &RowOptions::default(), Form::Nested)?, Vec::new());
+            while let Some(page) = reader.next_page(false)? {
+                rows.extend(page.iter().map(|item| serde_json::json!(row(item))));
+            }
+            Ok(rows)
+        })
+        .await
     }
 
     /// Deals the pending tasks out to the named workers in turn. Otherwise each goes to the next free worker.

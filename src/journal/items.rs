@@ -1,10 +1,10 @@
 //! Input records. They are kept in the journal, so that a run continues without its files.
 
-use rusqlite::{Row, params};
+use rusqlite::{Row, ToSql, params};
 use serde_json::{Map, Value};
 
 use super::RunTx;
-use super::sql::{Json, PAGE, from_row, json, optional_json};
+use super::sql::{Json, PAGE, from_row, json, optional_json, scalar};
 use crate::error::Result;
 use crate::graph::{TaskId, TaskState};
 use crate::picture::Picture;
@@ -19,6 +19,7 @@ pub(crate) struct Item {
     /// Where it came from, such as a file and a line.
     pub origin: String,
     pub input: Map<String, Value>,
+    pub task: Option<TaskId>,
     pub state: TaskState,
     pub output: Option<Value>,
     pub error: Option<String>,
@@ -26,10 +27,14 @@ pub(crate) struct Item {
     pub notes: Vec<String>,
     /// Without their bytes.
     pub pictures: Vec<Picture>,
+    /// What else its row says.
+    pub extras: Map<String, Value>,
 }
 
-const ITEMS_FROM: &str = "SELECT position, origin, input, coalesce(state, 'pending'),
-        coalesce(output, result), error, coalesce(notes, '[]'), coalesce(pictures, '[]'), octet_length(input)
+const ITEMS_FROM: &str =
+    "SELECT octet_length(input), position, origin, input, task, coalesce(state, 'pending'),
+        iif(state = 'succeeded', coalesce(output, result), NULL), error,
+        coalesce(notes, '[]'), coalesce(pictures, '[]'), coalesce(extras, '{}')
     FROM items LEFT JOIN tasks ON tasks.id = items.task
     WHERE items.run = ? AND position >= ? ORDER BY position";
 
@@ -46,32 +51,60 @@ impl RunTx<'_> {
         self.execute(sql, params![self.run, position, origin, Json(input), task]).map(drop)
     }
 
+    /// Makes an item that has no task share the outcome of `original`. What is set for that is then set for both.
+    pub fn make_copy(&self, position: u64, original: u64) -> Result<()> {
+        let task = "SELECT task FROM items WHERE run = ? AND position = ?";
+        let task: TaskId = self.one(task, params![self.run, original], scalar)?;
+        self.execute("UPDATE tasks SET items = items + 1 WHERE id = ?", [task])?;
+        let sql = "UPDATE items SET same_as = ?, task = ? WHERE run = ? AND position = ?";
+        self.execute(sql, params![original, task, self.run, position]).map(drop)
+    }
+
+    /// How many items these are with their copies.
+    pub fn count_with_copies(&self, positions: impl IntoIterator<Item = u64>) -> Result<usize> {
+        let sql = "SELECT 1 + count(*) FROM items WHERE run = ? AND same_as = ?";
+        positions
+            .into_iter()
+            .map(|position| self.one(sql, params![self.run, position], scalar::<usize>))
+            .sum()
+    }
+
+    pub fn set_input(&self, position: u64, input: &Map<String, Value>) -> Result<()> {
+        self.update_item(position, "input = ?1", &Json(input))
+    }
+
     /// Adds a note to an item, unless it has that one.
     pub fn add_note(&self, position: u64, note: &str) -> Result<()> {
-        let sql = "UPDATE items SET notes = json_insert(coalesce(notes, '[]'), '$[#]', ?1)
-            WHERE run = ? AND position = ? AND NOT EXISTS (SELECT 1 FROM json_each(notes) WHERE value = ?1)";
-        self.execute(sql, params![note, self.run, position]).map(drop)
+        let change = "notes = iif(EXISTS (SELECT 1 FROM json_each(notes) WHERE value = ?1), notes,
+            json_insert(coalesce(notes, '[]'), '$[#]', ?1))";
+        self.update_item(position, change, &note)
     }
 
     /// Gives an item pictures that are stored already.
     pub fn set_pictures(&self, position: u64, pictures: &[Picture]) -> Result<()> {
-        let sql = "UPDATE items SET pictures = ? WHERE run = ? AND position = ?";
-        self.execute(sql, params![Json(pictures), self.run, position]).map(drop)
+        self.update_item(position, "pictures = ?1", &Json(pictures))
+    }
+
+    /// Sets the keys of this object among an item's extras. Null removes one.
+    pub fn set_extras(&self, position: u64, extras: &Value) -> Result<()> {
+        self.update_item(position, "extras = json_patch(coalesce(extras, '{}'), ?1)", &Json(extras))
     }
 
     /// Hands an item to another task. The caller keeps both tasks' counts of items true.
     pub fn set_task(&self, position: u64, task: TaskId) -> Result<()> {
-        self.execute(
-            "UPDATE items SET task = ? WHERE run = ? AND position = ?",
-            params![task, self.run, position],
-        )
-        .map(drop)
+        self.update_item(position, "task = ?1", &task)
     }
 
-    /// Gives an item an output of its own, for a task that answers several.
+    /// Gives an item an output other than its task's result.
     pub fn set_output(&self, position: u64, output: &Value) -> Result<()> {
-        let sql = "UPDATE items SET output = ? WHERE run = ? AND position = ?";
-        self.execute(sql, params![Json(output), self.run, position]).map(drop)
+        self.update_item(position, "output = ?1", &Json(output))
+    }
+
+    fn update_item(&self, position: u64, change: &str, value: &dyn ToSql) -> Result<()> {
+        ["position", "same_as"].into_iter().try_for_each(|column| {
+            let sql = format!("UPDATE items SET {change} WHERE run = ?2 AND {column} = ?3");
+            self.execute(&sql, params![value, self.run, position]).map(drop)
+        })
     }
 
     pub fn item(&self, position: u64) -> Result<Item> {
@@ -86,25 +119,29 @@ impl RunTx<'_> {
         while page.len() < PAGE
             && bytes < PAGE_BYTES
             && let Some(row) = rows.next()?
-            && (!only_settled || row.get::<_, TaskState>(3)?.is_settled())
+            && (!only_settled || row.get::<_, TaskState>(5)?.is_settled())
         {
-            bytes += row.get::<_, usize>(8)?;
+            bytes += row.get::<_, usize>(0)?;
             page.push(read_item(row)?);
         }
         Ok(page)
     }
 
-    pub fn each_item(&self, mut visit: impl FnMut(Item)) -> Result<()> {
-        let mut statement = self.connection.prepare_cached(ITEMS_FROM)?;
-        for item in statement.query_map(params![self.run, 0], read_item)? {
-            visit(item?);
+    /// `visit` may write to the run.
+    pub fn each_item(&self, mut visit: impl FnMut(Item) -> Result<()>) -> Result<()> {
+        let mut from = 0;
+        loop {
+            let page = self.items_from(from, false)?;
+            let Some(last) = page.last() else { return Ok(()) };
+            from = last.position + 1;
+            page.into_iter().try_for_each(&mut visit)?;
         }
-        Ok(())
     }
 }
 
 fn read_item(row: &Row<'_>) -> rusqlite::Result<Item> {
-    Ok(
-        from_row!(row => Item { position, origin, input: json, state, output: optional_json, error, notes: json, pictures: json }),
-    )
+    Ok(from_row!(row[1..] => Item {
+        position, origin, input: json, task, state, output: optional_json, error, notes: json, pictures: json,
+        extras: json,
+    }))
 }

@@ -13,6 +13,7 @@ mod disk;
 mod earlier;
 mod edges;
 mod exports;
+mod groups;
 mod in_memory;
 #[cfg(feature = "cli")]
 mod inspect;

@@ -80,6 +80,14 @@ impl RunTx<'_> {
         self.all(sql, params![self.run, state, limit], read_task)
     }
 
+    /// The pending tasks that have been reopened, and whose specs have this key.
+    pub fn reopened_with(&self, key: &str) -> Result<Vec<Task>> {
+        let sql = select_task!(
+            "FROM tasks WHERE run = ? AND state = 'pending' AND round > 0 AND spec ->> ? IS NOT NULL"
+        );
+        self.all(sql, params![self.run, key], read_task)
+    }
+
     /// The ready task with the longest remaining path, and among those the oldest.
     pub fn next_ready(&self) -> Result<Option<Task>> {
         let sql = select_task!(

@@ -19,8 +19,10 @@ pub(super) struct ReadArgs {
     column_names: Option<String>,
     /// How many rows stand above the table.
     skip_rows: Option<usize>,
-    /// A workbook's sheet, by name or by number from 1.
+    /// A workbook's sheet, by name or by number from 1; or `all`.
     sheet: Option<String>,
+    /// The SELECT that gives the records of a SQLite file.
+    query: Option<String>,
     /// Take each line of a text file as a record.
     #[serde(default)]
     lines: bool,
@@ -30,7 +32,8 @@ pub(super) struct ReadArgs {
 
 impl ReadArgs {
     pub fn options(self) -> Result<ReadOptions> {
-        let Self { input_format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach } = self;
+        let Self { input_format, delimiter, encoding, column_names, skip_rows, sheet, lines, query, attach } =
+            self;
         let attach = attach
             .map(|name| name.parse())
             .transpose()
@@ -38,16 +41,26 @@ impl ReadArgs {
         let format = input_format.map(|name| name.parse()).transpose();
         let format = format.map_err(|fault| Error::usage(fault).at("--input-format"))?;
         let column_names = column_names.map(|names| names.split(',').map(String::from).collect());
-        Ok(ReadOptions { format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach })
+        Ok(ReadOptions { format, delimiter, encoding, column_names, skip_rows, sheet, lines, query, attach })
     }
 }
 
 /// What a caller knows an option as. Any other option is the user's, for starting the server.
 pub(super) fn spell(option: &str) -> Option<String> {
-    let of_map =
-        ["input_format", "delimiter", "encoding", "column_names", "skip_rows", "sheet", "lines", "attach"];
+    let of_map = [
+        "input_format",
+        "delimiter",
+        "encoding",
+        "column_names",
+        "skip_rows",
+        "sheet",
+        "lines",
+        "query",
+        "attach",
+    ];
     match option {
-        "fields" | "reduce" | "limit" | "output" | "name" => Some(format!("`{option}`")),
+        "fields" | "reduce" | "where" | "group_by" | "explode" | "keep" | "dedupe" | "limit" | "output"
+        | "name" => Some(format!("`{option}`")),
         "sample" => Some("`limit`".into()),
         _ => of_map.contains(&option).then(|| format!("start_map's `{option}`")),
     }

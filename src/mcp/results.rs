@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::graph::TaskId;
 use crate::journal::{Run, RunRecord};
 use crate::pattern::Pattern;
-use crate::run::{row, task_line};
+use crate::run::{Form, RowOptions, RowReader, row, task_line};
 use crate::text::read_text;
 
 /// Leaves room for the reply's other keys.
@@ -23,6 +23,12 @@ pub(super) struct ResultsCall {
     /// `answer` is the final result, `rows` a map's inputs with their outputs, `tasks` each worker's result or error,
     /// and `plan` a plan's plan.json. The default is the answer if there is one, and otherwise rows or tasks.
     part: Option<ResultPart>,
+    /// For rows: SQL that picks them, as in `urgent and team = 'billing'`. Give it again with each cursor.
+    r#where: Option<String>,
+    /// For rows: one for each member of this list in the output.
+    explode: Option<String>,
+    /// For rows: the input columns to show.
+    keep: Option<Vec<String>>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
 }
@@ -52,8 +58,14 @@ pub(super) fn page(server: &Server, call: ResultsCall) -> Result<Value> {
     let run = server.find(&call.run)?;
     let RunRecord { pattern, result, status, .. } = run.record()?;
     let pattern = Pattern::from_stored(&pattern)?;
+    let wants_records = call.explode.is_some() || call.keep.is_some();
+    let options = RowOptions { filter: call.r#where, explode: call.explode, keep: call.keep, wants_records };
     let part = call.part.unwrap_or(match (pattern.rows(), &result) {
-        (Some(rows), _) if result.is_none() || rows.are_result => ResultPart::Rows,
+        (Some(rows), _)
+            if result.is_none() || wants_records || options.filter.is_some() || rows.are_result =>
+        {
+            ResultPart::Rows
+        }
         (_, Some(_)) => ResultPart::Answer,
         (_, None) => ResultPart::Tasks,
     });
@@ -63,7 +75,7 @@ pub(super) fn page(server: &Server, call: ResultsCall) -> Result<Value> {
     let (key, content, next) = match (at.part, plan, result) {
         (ResultPart::Answer, _, Some(Value::String(text))) => piece(&text, at)?,
         (ResultPart::Answer, _, Some(value)) => piece(&value.to_string(), at)?,
-        (ResultPart::Rows, ..) if pattern.rows().is_some() => entries(at, |from| rows(&run, from))?,
+        (ResultPart::Rows, ..) if pattern.rows().is_some() => entries(at, |from| rows(&run, &options, from))?,
         (ResultPart::Tasks, ..) => entries(at, |from| tasks(&run, from))?,
         (ResultPart::Plan, Some(file), _) if is_own_file(server, &file) => piece(&read_text(&file)?, at)?,
         (part, ..) => {
@@ -84,9 +96,19 @@ fn is_own_file(server: &Server, file: &std::path::Path) -> bool {
     })
 }
 
-fn rows(run: &Run, from: u64) -> Result<Vec<(u64, Value)>> {
-    let items = run.read(|tx| tx.items_from(from, false))?;
-    Ok(items.iter().map(|item| (item.position, json!(row(item)))).collect())
+/// A row's key is its item's position, and then its place among that item's rows.
+fn rows(run: &Run, options: &RowOptions, from: u64) -> Result<Vec<(u64, Value)>> {
+    const PLACE_BITS: u32 = 24;
+    let (mut reader, mut rows) = (RowReader::new(run, options, Form::Nested)?, Vec::new());
+    reader.next = from >> PLACE_BITS;
+    while rows.is_empty()
+        && let Some(page) = reader.next_page(false)?
+    {
+        let items = page.chunk_by(|one, other| one.position == other.position);
+        let keyed = items.flat_map(|same| (same[0].position << PLACE_BITS..).zip(same));
+        rows.extend(keyed.filter(|(key, _)| *key >= from).map(|(key, item)| (key, json!(row(item)))));
+    }
+    Ok(rows)
 }
 
 fn tasks(run: &Run, from: u64) -> Result<Vec<(u64, Value)>> {

@@ -13,7 +13,7 @@ use crate::config;
 use crate::error::{Error, Result};
 use crate::git::Repository;
 use crate::pattern::{Selection, parse_fields};
-use crate::run::{Kind, MapSpec, PlanSpec, RequestSpec};
+use crate::run::{Kind, MapSpec, PlanSpec, RUN_PREFIX, RequestSpec, RowOptions};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,17 +34,29 @@ pub(super) struct RunCall {
 pub(super) struct MapCall {
     /// The question, with {{column}} where a row's value goes. A document has {{path}} and {{text}}.
     prompt: String,
-    /// Tables (CSV, JSON, Excel), documents, folders, or patterns such as src/**/*.rs.
+    /// Tables (CSV, JSON, Excel, Parquet, SQLite), documents, images, folders, patterns such as src/**/*.rs, or
+    /// run:ID for an earlier map's rows.
     inputs: Vec<String>,
     /// The form of each answer, as in `sentiment: positive|negative, topics: [str], stars: int`.
     fields: Option<String>,
     /// A question about all the answers together. Its answer is then the result.
     reduce: Option<String>,
+    /// With `reduce`: one answer for each value of this column or field. Those are then the rows.
+    group_by: Option<String>,
+    /// SQL that picks the records, as in `stars <= 2 and team = 'billing'`.
+    r#where: Option<String>,
+    /// Make one call for all the records whose filled-in prompt is the same.
+    #[serde(default)]
+    dedupe: bool,
+    /// Give a row for each member of this list in the output.
+    explode: Option<String>,
+    /// The input columns to carry into the rows.
+    keep: Option<Vec<String>>,
     /// Give each record to a specialist with tools, such as general or code_analysis.
     role: Option<String>,
     /// Take only the first records, to try the prompt out.
     limit: Option<u64>,
-    /// Also write the rows to this .jsonl, .csv or .xlsx file, if the server allows `write`.
+    /// Also write the rows to this .jsonl, .csv, .xlsx or .parquet file, if the server allows `write`.
     output: Option<String>,
     #[serde(flatten)]
     reading: ReadArgs,
@@ -87,7 +99,7 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
     let spec = MapSpec {
         prompt: call.prompt,
         output: call.output.map(|name| writable(policy, &name)).transpose()?,
-        inputs: policy.folder.confine_all(&call.inputs)?,
+        inputs: call.inputs.iter().map(|name| input(server, name)).collect::<Result<_>>()?,
         read: call.reading.options()?,
         selection: call.limit.map(Selection::First).unwrap_or_default(),
         schema: call
@@ -96,10 +108,23 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
             .map(|fields| parse_fields(fields, &|name| policy.folder.confine(name)))
             .transpose()?,
         reduce: call.reduce,
+        group_by: call.group_by,
+        filter: call.r#where,
+        dedupes: call.dedupe,
+        rows: RowOptions { explode: call.explode, keep: call.keep, ..RowOptions::default() },
         role: call.role,
         ..MapSpec::default()
     };
     server.start(Kind::Map(spec), flags, &call.choices).await
+}
+
+/// A run must be one of this server's, as a file must be in its folder.
+fn input(server: &Server, name: &str) -> Result<PathBuf> {
+    let confined = server.policy.folder.confine(name)?;
+    match confined.to_str().and_then(|name| name.strip_prefix(RUN_PREFIX)).filter(|_| !confined.exists()) {
+        Some(run) => Ok(format!("{RUN_PREFIX}{}", server.find(run)?.id).into()),
+        None => Ok(confined),
+    }
 }
 
 pub(super) async fn plan(server: &Server, call: PlanCall) -> Result<Value> {

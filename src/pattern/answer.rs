@@ -31,7 +31,7 @@ pub(super) fn prepare(cx: Context<'_>, request: &str, schema: Option<&Schema>) -
 }
 
 impl MergePrompt for AnswerMerge<'_> {
-    fn excerpt(&self, source: &Task) -> Result<String> {
+    fn excerpt(&self, source: &Task, _: i64) -> Result<String> {
         Ok(format!(
             "<result of=\"{}\">\n{}\n</result>",
             source.name,
@@ -63,7 +63,7 @@ pub(super) fn text(
     let mut sections = Vec::new();
     if let Some(text) = answering.result_text() {
         sections.push(text);
-        merge::each_lost_source(tx, answering.id, &mut |lost| {
+        merge::each_lost_source(tx, answering.id, &mut |_, lost| {
             lacking.push(format!("- {}: it succeeded, but a merge that held it failed", lost.name));
             Ok(())
         })?;

@@ -13,6 +13,7 @@ use crate::engine::{Estimate, Expander};
 use crate::error::Result;
 use crate::folder::WorkDir;
 use crate::journal::{OwnedRun, RunTx};
+use crate::model::Schema;
 use crate::monitor::MonitorSummary;
 use crate::record::Layout;
 use crate::tool::Grants;
@@ -152,6 +153,9 @@ pub(crate) struct Revision {
 
 pub(crate) struct Rows<'a> {
     pub layout: &'a Layout,
+    pub schema: Option<&'a Schema>,
+    /// Set if its result is a row for each value of this column or field.
+    pub group_by: Option<&'a str>,
     /// The names of an output's fields, unless it is plain text or some other single value.
     pub fields: Option<Vec<String>>,
     /// Whether the rows are the run's result. Otherwise it has one answer as well.

@@ -24,8 +24,8 @@ const SEPARATOR_BYTES: usize = 2;
 
 /// How a pattern writes the prompts of its merges.
 pub(super) trait MergePrompt {
-    /// How a source that succeeded is shown to the model.
-    fn excerpt(&self, source: &Task) -> Result<String>;
+    /// How a source that succeeded is shown to the model, at this position among the sources. It may be empty.
+    fn excerpt(&self, source: &Task, position: i64) -> Result<String>;
 
     /// The request that gives the answer if `is_final`, or else condenses the excerpts for a later one.
     fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask>;
@@ -40,6 +40,9 @@ pub(super) struct Merge {
     /// Set if it combines the parts of one record: the task that was put to each. Such a merge is workers'
     /// work, and cannot go on without a part.
     pub task_of_parts: Option<String>,
+    /// Set if it merges a group of items: the task that gives that group's answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<i64>,
     /// It sees only this part of one source, which is too long to be seen whole.
     slice: Option<Slice>,
     /// How much the level beneath it had to read, and in which round. A later round may have more sources.
@@ -49,7 +52,16 @@ pub(super) struct Merge {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Slice {
     source: i64,
+    /// That of its edge, since one source may have several.
+    #[serde(default)]
+    position: Option<i64>,
     range: Range<usize>,
+}
+
+impl Slice {
+    fn is_of(&self, edge: Edge) -> bool {
+        self.source == edge.source.0 && self.position.is_none_or(|position| position == edge.position)
+    }
 }
 
 /// Adds the merge that gives a run's answer. It needs nothing yet.
@@ -65,18 +77,22 @@ pub(super) fn add_source(tx: &RunTx<'_>, merge: TaskId, source: TaskId, position
 pub(super) fn each_lost_source(
     tx: &RunTx<'_>,
     merge: TaskId,
-    visit: &mut dyn FnMut(Task) -> Result<()>,
+    visit: &mut dyn FnMut(Edge, Task) -> Result<()>,
 ) -> Result<()> {
     let mut seen = HashSet::new();
     let mut merges = vec![(merge, false)];
     while let Some((merge, is_lost)) = merges.pop() {
         for need in tx.needs(merge) {
-            let (_, source) = need?;
+            let (edge, source) = need?;
             let has_succeeded = source.state == TaskState::Succeeded;
             if source.kind == KIND {
                 merges.push((source.id, is_lost || !has_succeeded));
-            } else if is_lost && has_succeeded && source.role != Role::SUPERVISOR && seen.insert(source.id) {
-                visit(source)?;
+            } else if is_lost
+                && has_succeeded
+                && source.role != Role::SUPERVISOR
+                && seen.insert((source.id, edge.position))
+            {
+                visit(edge, source)?;
             }
         }
     }
@@ -86,6 +102,10 @@ pub(super) fn each_lost_source(
 impl Merge {
     pub fn of_parts(task: String) -> Self {
         Self { is_final: true, task_of_parts: Some(task), ..Self::default() }
+    }
+
+    pub fn of_group(group: Option<TaskId>) -> Self {
+        Self { is_final: true, group: group.map(|task| task.0), ..Self::default() }
     }
 
     pub fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
@@ -100,7 +120,8 @@ impl Merge {
         let own_room = room(self.is_final)?;
         let (mut excerpts, mut bytes) = (Vec::new(), 0);
         for need in tx.needs(task.id) {
-            if let Some((_, excerpt)) = self.excerpt(&need?.1, merging)? {
+            let (edge, source) = need?;
+            if let Some((_, excerpt)) = self.excerpt(edge, &source, merging)? {
                 bytes += excerpt.len() + SEPARATOR_BYTES;
                 excerpts.extend((bytes <= own_room).then_some(excerpt));
             }
@@ -136,16 +157,22 @@ impl Merge {
     }
 
     /// What this merge sees of a source, and where in the source's whole excerpt that starts.
-    fn excerpt(&self, source: &Task, merging: &dyn MergePrompt) -> Result<Option<(usize, String)>> {
+    fn excerpt(
+        &self,
+        edge: Edge,
+        source: &Task,
+        merging: &dyn MergePrompt,
+    ) -> Result<Option<(usize, String)>> {
         let whole = match source.result_text() {
             None => return Ok(None),
             Some(notes) if source.kind == KIND => notes,
             // A fan-out task has no result to show. It only delays the merge until its workers exist.
             Some(_) if source.role == Role::SUPERVISOR => return Ok(None),
-            Some(_) => merging.excerpt(source)?,
+            Some(_) => merging.excerpt(source, edge.position)?,
         };
         Ok(match &self.slice {
-            Some(Slice { source: id, range }) if *id == source.id.0 => {
+            _ if whole.is_empty() && self.group.is_some() => None,
+            Some(slice @ Slice { range, .. }) if slice.is_of(edge) => {
                 whole.get(range.clone()).map(|part| (range.start, part.to_owned()))
             }
             _ => Some((0, whole)),
@@ -166,20 +193,23 @@ impl Merge {
                 continue;
             }
             tx.remove_edge(task.id, edge)?;
-            let Some((start, excerpt)) = self.excerpt(&source, merging)? else {
+            let Some((start, excerpt)) = self.excerpt(edge, &source, merging)? else {
                 // It stays in the tree, in case it is tried again and succeeds.
                 groups.place(edge, 0, None)?;
                 continue;
             };
             let parts = cut(&excerpt, room - SEPARATOR_BYTES);
-            let is_whole =
-                parts.len() <= 1 && self.slice.as_ref().is_none_or(|slice| slice.source != source.id.0);
+            let is_whole = parts.len() <= 1 && self.slice.as_ref().is_none_or(|slice| !slice.is_of(edge));
             if is_whole {
                 groups.place(edge, excerpt.len() + SEPARATOR_BYTES, None)?;
                 continue;
             }
             for part in parts {
-                let slice = Slice { source: source.id.0, range: start + part.start..start + part.end };
+                let slice = Slice {
+                    source: source.id.0,
+                    position: Some(edge.position),
+                    range: start + part.start..start + part.end,
+                };
                 groups.place(edge, part.len() + SEPARATOR_BYTES, Some(slice))?;
             }
         }

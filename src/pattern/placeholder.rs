@@ -73,7 +73,7 @@ pub(crate) fn plain(value: &Value) -> Cow<'_, str> {
 }
 
 /// Whether it would put nothing of use into a prompt.
-pub(super) fn is_blank(value: &Value) -> bool {
+pub(crate) fn is_blank(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::String(text) => {

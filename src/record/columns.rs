@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::MAX_COLUMNS;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, closest};
+use crate::text::abridged;
 
 /// All the names together. They are kept to the end, and every record has a copy of its own.
 const MAX_NAMES_MIB: usize = 4;
@@ -13,6 +14,20 @@ const MAX_NAMES_MIB: usize = 4;
 /// What a column is matched by: trimmed, in lower case, with `_` for each run of whitespace.
 pub(crate) fn column_key(name: &str) -> String {
     joined_words(name, '_').to_lowercase()
+}
+
+pub(crate) fn find_column<'a>(name: &str, columns: &'a [String]) -> Option<&'a String> {
+    let exact = columns.iter().find(|column| *column == name);
+    exact.or_else(|| columns.iter().find(|column| column_key(column) == column_key(name)))
+}
+
+pub(crate) fn unknown_column(name: &str, columns: &[String]) -> Error {
+    const MOST_NAMED: usize = 40;
+    let error = Error::usage(format!("there is no column `{name}` among {}", abridged(columns, MOST_NAMED)));
+    match closest(name, columns.iter().map(String::as_str)) {
+        Some(column) => error.with_hint(format!("did you mean `{}`?", column_key(column))),
+        None => error.with_hint("use one of those"),
+    }
 }
 
 /// A header's cell without the stray spaces and line breaks that nobody sees in a spreadsheet.

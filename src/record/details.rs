@@ -17,13 +17,6 @@ pub(crate) struct Details {
     pub(super) links: BTreeMap<String, Links>,
 }
 
-impl Details {
-    /// For rows that are not the inputs' own, such as those of another run.
-    pub(crate) fn of_types(types: BTreeMap<String, ColumnType>) -> Self {
-        Self { types, ..Self::default() }
-    }
-}
-
 /// A number format of a workbook.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(untagged)]

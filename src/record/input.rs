@@ -6,6 +6,7 @@ use super::decode::TextFile;
 use super::format::{self, Format};
 use super::sink::Sink;
 use super::source::{Converted, Source};
+use super::spool::{Spool, Spooled};
 use super::{InputFormat, ReadOptions, document, json, kind, parquet, sqlite, table, text, workbook};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -16,6 +17,8 @@ pub(super) struct Input {
     format: Result<Option<Format>>,
     /// The file is one record, even if it is a table.
     pub(super) is_whole: bool,
+    /// Set if the source holds records that ganger wrote itself.
+    spooled: Option<Spooled>,
 }
 
 impl Input {
@@ -28,7 +31,12 @@ impl Input {
     /// A file from a folder or a pattern.
     pub(super) fn found(source: Source, options: &ReadOptions) -> Self {
         let is_whole = options.format == Some(InputFormat::Text) && !options.lines;
-        Self { format: format::by_name(&source, options), source, is_whole }
+        Self { format: format::by_name(&source, options), source, is_whole, spooled: None }
+    }
+
+    pub(super) fn spooled(spool: Spool) -> Result<Self> {
+        let (source, spooled) = spool.finish()?;
+        Ok(Self { source, format: Ok(Some(Format::JsonLines)), is_whole: false, spooled: Some(spooled) })
     }
 
     pub(super) fn has_rows(&self) -> bool {
@@ -57,6 +65,9 @@ impl Input {
                 Some(rows) => sqlite::read(&self.source, rows, sink),
                 None => parquet::read(&self.source, sink),
             };
+        }
+        if let Some(spooled) = &self.spooled {
+            return spooled.read(&self.source, sink);
         }
         let (file, converted) = match self.open(options, sink) {
             Err(problem) if problem.kind() == ErrorKind::Usage && !self.has_rows() => {

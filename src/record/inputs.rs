@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::input::Input;
 use super::sink::Sink;
 use super::source::{self, Source};
-use super::{Attach, Layout, ReadOptions, Record, find};
+use super::{Layout, ReadOptions, Record, Spool, find};
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 
@@ -37,6 +37,17 @@ impl Inputs {
         options: ReadOptions,
         is_output: &dyn Fn(&Path) -> bool,
     ) -> Result<Self> {
+        Self::open_with(folder, arguments, options, is_output, &|_| Ok(None))
+    }
+
+    /// The same, but an argument that is no file may stand for the records that `provide` gives.
+    pub(crate) fn open_with(
+        folder: &WorkDir,
+        arguments: &[PathBuf],
+        options: ReadOptions,
+        is_output: &dyn Fn(&Path) -> bool,
+        provide: &dyn Fn(&Path) -> Result<Option<Spool>>,
+    ) -> Result<Self> {
         options.check()?;
         if arguments.is_empty() {
             return Err(Error::usage("there is no input").with_hint("name a file, or - for stdin"));
@@ -46,6 +57,12 @@ impl Inputs {
         }
         let (mut inputs, mut notes) = (Vec::new(), Vec::new());
         for argument in arguments {
+            if !folder.join(argument).exists()
+                && let Some(spool) = provide(argument)?
+            {
+                inputs.push(Input::spooled(spool)?);
+                continue;
+            }
             let Some(found) = find::files(folder, argument, is_output)? else {
                 inputs.push(Input::named(Source::open(folder, argument)?, &options)?);
                 continue;
@@ -77,8 +94,21 @@ impl Inputs {
         Ok(Self { inputs, notes, options })
     }
 
-    pub(crate) fn attaches_all_pages(&self) -> bool {
-        self.options.attach == Some(Attach::Always)
+    /// Reads one file as one record, which says so if it cannot be read.
+    pub(crate) fn one_document(folder: &WorkDir, path: PathBuf, options: &ReadOptions) -> Result<Record> {
+        let mut input = Input::found(Source::file_in(folder, path), options);
+        input.is_whole = true;
+        let mut document = Record::default();
+        let mut keep = |record| {
+            document = record;
+            Ok(())
+        };
+        input.read(options, &mut Sink::new(&mut keep))?;
+        Ok(document)
+    }
+
+    pub(crate) fn options(&self) -> &ReadOptions {
+        &self.options
     }
 
     /// Every file that is read, those in folders too.
@@ -113,6 +143,7 @@ impl Inputs {
         let mut sink = Sink::new(each);
         for input in &self.inputs {
             let before = sink.layout.records;
+            sink.file = (self.inputs.len() > 1).then(|| input.source.name().to_owned());
             input.read(&self.options, &mut sink)?;
             if sink.layout.records == before {
                 sink.note(input.source.name(), "has no records");

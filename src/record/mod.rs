@@ -8,6 +8,7 @@ mod columns;
 mod decode;
 mod details;
 mod document;
+mod filter;
 mod find;
 mod format;
 mod guard;
@@ -22,6 +23,7 @@ mod pages;
 mod parquet;
 mod sink;
 mod source;
+mod spool;
 mod sqlite;
 mod table;
 #[cfg(test)]
@@ -39,19 +41,21 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use columns::column_key;
+pub(crate) use columns::{column_key, find_column, unknown_column};
 pub(crate) use details::Details;
 pub(crate) use document::{
     EXTRACT_COMMAND, EXTRACT_SECONDS, PictureFile, allow_extraction, extract_for_parent, shallow_markdown,
 };
+pub(crate) use filter::Filter;
 pub(crate) use inputs::Inputs;
 pub(crate) use json::exact_json;
 pub(crate) use options::{Attach, InputFormat, ReadOptions};
 pub(crate) use output::{
-    ExtraColumns, FormulaEscaping, OutputFormat, Row, RowWriter, check_writable, content_hash, is_kept_copy,
-    real_path, replace_file, write_json_line,
+    ExtraColumns, FormulaEscaping, OutputFormat, Row, RowWriter, TableLayout, check_writable, content_hash,
+    is_kept_copy, real_path, replace_file, write_json_line,
 };
 pub(crate) use pages::{page_at, page_mark, page_marks};
+pub(crate) use spool::Spool;
 pub(crate) use types::ColumnType;
 pub(crate) use whole::{WholeDocument, is_image, needs_extraction, whole_document};
 pub(crate) use workbook::sheet_names;
@@ -79,6 +83,8 @@ pub(crate) struct Record {
     /// What its reader guessed or left out.
     pub(crate) notes: Vec<String>,
     pub(crate) pictures: Vec<PictureFile>,
+    /// The file that a row is in, if there are several inputs.
+    pub(crate) file: Option<String>,
 }
 
 impl Record {

@@ -17,6 +17,8 @@ pub(super) struct Sink<'a> {
     pub(super) columns: Columns,
     /// Its columns are filled in at the end.
     pub(super) layout: Layout,
+    /// What rows say that they came from.
+    pub(super) file: Option<String>,
     keys: Keys,
     has_masked: bool,
     each: &'a mut dyn FnMut(Record) -> Result<()>,
@@ -30,6 +32,7 @@ impl<'a> Sink<'a> {
         Self {
             columns: Columns::default(),
             layout: Layout::default(),
+            file: None,
             keys: Keys::known(),
             has_masked: false,
             each,
@@ -46,6 +49,7 @@ impl<'a> Sink<'a> {
             self.note_masking(&record.origin);
         }
         record.notes.iter_mut().for_each(|note| *note = self.keys.mask(note).into_owned());
+        record.file = self.file.clone().filter(|_| !record.is_document);
         self.layout.records += 1;
         match &record.problem {
             None => self.any_usable = true,

@@ -75,6 +75,10 @@ impl Source {
         Ok(Self { spool: Some(copy), ..source })
     }
 
+    pub(super) fn temporary(argument: &Path, name: String, file: TempPath) -> Self {
+        Self { name, spool: Some(file), ..Self::file(argument.into()) }
+    }
+
     /// Calls `convert` only the first time, since inputs are read twice and conversion is slow.
     pub(super) fn converted(&self, convert: impl FnOnce() -> Result<Converted>) -> Result<&Converted> {
         self.converted.get_or_init(convert).as_ref().map_err(Error::clone)

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use super::deliver::{Cursor, are_rows_wanted};
+use super::deliver::{Form, RowOptions, RowReader, are_rows_wanted};
 use super::event::{Opening, Standing, Started, send_questions};
 use super::setup::Setup;
 use super::{Event, Observer, Summary};
@@ -33,7 +33,8 @@ pub(crate) fn follow(run: &Run, timeout: Duration, observer: &dyn Observer) -> R
         supervisor: None,
     }));
     let wants_rows = are_rows_wanted(&Setup::of(&record)?, &Pattern::from_stored(&record.pattern)?, observer);
-    let mut rows = wants_rows.then(|| Cursor::new(run));
+    let mut rows =
+        wants_rows.then(|| RowReader::new(run, &RowOptions::default(), Form::Nested)).transpose()?;
     loop {
         let sequence = Some(run.read(|tx| tx.sequence())?);
         if std::mem::replace(&mut seen, sequence) != sequence {

@@ -32,7 +32,7 @@ mod summary;
 use std::sync::Arc;
 
 pub(crate) use branch::BranchSpec;
-pub(crate) use deliver::export;
+pub(crate) use deliver::{Form, RowOptions, RowReader, export, row};
 pub(crate) use dry_run::DryRun;
 pub(crate) use event::{Event, Level, Observer};
 pub(crate) use kinds::{
@@ -48,7 +48,7 @@ pub(crate) use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {
     cancel::cancel,
-    deliver::{row, send_rows},
+    deliver::{RUN_PREFIX, send_rows},
     detach::DETACHED_COMMAND,
     event::{Opening, Standing, Started},
     fleet::check_fleet,

@@ -35,7 +35,7 @@ pub(super) async fn export(
                 .map_err(|cause| Error::system(format!("cannot make a folder for the export: {cause}")))?;
             let name = format!("{}.{format}", run.id);
             let file = folder.path().join(&name);
-            crate::run::export(run, &file, false, &())?;
+            crate::run::export(run, &file, false, &Default::default(), &())?;
             let disposition = format!("attachment; filename=\"{name}\"");
             Ok((
                 [(header::CONTENT_TYPE, BYTES.to_owned()), (header::CONTENT_DISPOSITION, disposition)],

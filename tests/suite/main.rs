@@ -66,6 +66,8 @@ mod full_disk;
 mod grounding;
 mod guard;
 #[cfg(unix)]
+mod guides;
+#[cfg(unix)]
 mod job_examples;
 #[cfg(unix)]
 mod job_files;
@@ -92,6 +94,7 @@ mod nested;
 mod outages;
 mod pacing;
 mod pictures;
+mod pipelines;
 #[cfg(unix)]
 mod plan;
 #[cfg(unix)]
@@ -110,6 +113,7 @@ mod quotes;
 mod real_agents;
 #[cfg(feature = "local")]
 mod real_model;
+mod real_parquet;
 mod real_receiver;
 mod real_sdks;
 mod real_server;

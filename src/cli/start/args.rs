@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use crate::cli::options::WorkArgs;
 use crate::pattern::planning::Phase;
 use crate::record::{Attach, InputFormat, ReadOptions};
-use crate::run::BranchSpec;
+use crate::run::{BranchSpec, RowOptions};
 
 /// What all of them take.
 #[derive(Args)]
@@ -53,7 +53,7 @@ pub(in crate::cli) struct RunArgs {
 pub(in crate::cli) struct MapArgs {
     /// The question, with {{column}} where a record's value goes, or @FILE to read it from a file
     pub(super) prompt: String,
-    /// Tables, JSON, documents or images; - for stdin
+    /// Tables, JSON, documents or images; run:RUN for a run's rows; - for stdin
     #[arg(value_name = "INPUT", required = true)]
     pub(super) inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -61,7 +61,18 @@ pub(in crate::cli) struct MapArgs {
     /// A question about all the answers together; its answer is the result
     #[arg(long, value_name = "PROMPT")]
     pub(super) reduce: Option<String>,
-    /// Write the rows to a .jsonl, .csv or .xlsx file
+    /// With --reduce: one answer for each value of this column or field
+    #[arg(long, value_name = "COLUMN")]
+    pub(super) group_by: Option<String>,
+    /// Take only the records for which this SQL holds, as in "stars <= 2 and team = 'billing'"
+    #[arg(long = "where", value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub(super) filter: Option<String>,
+    /// Make one call for all the records whose filled-in prompt is the same
+    #[arg(long)]
+    pub(super) dedupe: bool,
+    #[command(flatten)]
+    pub(super) shape: ShapeArgs,
+    /// Write the rows to a .jsonl, .csv, .xlsx or .parquet file
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     /// Put no ' before a cell of a .csv file, even if a spreadsheet would run it
@@ -88,8 +99,24 @@ pub(in crate::cli) struct MapArgs {
 }
 
 #[derive(Args)]
+pub(in crate::cli) struct ShapeArgs {
+    /// Give a row for each member of this list in the output
+    #[arg(long, value_name = "FIELD")]
+    explode: Option<String>,
+    /// Carry only these input columns into the output
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    keep: Option<Vec<String>>,
+}
+
+impl ShapeArgs {
+    pub fn options(&self) -> RowOptions {
+        RowOptions { explode: self.explode.clone(), keep: self.keep.clone(), ..RowOptions::default() }
+    }
+}
+
+#[derive(Args)]
 pub(in crate::cli) struct AnswerArgs {
-    /// The form of each answer, as in 'sentiment: positive|negative, topics: [str], stars: int'
+    /// The form of each answer, as in 'sentiment: positive|negative, topics: [str], stars: int'; or @FILE
     #[arg(long)]
     pub(super) fields: Option<String>,
     /// The form of each answer, as a JSON Schema
@@ -118,9 +145,12 @@ pub(in crate::cli) struct ReadArgs {
     /// Pass over this many rows above the table
     #[arg(long, value_name = "N")]
     pub(super) skip_rows: Option<usize>,
-    /// The sheet of a workbook, by name or by number from 1
+    /// The sheet of a workbook, by name or by number from 1; or all
     #[arg(long, value_name = "NAME")]
     pub(super) sheet: Option<String>,
+    /// The SELECT that gives the records of a SQLite file [default: its only table]
+    #[arg(long, value_name = "SQL")]
+    pub(super) query: Option<String>,
     /// Which pages of a PDF go as pictures: auto (those with no real text), always or never [default: auto]
     #[arg(long, value_name = "WHEN")]
     pub(super) attach: Option<Attach>,
@@ -128,9 +158,19 @@ pub(in crate::cli) struct ReadArgs {
 
 impl From<ReadArgs> for ReadOptions {
     fn from(
-        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows, sheet, attach }: ReadArgs,
+        ReadArgs { lines, input_format, delimiter, encoding, column_names, skip_rows, sheet, query, attach }: ReadArgs,
     ) -> Self {
-        Self { format: input_format, delimiter, encoding, column_names, skip_rows, sheet, lines, attach }
+        Self {
+            format: input_format,
+            delimiter,
+            encoding,
+            column_names,
+            skip_rows,
+            sheet,
+            lines,
+            query,
+            attach,
+        }
     }
 }
 

@@ -6,7 +6,9 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use self::args::{AnswerArgs, Sandbox};
-pub(super) use self::args::{BuildArgs, MapArgs, PlanArgs, ResumeArgs, RunArgs, SpawnArgs, StartArgs};
+pub(super) use self::args::{
+    BuildArgs, MapArgs, PlanArgs, ResumeArgs, RunArgs, ShapeArgs, SpawnArgs, StartArgs,
+};
 use super::drive::Driver;
 use super::interrupts::Interrupts;
 use super::{Exit, check, events, find_run};
@@ -59,6 +61,10 @@ pub(super) async fn map(args: MapArgs) -> Result<Exit> {
                 .unwrap_or_default(),
             schema: args.answer.schema()?,
             reduce: args.reduce.as_deref().map(prompt).transpose()?,
+            group_by: args.group_by,
+            filter: args.filter,
+            dedupes: args.dedupe,
+            rows: args.shape.options(),
             role: args.role,
             batch_size: Some(args.batch_size.into()),
             output: args.output,

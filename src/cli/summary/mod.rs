@@ -90,7 +90,7 @@ impl Report<'_> {
     fn lines(&self, timing: &str) -> String {
         let RunRecord { status, progress, pause, .. } = &self.record;
         let mut lines: Vec<String> =
-            self.tallies.iter().map(|tally| inert(&tally.to_string()).into_owned()).collect();
+            self.tallies.iter().map(|tally| inert(&tally.shown()).into_owned()).collect();
         lines.extend(self.artifacts.iter().map(|path| inert(&format!("made {path}")).into_owned()));
         lines.extend(self.coverage.as_ref().map(describe_coverage));
         lines.extend(

@@ -50,3 +50,29 @@ CREATE TRIGGER drop_unused_picture AFTER DELETE ON run_pictures
 WHEN NOT EXISTS (SELECT 1 FROM run_pictures WHERE hash = old.hash) BEGIN
     DELETE FROM pictures WHERE hash = old.hash;
 END;
+
+-- A JSON object: what else an item's row says, such as the file that it came from.
+ALTER TABLE items ADD COLUMN extras TEXT;
+-- The position of an earlier item with the same prompt, whose task and output this one shares.
+ALTER TABLE items ADD COLUMN same_as INTEGER;
+CREATE INDEX items_by_original ON items (run, same_as) WHERE same_as IS NOT NULL;
+
+-- The items that share a value, and the task that merges their results.
+CREATE TABLE groups (
+    task     INTEGER PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+    run      INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    -- JSON.
+    value    TEXT NOT NULL,
+    UNIQUE (run, position),
+    UNIQUE (run, value)
+) STRICT;
+
+CREATE TABLE group_items (
+    task      INTEGER NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    position  INTEGER NOT NULL,
+    -- An item leaves its group if its value is corrected, but its edge stays.
+    is_member INTEGER NOT NULL,
+    has_edge  INTEGER NOT NULL,
+    PRIMARY KEY (task, position)
+) STRICT, WITHOUT ROWID;

@@ -9,7 +9,7 @@ use super::row::{self, PRIORITY, Row};
 use super::{BATCH, Map};
 use crate::engine::{Context, ModelRegistry, Prepared, Verdict};
 use crate::error::{Error, Result};
-use crate::graph::{FailureKind, NewTask, Outcome, Settlement, Task, TaskId};
+use crate::graph::{FailureKind, NewTask, Outcome, Settlement, Task, TaskId, TaskState};
 use crate::journal::{Item, RunTx, WorkKey};
 use crate::model::Schema;
 use crate::pattern::{Role, merge, window};
@@ -17,6 +17,14 @@ use crate::worker::{Ask, ModelId, Work};
 
 /// The name, among a batch schema's definitions, of the schema of one answer.
 const ANSWER: &str = "ganger_answer";
+
+pub(super) const SIZE: &str = "batch size";
+/// The fact of which task collects the records that are left when others are reused.
+const FILLING: &str = "batch being filled";
+
+pub(super) fn rows_of(task: &Task) -> Result<Vec<Row>> {
+    if task.kind == BATCH { task.read_spec() } else { task.read_spec().map(|row| vec![row]) }
+}
 
 /// The task for these rows.
 pub(super) fn task(rows: &[Row]) -> Result<NewTask<'static>> {
@@ -45,7 +53,7 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     }
     if !reused.is_empty() {
         // The reused rows are done, whatever becomes of the others.
-        keep(tx, task, &reused, &asked)?;
+        pack(tx, task, &reused, asked)?;
         return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
     }
 
@@ -150,14 +158,48 @@ fn halve(tx: &RunTx<'_>, batch: &Task, rows: &[Row]) -> Result<()> {
     keep(tx, batch, first, second)
 }
 
-/// Leaves `kept` with the batch, and gives `others` a task of their own, which the reduce needs too.
+/// Leaves `kept` with the batch, and gives `others` a task of their own.
 fn keep(tx: &RunTx<'_>, batch: &Task, kept: &[Row], others: &[Row]) -> Result<()> {
-    let Some(first) = others.first() else { return Ok(()) };
-    tx.redefine_task(batch.id, &task(kept)?, kept.len())?;
-    let new_task: TaskId = tx.add_task_for_items(&task(others)?, others.len())?;
-    others.iter().try_for_each(|row| tx.set_task(row.item, new_task))?;
-    let merges = tx.dependents(batch.id)?;
-    merges.into_iter().try_for_each(|(merge, _)| merge::add_source(tx, merge, new_task, first.item as i64))
+    if others.is_empty() {
+        return Ok(());
+    }
+    assign(tx, batch.id, kept)?;
+    add_beside(tx, batch, others, PRIORITY).map(drop)
+}
+
+/// The same, but `others` fill up a batch of such leftovers. It starts only after the rest have been looked through.
+fn pack(tx: &RunTx<'_>, batch: &Task, kept: &[Row], mut others: Vec<Row>) -> Result<()> {
+    let size = tx.fact(SIZE)?.unwrap_or(0);
+    assign(tx, batch.id, kept)?;
+    let filling = tx.fact(FILLING)?.map(|id| tx.task(TaskId(id))).transpose()?;
+    let is_waiting =
+        |task: &Task| task.id != batch.id && task.state == TaskState::Pending && task.attempts == 0;
+    // A record that is being read in parts has needs.
+    if let Some(filling) = filling.filter(|task| is_waiting(task) && tx.needs(task.id).next().is_none()) {
+        let mut rows = rows_of(&filling)?;
+        rows.extend(others.drain(..others.len().min(usize::saturating_sub(size, rows.len()))));
+        assign(tx, filling.id, &rows)?;
+    }
+    if others.is_empty() {
+        return Ok(());
+    }
+    tx.set_fact(FILLING, &add_beside(tx, batch, &others, PRIORITY - 1)?.0)
+}
+
+fn assign(tx: &RunTx<'_>, id: TaskId, rows: &[Row]) -> Result<()> {
+    tx.redefine_task(id, &task(rows)?, tx.count_with_copies(rows.iter().map(|row| row.item))?)?;
+    rows.iter().try_for_each(|row| tx.set_task(row.item, id))
+}
+
+/// Whatever needs `batch` needs the new task too.
+fn add_beside(tx: &RunTx<'_>, batch: &Task, rows: &[Row], priority: i64) -> Result<TaskId> {
+    let added = tx.add_task(&NewTask { priority, ..task(rows)? })?;
+    assign(tx, added, rows)?;
+    let position = rows.first().map_or(0, |first| first.item as i64);
+    tx.dependents(batch.id)?
+        .into_iter()
+        .try_for_each(|(merge, _)| merge::add_source(tx, merge, added, position))?;
+    Ok(added)
 }
 
 impl Map {

@@ -1,22 +1,24 @@
 //! From the user's files to a run's items and tasks.
 //!
-//! The files are read twice: once to find every fault before the store is touched, and once to store them.
+//! The files are read at least twice: once to find every fault before the store is touched, and once to store them.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::row::Row;
-use super::{CSV_RECORDS, Map, Template, batch, reduce};
+use super::dedupe::Originals;
+use super::groups::GroupBy;
+use super::reread::READ_OPTIONS;
+use super::store::{add_item, add_task};
+use super::{CSV_RECORDS, DETAILS, Map, Template, batch, reduce};
 use crate::error::{Error, Result};
-use crate::graph::{NewTask, TaskId};
-use crate::journal::{OwnedRun, RunTx};
+use crate::graph::TaskId;
+use crate::journal::OwnedRun;
 use crate::model::Schema;
-use crate::pattern::{Role, merge};
-use crate::picture::Picture;
-use crate::record::{Inputs, PictureFile, Record, is_image};
-use crate::text::{counted, one_line};
+use crate::pattern::Role;
+use crate::record::{Filter, Inputs, Record, TableLayout};
+use crate::text::{counted, grouped, one_line};
 use crate::worker::Branching;
 
 /// A transaction stores about this much, so that other processes never wait long for the store.
@@ -37,41 +39,104 @@ pub(crate) enum Selection {
 }
 
 /// What the user asks of some input.
+#[derive(Default)]
 pub(crate) struct MapJob {
     pub prompt: String,
     pub schema: Option<Schema>,
     pub reduce: Option<String>,
+    pub group_by: Option<String>,
     pub role: Option<String>,
+    /// SQL that picks the records, before `selection` does.
+    pub filter: Option<String>,
+    pub dedupes: bool,
     pub selection: Selection,
     pub batch_size: usize,
     pub branching: Option<Branching>,
+}
+
+/// Records on their way into the store, with their positions.
+#[derive(Default)]
+struct Chunk {
+    alone: Vec<(u64, Record)>,
+    batchable: Vec<(u64, Record)>,
+    /// With the position of the record whose call each shares.
+    copies: Vec<(u64, Record, u64)>,
+    bytes: usize,
+}
+
+impl Chunk {
+    fn len(&self) -> usize {
+        self.alone.len() + self.batchable.len() + self.copies.len()
+    }
 }
 
 /// A map whose input has been read once and validated.
 pub(crate) struct MapInput {
     pub map: Arc<Map>,
     inputs: Inputs,
+    filter: Option<Filter>,
     selection: Selection,
     batch_size: usize,
-    records: u64,
+    /// How many records pass the filter.
+    pub records: u64,
 }
 
 impl MapInput {
-    pub fn check(
-        MapJob { prompt, schema, reduce, role, selection, batch_size, branching }: MapJob,
-        inputs: Inputs,
-    ) -> Result<Self> {
-        let mut records = 0;
-        let layout = inputs.read(&mut |_| {
-            records += 1;
-            Ok(())
-        })?;
+    pub fn check(job: MapJob, inputs: Inputs) -> Result<Self> {
+        let MapJob {
+            prompt,
+            schema,
+            reduce,
+            group_by,
+            role,
+            filter,
+            dedupes,
+            selection,
+            batch_size,
+            branching,
+        } = job;
+        let layout = inputs.read(&mut |_| Ok(()))?;
         let prompt = Template::new(&prompt, &layout.columns)?;
-        let map = Map { prompt, schema, role, reduce, layout, branching, ..Map::default() };
+        let mut map = Map { prompt, schema, role, reduce, dedupes, layout, branching, ..Map::default() };
+        map.group_by = group_by.map(|name| GroupBy::named(&name, &map.layout, map.fields())).transpose()?;
+        reduce::check_question(&map)?;
         if batch_size > 1 {
             map.check_batches()?;
         }
-        Ok(Self { map: Arc::new(map), inputs, selection, batch_size, records })
+        let columns = [&map.layout.columns[..], &[TableLayout::extra_column("file")]].concat();
+        let filter = filter.map(|expression| Filter::new(&expression, &columns)).transpose()?;
+        let mut input =
+            Self { records: map.layout.records, map: Arc::new(map), inputs, filter, selection, batch_size };
+        if input.filter.is_some() {
+            input.records = input.count_matches()?;
+        }
+        Ok(input)
+    }
+
+    fn count_matches(&self) -> Result<u64> {
+        let mut matches = 0;
+        self.inputs
+            .read(&mut |record| self.is_match(&record).map(|is_match| matches += u64::from(is_match)))?;
+        if matches == 0 {
+            let all = counted(self.map.layout.records, "record");
+            let cause = self.filter.as_ref().and_then(Filter::note);
+            return Err(Error::usage(format!("--where picks none of the {all}"))
+                .with_hint(cause.unwrap_or("check its values, whose capitals matter".into())));
+        }
+        Ok(matches)
+    }
+
+    fn is_match(&self, record: &Record) -> Result<bool> {
+        let file = record.file.as_deref().map(Value::from);
+        let value = |column: &str| {
+            record
+                .fields
+                .get(column)
+                .or(file.as_ref().filter(|_| column == TableLayout::extra_column("file")))
+        };
+        self.filter
+            .as_ref()
+            .map_or(Ok(true), |filter| filter.matches(value).map_err(|error| error.at(&record.origin)))
     }
 
     /// Notes for the user before the run starts.
@@ -87,53 +152,82 @@ impl MapInput {
             .then(|| {
                 format!("each record is sent whole, with the columns {}", one_line(&columns.join(", "), 200))
             });
-        self.map.layout.notes.iter().cloned().chain(header).chain(caching).collect()
+        let picked = self.filter.iter().flat_map(|filter| {
+            let all = counted(self.map.layout.records, "record");
+            [format!("--where picks {} of {all}", grouped(self.records))].into_iter().chain(filter.note())
+        });
+        self.map.layout.notes.iter().cloned().chain(picked).chain(header).chain(caching).collect()
     }
 
     pub fn import(&self, run: &OwnedRun) -> Result<()> {
         let reduce = run.write(|tx| {
             tx.set_fact(CSV_RECORDS, &self.map.layout.csv_records)?;
-            self.map.reduce.as_ref().map(|_| reduce::add(tx)).transpose()
+            tx.set_fact(DETAILS, &self.map.layout.details)?;
+            tx.set_fact(READ_OPTIONS, self.inputs.options())?;
+            tx.set_fact(batch::SIZE, &self.batch_size)?;
+            self.map.reduce.as_ref().map(|_| reduce::add(&self.map, tx)).transpose()
         })?;
-        let role = self.map.role.as_deref().unwrap_or(Role::GENERAL);
-        let store = |chunk: &mut Vec<(u64, Record)>| {
-            // A record that has pictures, or is bound to fail or be skipped, has a task of its own.
-            let is_batchable = |(_, record): &(u64, Record)| {
-                self.batch_size > 1
-                    && record.problem.is_none()
-                    && record.pictures.is_empty()
-                    && self.map.prompt.fill(&record.fields).is_ok()
-                    && !self.map.prompt.is_blank_for(&record.fields)
-            };
-            let (batchable, alone): (Vec<_>, Vec<_>) = chunk.drain(..).partition(is_batchable);
-            let mut tasks = alone.chunks(1).chain(batchable.chunks(self.batch_size));
-            run.write(|tx| tasks.try_for_each(|records| add_task(tx, records, role, reduce)))
-        };
-        let mut is_selected = self.selector();
-        let (mut chunk, mut bytes, mut records) = (Vec::new(), 0, 0);
-        let sends_pages = self.map.prompt.uses("text") || self.inputs.attaches_all_pages();
+        let originals = self.map.dedupes.then(Originals::new).transpose()?;
+        let (mut is_selected, mut chunk) = (self.selector(), Chunk::default());
+        let (mut position, mut matches) = (0, 0);
         self.inputs.read(&mut |mut record| {
-            if is_selected(records) {
-                // Scanned pages stand for the text, so they go only where that would.
-                if !sends_pages && !is_image(Path::new(&record.origin)) {
-                    record.pictures.clear();
+            if self.is_match(&record)? {
+                if is_selected(matches) {
+                    self.map.drop_unwanted_pages(&mut record, self.inputs.options());
+                    self.sort(position, record, originals.as_ref(), &mut chunk)?;
                 }
-                bytes += record.bytes();
-                chunk.push((records, record));
+                matches += 1;
             }
-            records += 1;
-            let is_full = chunk.len() >= CHUNK_RECORDS && chunk.len() % self.batch_size == 0;
-            if !is_full && bytes < CHUNK_BYTES {
-                return Ok(());
-            }
-            bytes = 0;
-            store(&mut chunk)
+            position += 1;
+            let is_full = chunk.len() >= CHUNK_RECORDS + self.batch_size || chunk.bytes >= CHUNK_BYTES;
+            if is_full { self.store(run, &mut chunk, reduce, false) } else { Ok(()) }
         })?;
-        if records != self.records {
+        if (position, matches) != (self.map.layout.records, self.records) {
             return Err(Error::usage("the input changed while it was being read")
                 .with_hint("wait until it is complete, or work on a copy"));
         }
-        store(&mut chunk)
+        self.store(run, &mut chunk, reduce, true)
+    }
+
+    /// A record that is bound to fail or be skipped has a task of its own, as has one with pictures.
+    fn sort(
+        &self,
+        position: u64,
+        record: Record,
+        originals: Option<&Originals>,
+        chunk: &mut Chunk,
+    ) -> Result<()> {
+        chunk.bytes += record.bytes();
+        let template = &self.map.prompt;
+        let may_share = record.problem.is_none() && (self.batch_size > 1 || originals.is_some());
+        let prompt = may_share.then(|| template.fill(&record.fields).ok()).flatten();
+        let prompt = prompt.filter(|_| !record.pictures.is_empty() || !template.is_blank_for(&record.fields));
+        let original = originals.zip(prompt.as_ref()).map(|(all, prompt)| all.of(position, &record, prompt));
+        match original.transpose()?.flatten() {
+            Some(original) => chunk.copies.push((position, record, original)),
+            None if prompt.is_some() && record.pictures.is_empty() => {
+                chunk.batchable.push((position, record))
+            }
+            None => chunk.alone.push((position, record)),
+        }
+        Ok(())
+    }
+
+    /// Until the end, the records of a batch that is not full wait for more, unless they take too much room.
+    fn store(&self, run: &OwnedRun, chunk: &mut Chunk, reduce: Option<TaskId>, is_last: bool) -> Result<()> {
+        let Chunk { alone, mut batchable, copies, bytes } = std::mem::take(chunk);
+        if !is_last && bytes < CHUNK_BYTES && copies.is_empty() {
+            chunk.batchable = batchable.split_off(batchable.len() - batchable.len() % self.batch_size);
+        }
+        let role = self.map.role.as_deref().unwrap_or(Role::GENERAL);
+        run.write(|tx| {
+            let mut tasks = alone.chunks(1).chain(batchable.chunks(self.batch_size));
+            tasks.try_for_each(|records| add_task(tx, records, role, reduce))?;
+            copies.iter().try_for_each(|(position, record, original)| {
+                add_item(tx, *position, record, None)?;
+                tx.make_copy(*position, *original)
+            })
+        })
     }
 
     /// Says of each position, asked in order, whether it is selected.
@@ -153,39 +247,4 @@ impl MapInput {
             is_selected
         }
     }
-}
-
-pub(super) fn add_task(
-    tx: &RunTx<'_>,
-    records: &[(u64, Record)],
-    role: &str,
-    reduce: Option<TaskId>,
-) -> Result<()> {
-    let row = |(item, record): &(u64, Record)| Row {
-        item: *item,
-        is_document: record.is_document,
-        problem: record.problem.clone().filter(|_| !record.is_empty_document()),
-    };
-    let rows: Vec<_> = records.iter().map(row).collect();
-    let task = tx.add_task_for_items(&NewTask { role, ..batch::task(&rows)? }, rows.len())?;
-    for (position, record) in records {
-        tx.add_item(*position, &record.origin, &record.fields, Some(task))?;
-        record.notes.iter().try_for_each(|note| tx.add_note(*position, note))?;
-        if !record.pictures.is_empty() {
-            tx.set_pictures(*position, &store_pictures(tx, record)?)?;
-        }
-    }
-    reduce
-        .zip(rows.first())
-        .map_or(Ok(()), |(reduce, first)| merge::add_source(tx, reduce, task, first.item as i64))
-}
-
-/// Returns them without their bytes.
-pub(in crate::pattern) fn store_pictures(tx: &RunTx<'_>, record: &Record) -> Result<Vec<Picture>> {
-    let store = |file: &PictureFile| {
-        let mut picture =
-            file.load().map_err(|cause| Error::unreadable(Path::new(&record.origin), &cause))?;
-        tx.store_picture(&mut picture).map(|()| picture)
-    };
-    record.pictures.iter().map(store).collect()
 }

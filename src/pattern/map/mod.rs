@@ -1,12 +1,17 @@
 //! `ganger map`: one task for each record, and with `--reduce`, one answer from all their results.
 
 mod batch;
+mod coverage;
+mod dedupe;
 mod fields;
+mod groups;
 mod import;
 mod parts;
 mod quote;
 mod reduce;
+mod reread;
 mod row;
+mod store;
 mod tally;
 mod template;
 mod values;
@@ -17,28 +22,35 @@ use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use coverage::Coverage;
 pub(crate) use fields::parse_fields;
-pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS, store_pictures};
+pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS};
 pub(crate) use import::{MapInput, MapJob, Selection};
 pub(crate) use quote::refuse_quotes;
-pub(crate) use reduce::Coverage;
+pub(super) use store::store_pictures;
 pub(crate) use tally::Tally;
 
+use self::groups::GroupBy;
+use self::tally::Counter;
 use super::merge::Merge;
 use super::placeholder::{Template, plain};
+use super::planning::Phase;
 use super::{Behavior, Needs, Role, Rows, window};
 use crate::engine::{Conclusion, Context, Expander, Prepared, Verdict};
 use crate::error::Result;
-use crate::graph::Outcome;
-use crate::journal::RunTx;
+use crate::folder::WorkDir;
+use crate::graph::{Outcome, Progress};
+use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
-use crate::record::Layout;
+use crate::record::{Details, Layout};
 use crate::worker::{Branching, Work};
 
 const ROW: &str = "row";
 const BATCH: &str = "batch";
 pub(super) const PART: &str = "part";
+const GROUPING: &str = "grouping";
 const TALLIES: &str = "tallies";
+const DETAILS: &str = "details of the input";
 const CSV_RECORDS: &str = "records from CSV";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -48,6 +60,10 @@ pub(crate) struct Map {
     /// Without one, workers have no tools and no instructions but the prompt.
     pub role: Option<String>,
     pub reduce: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    group_by: Option<GroupBy>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    dedupes: bool,
     pub layout: Layout,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branching: Option<Branching>,
@@ -62,6 +78,16 @@ impl Map {
     /// The counts and sums over a finished run's outputs.
     pub fn tallies(tx: &RunTx<'_>) -> Result<Vec<Tally>> {
         Ok(tx.fact(TALLIES)?.unwrap_or_default())
+    }
+
+    /// Counts them again, after an output has changed.
+    pub fn recount(&self, tx: &RunTx<'_>) -> Result<()> {
+        tx.set_fact(TALLIES, &self.count(tx)?)
+    }
+
+    /// The types and formats of the input's columns.
+    pub fn details(tx: &RunTx<'_>) -> Result<Details> {
+        Ok(tx.fact(DETAILS)?.unwrap_or_default())
     }
 
     /// The positions of the records that came from CSV files.
@@ -90,7 +116,23 @@ impl Map {
     }
 
     fn count(&self, tx: &RunTx<'_>) -> Result<Vec<Tally>> {
-        self.schema.as_ref().map_or(Ok(Vec::new()), |schema| tally::count(tx, schema))
+        let Some(mut counter) = self.schema.as_ref().map(Counter::new) else { return Ok(Vec::new()) };
+        tx.each_item(|item| {
+            counter.add_item(&item);
+            Ok(())
+        })?;
+        Ok(counter.tallies)
+    }
+
+    /// The names of an output's fields, unless it is a single value.
+    fn fields(&self) -> Option<Vec<String>> {
+        let properties = self.schema.as_ref().and_then(|schema| schema.json()["properties"].as_object());
+        properties.filter(|all| !all.is_empty()).map(|all| all.keys().cloned().collect())
+    }
+
+    /// Whether results reach the reduce item by item once all are known, rather than task by task.
+    fn is_gathered(&self) -> bool {
+        self.reduce.is_some() && (self.group_by.is_some() || self.dedupes)
     }
 }
 
@@ -105,9 +147,17 @@ impl Behavior for Map {
     }
 
     fn rows(&self) -> Option<Rows<'_>> {
-        let properties = self.schema.as_ref().and_then(|schema| schema.json()["properties"].as_object());
-        let fields = properties.filter(|all| !all.is_empty()).map(|all| all.keys().cloned().collect());
-        Some(Rows { layout: &self.layout, fields, are_result: self.reduce.is_none() })
+        Some(Rows {
+            layout: &self.layout,
+            schema: self.schema.as_ref(),
+            fields: self.fields(),
+            group_by: self.group_by.as_ref().map(|group_by| group_by.name.as_str()),
+            are_result: self.reduce.is_none() || self.group_by.is_some(),
+        })
+    }
+
+    fn begin(&self, run: &OwnedRun, folder: &WorkDir, _: Option<Phase>) -> Result<()> {
+        reread::unreadable(self, run, folder)
     }
 
     fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
@@ -121,6 +171,7 @@ impl Expander for Map {
         match task.kind.as_str() {
             ROW => self.in_role(tx, row::prepare(self, cx)?),
             BATCH => batch::prepare(self, cx),
+            GROUPING => groups::prepare(self, cx),
             PART => self.in_role(tx, parts::prepare(self, cx)?),
             _ => {
                 let merge: Merge = task.read_spec()?;
@@ -142,12 +193,12 @@ impl Expander for Map {
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {
-        tx.set_fact(TALLIES, &self.count(tx)?)?;
-        // A record is skipped only if it is blank.
-        let items = tx.progress()?.items;
+        self.recount(tx)?;
+        let Progress { items, tasks, .. } = tx.progress()?;
         Ok(Conclusion {
-            needless_tasks: items.skipped,
-            ..Conclusion::new(reduce::conclude(tx)?, items.succeeded > 0)
+            // Unless another has failed, a task is skipped only for a blank record or an empty group.
+            needless_tasks: tasks.skipped,
+            ..Conclusion::new(reduce::conclude(self, tx)?, items.succeeded > 0)
         })
     }
 }

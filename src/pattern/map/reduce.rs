@@ -1,98 +1,103 @@
-//! `--reduce`: one answer from all the rows' results, and an account of which rows it covers.
+//! `--reduce`: one answer from the results of all the rows, or of one group.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::batch::rows_of;
+use super::groups::{self, Counted};
 use super::row::Row;
-use super::{BATCH, Map, plain};
+use super::{Coverage, Map, plain};
 use crate::engine::{Context, Prepared};
-use crate::error::Result;
-use crate::graph::{Task, TaskId, TaskState};
+use crate::error::{Error, Result};
+use crate::graph::{Task, TaskId};
 use crate::journal::{Item, RunTx};
 use crate::pattern::merge::{self, Merge, MergePrompt};
+use crate::pattern::placeholder::{Piece, Template, is_code};
+use crate::record::{TableLayout, column_key, find_column, unknown_column};
 use crate::text::one_line;
 use crate::tool::files::corpus::words;
 use crate::worker::{Ask, ModelId};
 
 const REDUCE_TASK: &str = "reduce task";
-const COVERAGE: &str = "coverage";
-const MOST_LACKING_LISTED: usize = 1000;
 /// A longer value would make the reduce read the input again, so it is shown only if a prompt names its column.
 const MOST_UNNAMED_BYTES: usize = 1000;
 const LEFT_OUT: &str = "(too long to show, unless the question names this column)";
 
-/// Which inputs an answer rests on.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Coverage {
-    pub inputs: u64,
-    pub covered: u64,
-    /// The indexes of the first inputs that it lacks.
-    pub lacking: Vec<u64>,
+/// Refuses a placeholder that names nothing.
+pub(super) fn check_question(map: &Map) -> Result<()> {
+    let mut names = TableLayout::of_values(&map.layout, map.fields());
+    names.extend(map.group_by.as_ref().map(|group_by| group_by.name.clone()));
+    let check = |name: &str, _| match find_column(name, &names)
+        .or(find_column(name.split('.').next().unwrap_or(name), &names))
+    {
+        None if !is_code(name) => Err(unknown_column(name, &names).at("--reduce")),
+        _ => Ok(None),
+    };
+    Template::parse(map.reduce.as_deref().unwrap_or_default(), check).map(drop)
 }
 
-impl Coverage {
-    /// That of a finished run with an answer.
-    pub fn of(tx: &RunTx<'_>) -> Result<Option<Self>> {
-        Ok(tx.fact::<Option<Self>>(COVERAGE)?.flatten())
+/// Adds the task that needs every row.
+pub(super) fn add(map: &Map, tx: &RunTx<'_>) -> Result<TaskId> {
+    if map.is_gathered() {
+        return groups::add(tx);
     }
-
-    fn lack(&mut self, position: u64) {
-        self.covered -= 1;
-        if self.lacking.len() < MOST_LACKING_LISTED {
-            self.lacking.push(position);
-        }
-    }
-}
-
-pub(super) fn add(tx: &RunTx<'_>) -> Result<TaskId> {
     let task = merge::add(tx, "reduce")?;
     tx.set_fact(REDUCE_TASK, &task.0)?;
     Ok(task)
 }
 
 pub(super) fn prepare(map: &Map, cx: Context<'_>, merge: &Merge) -> Result<Prepared> {
-    let tallies =
-        if merge.is_final { map.count(cx.tx)?.iter().map(ToString::to_string).collect() } else { Vec::new() };
-    let count = cx.tx.progress()?.items.succeeded;
-    let reduce =
-        Reduce { map, cx, asked_about: asked_about(map), tallies, count, is_condensed: merge.level > 0 };
+    let (tx, group) = (cx.tx, merge.group.map(TaskId));
+    let (tallies, count) = match group {
+        _ if !merge.is_final => (Vec::new(), 0),
+        Some(group) => {
+            map.count_group(tx, group).map(|Counted { tallies, results, .. }| (tallies, results))?
+        }
+        None => (map.count(tx)?, tx.progress()?.items.succeeded),
+    };
+    let reduce = Reduce {
+        map,
+        cx,
+        group,
+        question: question(map, tx, group)?,
+        asked_about: asked_about(map),
+        tallies: tallies.iter().map(ToString::to_string).collect(),
+        count,
+        is_condensed: merge.level > 0,
+    };
     merge.prepare(cx, &cx.registry.supervisor, &reduce)
 }
 
-/// Returns the answer, if there is one, and records its coverage.
-pub(super) fn conclude(tx: &RunTx<'_>) -> Result<Option<Value>> {
-    let Some(task) = tx.fact(REDUCE_TASK)?.map(TaskId) else { return Ok(None) };
-    let answer = tx.task(task)?.result;
-    tx.set_fact(COVERAGE, &answer.as_ref().map(|_| coverage(tx, task)).transpose()?)?;
-    Ok(answer)
+/// The user's question. For a group, the placeholder of what it shares is filled in.
+fn question(map: &Map, tx: &RunTx<'_>, group: Option<TaskId>) -> Result<String> {
+    let question = map.reduce.as_deref().unwrap_or_default();
+    let Some((group_by, group)) = map.group_by.as_ref().zip(group) else { return Ok(question.into()) };
+    let value = tx.value_of_group(group)?;
+    let value = if value.is_null() { "(blank)".into() } else { plain(&value) };
+    let is_shared =
+        |name: &str, _| Ok::<_, Error>((column_key(name) == column_key(&group_by.name)).then(Vec::new));
+    let Template(pieces) = Template::parse(question, is_shared)?;
+    let filled =
+        pieces.iter().map(|piece| if let Piece::Text(text) = piece { text.as_str() } else { &value });
+    Ok(format!("These are the records whose {} is {value}.\n\n{}", group_by.name, String::from_iter(filled)))
 }
 
-fn coverage(tx: &RunTx<'_>, reduce: TaskId) -> Result<Coverage> {
-    let progress = tx.progress()?;
-    // A blank record has nothing that the answer could lack.
-    let inputs = progress.items.total - progress.items.skipped;
-    let mut coverage = Coverage { inputs, covered: inputs, lacking: Vec::new() };
-    if progress.tasks.succeeded < progress.tasks.total {
-        tx.each_item(|item| {
-            if !matches!(item.state, TaskState::Succeeded | TaskState::Skipped) {
-                coverage.lack(item.position);
-            }
-        })?;
-        merge::each_lost_source(tx, reduce, &mut |lost| {
-            rows_of(&lost).map(|rows| rows.iter().for_each(|row| coverage.lack(row.item)))
-        })?;
-        coverage.lacking.sort_unstable();
+/// Returns the run's one answer, if it has one, and records what its answers cover.
+pub(super) fn conclude(map: &Map, tx: &RunTx<'_>) -> Result<Option<Value>> {
+    if map.group_by.is_some() {
+        return Coverage::record(tx, None, true).map(|()| None);
     }
-    Ok(coverage)
-}
-
-fn rows_of(task: &Task) -> Result<Vec<Row>> {
-    if task.kind == BATCH { task.read_spec() } else { task.read_spec().map(|row| vec![row]) }
+    let reduce = tx.fact(REDUCE_TASK)?.map(TaskId);
+    let Some(task) = reduce.or(tx.group_with(&Value::Null)?) else { return Ok(None) };
+    let answer = tx.task(task)?.result;
+    Coverage::record(tx, reduce, answer.is_some()).map(|()| answer)
 }
 
 struct Reduce<'a> {
     map: &'a Map,
     cx: Context<'a>,
+    /// With one, each edge stands for the item at its position.
+    group: Option<TaskId>,
+    question: String,
     asked_about: Vec<&'a String>,
     tallies: Vec<String>,
     count: u64,
@@ -143,8 +148,15 @@ impl Reduce<'_> {
 }
 
 impl MergePrompt for Reduce<'_> {
-    fn excerpt(&self, source: &Task) -> Result<String> {
-        let excerpts = rows_of(source)?.into_iter().map(|row| {
+    fn excerpt(&self, source: &Task, position: i64) -> Result<String> {
+        let mut rows = rows_of(source)?;
+        if let Some(group) = self.group {
+            // The item may be a copy, which no task lists.
+            let own = rows.iter().position(|row| row.item == position as u64).unwrap_or(0);
+            let row = Row { item: position as u64, ..rows.swap_remove(own) };
+            rows = Vec::from_iter(self.cx.tx.is_in_group(group, row.item)?.then_some(row));
+        }
+        let excerpts = rows.into_iter().map(|row| {
             let item = self.cx.tx.item(row.item)?;
             let context = self.context(&item, row.is_document);
             Ok(format!("{context}\n=> {}", plain(&item.output.unwrap_or_default())))
@@ -155,7 +167,7 @@ impl MergePrompt for Reduce<'_> {
     fn ask(&self, excerpts: &[String], is_final: bool) -> Result<Ask> {
         let values = json!({
             "task": self.map.prompt.outline().trim(),
-            "question": self.map.reduce,
+            "question": self.question,
             "excerpts": excerpts,
             "tallies": if is_final { self.tallies.as_slice() } else { &[] },
             "count": self.count,

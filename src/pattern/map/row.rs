@@ -11,6 +11,7 @@ use crate::graph::{NewTask, Settlement};
 use crate::journal::{Item, RunTx};
 use crate::pattern::{Role, window};
 use crate::picture::Picture;
+use crate::record::Record;
 use crate::worker::{Ask, ModelId, Work};
 
 /// Above the reduce, and below the parts of a long record, so that what is begun is finished first.
@@ -29,6 +30,11 @@ pub(super) struct Row {
 }
 
 impl Row {
+    pub fn of(item: u64, record: &Record) -> Self {
+        let problem = record.problem.clone().filter(|_| !record.is_empty_document());
+        Self { item, is_document: record.is_document, problem }
+    }
+
     pub fn task(&self) -> Result<NewTask<'static>> {
         let (name, spec) = (Map::task_name(self.item), serde_json::to_value(self)?);
         Ok(NewTask { name, role: Role::GENERAL, kind: ROW, spec, priority: PRIORITY })

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{plain, quote};
-use crate::error::Result;
-use crate::journal::RunTx;
+use crate::journal::Item;
 use crate::long_number;
 use crate::model::{Schema, alternatives};
-use crate::text::counted;
+use crate::text::{counted, grouped, table};
 
 /// Bounds the walk through a schema that refers to itself.
 const DEEPEST: usize = 8;
@@ -38,25 +37,28 @@ pub(crate) struct Numbers {
     max: f64,
 }
 
-pub(super) fn count(tx: &RunTx<'_>, schema: &Schema) -> Result<Vec<Tally>> {
-    let mut counter = Counter::default();
-    counter.find_choices(schema.json(), schema.json(), "", DEEPEST);
-    tx.each_item(|item| item.output.iter().for_each(|output| counter.add("", output)))?;
-    Ok(counter.tallies)
-}
-
 #[derive(Default)]
-struct Counter {
+pub(super) struct Counter {
     /// The fields whose values come from a fixed list. Free text is not counted.
     choices: HashSet<String>,
     /// The fields for numbers, in which a long one is a string.
     numeric: HashSet<String>,
     /// Their pages and offsets are not worth adding up.
     quotes: HashSet<String>,
-    tallies: Vec<Tally>,
+    pub tallies: Vec<Tally>,
 }
 
 impl Counter {
+    pub fn new(schema: &Schema) -> Self {
+        let mut counter = Self::default();
+        counter.find_choices(schema.json(), schema.json(), "", DEEPEST);
+        counter
+    }
+
+    pub fn add_item(&mut self, item: &Item) {
+        item.output.iter().for_each(|output| self.add("", output));
+    }
+
     fn find_choices(&mut self, root: &Value, schema: &Value, field: &str, depth: usize) {
         let Some(depth) = depth.checked_sub(1) else { return };
         if schema.get("enum").or(schema.get("const")).is_some() {
@@ -128,28 +130,69 @@ impl Numbers {
     }
 }
 
-impl fmt::Display for Tally {
-    /// One line, with the commonest choice first.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut counts: Vec<_> = self.counts.iter().collect();
-        counts.sort_by_key(|(_, count)| std::cmp::Reverse(**count));
-        let total: u64 = self.counts.values().sum();
-        let share = |count: u64| 100.0 * count as f64 / total as f64;
-        let mut figures: Vec<_> = counts
-            .into_iter()
-            .map(|(choice, count)| format!("{choice} {count} ({:.0}%)", share(*count)))
-            .collect();
-        if let Some(Numbers { count, sum, min, max }) = self.numbers {
-            let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
-            figures.push(format!(
-                "sum {sum}, mean {mean}, min {min}, max {max}, from {}",
-                counted(count, "value")
-            ));
+impl Tally {
+    /// For a person: a table if there are many choices, and otherwise one line.
+    pub fn shown(&self) -> String {
+        const MOST_ON_A_LINE: usize = 5;
+        const MOST_ROWS: usize = 20;
+        if self.counts.len() <= MOST_ON_A_LINE {
+            return self.to_string();
         }
+        let (ranked, widest) = (self.ranked(), grouped(self.counts.values().sum()).len());
+        let row = |label: String, count| {
+            [
+                format!("  {label}"),
+                format!("{:>widest$}", grouped(count)),
+                format!("{:>4}", self.share(count)),
+            ]
+        };
+        let (first, rest) = ranked.split_at(ranked.len().min(MOST_ROWS));
+        let mut rows = Vec::from_iter(first.iter().map(|(choice, count)| row((*choice).clone(), *count)));
+        rows.extend(rest.first().map(|_| {
+            row(format!("{} more, in `status --json`", rest.len()), rest.iter().map(|(_, count)| count).sum())
+        }));
+        let numbers = self.numbers.map(|numbers| format!(" {numbers}")).unwrap_or_default();
+        format!("{}:{numbers}\n{}", self.field, table(&rows))
+    }
+
+    /// The commonest choice first.
+    fn ranked(&self) -> Vec<(&String, u64)> {
+        let mut counts = Vec::from_iter(self.counts.iter().map(|(choice, count)| (choice, *count)));
+        counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        counts
+    }
+
+    fn share(&self, count: u64) -> String {
+        let total: u64 = self.counts.values().sum();
+        match format!("{:.0}%", 100.0 * count as f64 / total as f64) {
+            share if share == "0%" => "<1%".into(),
+            share if share == "100%" && count < total => ">99%".into(),
+            share => share,
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = self
+            .ranked()
+            .into_iter()
+            .map(|(choice, count)| format!("{choice} {count} ({})", self.share(count)));
+        let figures = Vec::from_iter(counts.chain(self.numbers.map(|numbers| numbers.to_string())));
         write!(f, "{}: {}", self.field, figures.join(", "))
     }
 }
 
+impl fmt::Display for Numbers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { count, sum, min, max } = *self;
+        let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
+        write!(f, "sum {sum}, mean {mean}, min {min}, max {max}, from {}", counted(count, "value"))
+    }
+}
+
+/// To six decimals, or to four digits if that takes more.
 fn without_float_noise(number: f64) -> String {
-    format!("{number:.6}").trim_end_matches('0').trim_end_matches('.').to_owned()
+    let decimals = if number == 0.0 { 0.0 } else { 3.0 - number.abs().log10().floor() }.max(6.0) as usize;
+    format!("{number:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result, closest};
 use crate::pattern::placeholder::{Piece, Template, descend, is_blank, is_code, plain};
-use crate::record::column_key;
+use crate::record::{column_key, find_column};
 
 impl Template {
     pub fn new(prompt: &str, columns: &[String]) -> Result<Self> {
@@ -98,10 +98,7 @@ impl Piece {
 
 /// The path that a placeholder names, or nothing if the braces are part of some JSON or code.
 fn resolve(name: &str, columns: &[String]) -> Result<Option<Vec<String>>> {
-    let find = |name: &str| {
-        let exact = columns.iter().find(|column| *column == name);
-        exact.or_else(|| columns.iter().find(|column| column_key(column) == column_key(name)))
-    };
+    let find = |name: &str| find_column(name, columns);
     if let Some(column) = find(name) {
         return Ok(Some(vec![column.clone()]));
     }

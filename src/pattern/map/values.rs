@@ -2,7 +2,8 @@
 
 use serde_json::{Map as Fields, Value};
 
-use super::import::{CHUNK_RECORDS, add_task};
+use super::import::CHUNK_RECORDS;
+use super::store::add_task;
 use super::{Map, Template};
 use crate::error::Result;
 use crate::journal::OwnedRun;

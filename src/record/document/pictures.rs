@@ -22,7 +22,7 @@ const PNG_ALLOWANCE: usize = 2;
 #[derive(Clone, Debug)]
 pub(crate) struct PictureFile {
     pub(crate) picture: Picture,
-    pub(super) folder: Arc<TempDir>,
+    pub(in crate::record) folder: Arc<TempDir>,
 }
 
 impl PictureFile {

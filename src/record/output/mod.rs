@@ -24,7 +24,7 @@ pub(crate) use self::json_line::write_json_line;
 use self::parquet::ParquetWriter;
 use self::replace::Replacement;
 pub(crate) use self::replace::{check_writable, content_hash, is_kept_copy, real_path, replace_file};
-use self::table::TableLayout;
+pub(crate) use self::table::TableLayout;
 use self::workbook::SheetWriter;
 use super::{ColumnType, Layout, MAX_SHEET_ROWS};
 use crate::error::{Error, Result};
@@ -75,6 +75,8 @@ pub(crate) struct Row<'a> {
     pub(crate) error: Option<&'a str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub(crate) notes: &'a [String],
+    #[serde(flatten)]
+    pub(crate) extras: &'a Map<String, Value>,
 }
 
 /// Writes results to a temporary file. Dropping it leaves the old file as it was.
@@ -98,6 +100,8 @@ pub(crate) struct ExtraColumns {
     /// By field, or under `output`. One that is not here takes the type of its values.
     pub(crate) field_types: BTreeMap<String, ColumnType>,
     pub(crate) has_notes: bool,
+    /// The keys among the rows' extras.
+    pub(crate) extras: Vec<String>,
     pub(crate) lists_apostrophes: bool,
 }
 

@@ -9,20 +9,22 @@ use crate::record::Layout;
 use crate::record::columns::TakenNames;
 use crate::record::guard::STATUS_COLUMNS;
 
-const NOTES: &str = "ganger_notes";
-
-/// The input's columns, then the output's fields, then the status, the error and any notes.
-pub(super) struct TableLayout {
-    pub(super) header: Vec<String>,
+/// The input's columns, then the output's fields, then the status, the error, and any notes and extras.
+pub(crate) struct TableLayout {
+    pub(crate) header: Vec<String>,
     pub(super) input_columns: Vec<String>,
     output_fields: Option<Vec<String>>,
     has_notes: bool,
+    extras: Vec<String>,
 }
 
 impl TableLayout {
-    pub(super) fn new(layout: &Layout, extra: &ExtraColumns) -> Self {
+    pub(crate) fn new(layout: &Layout, extra: &ExtraColumns) -> Self {
         let output_fields = extra.fields.clone().filter(|fields| !fields.is_empty());
-        let own = Vec::from_iter(STATUS_COLUMNS.into_iter().chain(extra.has_notes.then_some(NOTES)));
+        let more =
+            extra.has_notes.then_some("notes").into_iter().chain(extra.extras.iter().map(String::as_str));
+        let own =
+            Vec::from_iter(STATUS_COLUMNS.map(String::from).into_iter().chain(more.map(Self::extra_column)));
         let whole_output = ["output".to_owned()];
         let output_names = output_fields.as_deref().unwrap_or(&whole_output);
 
@@ -38,18 +40,39 @@ impl TableLayout {
         let name = |(name, side, is_own): (&String, &str, bool)| {
             if is_own { name.clone() } else { taken.take_like(&format!("{name}_{side}")) }
         };
-        let header = claims.into_iter().map(name).chain(own.into_iter().map(String::from)).collect();
-        Self { header, input_columns: layout.columns.clone(), output_fields, has_notes: extra.has_notes }
+        let header = claims.into_iter().map(name).chain(own).collect();
+        Self {
+            header,
+            input_columns: layout.columns.clone(),
+            output_fields,
+            has_notes: extra.has_notes,
+            extras: extra.extras.clone(),
+        }
+    }
+
+    /// The names of the columns before the status.
+    pub(crate) fn of_values(layout: &Layout, fields: Option<Vec<String>>) -> Vec<String> {
+        let mut names = Self::new(layout, &ExtraColumns { fields, ..ExtraColumns::default() }).header;
+        names.truncate(names.len() - STATUS_COLUMNS.len());
+        names
+    }
+
+    pub(crate) fn extra_column(key: &str) -> String {
+        format!("ganger_{key}")
     }
 
     /// What goes in the columns from the status on.
-    pub(super) fn ending(&self, row: &Row<'_>) -> Vec<Value> {
+    pub(crate) fn ending(&self, row: &Row<'_>) -> Vec<Value> {
         let notes = self.has_notes.then(|| row.notes.into());
-        [row.status.into(), row.error.into()].into_iter().chain(notes).collect()
+        [row.status.into(), row.error.into()]
+            .into_iter()
+            .chain(notes)
+            .chain(self.extras.iter().map(|key| row.extras.get(key).cloned().unwrap_or_default()))
+            .collect()
     }
 
     /// What goes in each column before the status.
-    pub(super) fn values<'a>(&self, row: &Row<'a>) -> impl Iterator<Item = Option<&'a Value>> {
+    pub(crate) fn values<'a>(&self, row: &Row<'a>) -> impl Iterator<Item = Option<&'a Value>> {
         let inputs = self.input_columns.iter().map(|column| row.input.get(column));
         inputs.chain((0..self.output_fields.as_ref().map_or(1, Vec::len)).map(|at| self.output(row, at)))
     }

@@ -13,7 +13,15 @@ fn strings(names: &[&str]) -> Vec<String> {
 
 pub(super) fn row<'a>(input: &'a Value, output: Option<&'a Value>) -> Row<'a> {
     let (status, error) = if output.is_some() { ("succeeded", None) } else { ("failed", Some("refused")) };
-    Row { notes: &[], index: 0, input: input.as_object().unwrap(), status, output, error }
+    Row {
+        notes: &[],
+        extras: Box::leak(Box::default()),
+        index: 0,
+        input: input.as_object().unwrap(),
+        status,
+        output,
+        error,
+    }
 }
 
 fn create(path: &Path, layout: &Layout, fields: Option<&[String]>) -> RowWriter {

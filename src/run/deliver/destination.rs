@@ -1,18 +1,18 @@
 //! The file that `-o` names: checking it beforehand, and writing a map's rows to it.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::rows::Cursor;
+use super::rows::{RowReader, row};
+use super::shape::{Form, RowOptions};
 use crate::error::{Error, Result};
 use crate::folder::{WorkDir, shown};
 use crate::journal::Run;
-use crate::pattern::{Map, Pattern, Rows};
+use crate::pattern::Map;
 use crate::record::{
-    ExtraColumns, FormulaEscaping, Inputs, OutputFormat, RowWriter, check_writable, content_hash,
+    ExtraColumns, FormulaEscaping, Inputs, OutputFormat, Row, RowWriter, check_writable, content_hash,
 };
 use crate::run::Observer;
 use crate::text::counted;
@@ -25,6 +25,8 @@ pub(crate) struct Destination {
     /// No cell of a CSV file is guarded.
     #[serde(default)]
     pub is_exact: bool,
+    #[serde(default)]
+    pub rows: RowOptions,
 }
 
 impl Destination {
@@ -36,6 +38,7 @@ impl Destination {
             file: file.map(|file| checked(file, inputs.contains(file))).transpose()?,
             inputs: names,
             is_exact,
+            rows: RowOptions::default(),
         })
     }
 
@@ -58,19 +61,23 @@ impl Destination {
 
     /// Writes the file, if there is one. What it held is kept beside it,
     /// unless that is just what ganger wrote.
-    pub fn export(&self, run: &Run, pattern: &Pattern, observer: &dyn Observer) -> Result<()> {
-        let (Some(file), Some(form)) = (&self.file, pattern.rows()) else { return Ok(()) };
+    pub fn export(&self, run: &Run, observer: &dyn Observer) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let form = if OutputFormat::of(file)? == OutputFormat::Jsonl { Form::Nested } else { Form::Table };
+        let mut reader = RowReader::new(run, &self.rows, form)?;
         let record = run.record()?;
         let items = record.progress.items;
-        if items.succeeded == 0
-            && items.skipped < items.total
-            && file.metadata().is_ok_and(|old| old.len() > 0)
-        {
+        // Groups are formed only once every record has its result.
+        let has_none = match reader.shape.is_grouped {
+            true => run.read(|tx| tx.groups_from(0))?.is_empty(),
+            false => items.succeeded == 0,
+        };
+        if has_none && items.skipped < items.total && file.metadata().is_ok_and(|old| old.len() > 0) {
             observer.note(&format!("no row has a result, so {} is left as it was", shown(file)));
             return Ok(());
         }
 
-        let (writer, rows) = self.write_rows(run, &form, file)?;
+        let (writer, rows) = self.write_rows(run, &mut reader, file)?;
         let (draft, remark) = writer.finish()?;
         let (target, content) = (draft.target(), draft.content_hash()?);
         let is_replaceable = match content_hash(&target) {
@@ -86,38 +93,56 @@ impl Destination {
                 shown(&copy)
             ));
         }
-        remark.iter().for_each(|remark| observer.note(remark));
+        remark.into_iter().chain(reader.shape.note()).for_each(|remark| observer.note(&remark));
         observer.info(&format!("wrote {} to {}", counted(rows, "row"), shown(file)));
         Ok(())
     }
 
     /// Some columns turn out to be needed only on the way, and the table is then begun again with them.
-    fn write_rows(&self, run: &Run, form: &Rows<'_>, file: &Path) -> Result<(RowWriter, u64)> {
-        let is_table = OutputFormat::of(file)? != OutputFormat::Jsonl;
-        let guarding = match self.is_exact {
-            true => FormulaEscaping::None,
-            false => FormulaEscaping::Sparing(run.read(Map::csv_records)?),
+    fn write_rows(&self, run: &Run, reader: &mut RowReader<'_>, file: &Path) -> Result<(RowWriter, u64)> {
+        let guarding = match (self.is_exact, reader.shape.is_grouped) {
+            (true, _) => FormulaEscaping::None,
+            (_, true) => FormulaEscaping::Sparing(Vec::new()),
+            _ => FormulaEscaping::Sparing(run.read(Map::csv_records)?),
         };
-        let mut columns =
-            ExtraColumns { fields: form.fields.clone().filter(|_| is_table), ..ExtraColumns::default() };
-        loop {
-            let mut writer = RowWriter::create(file, form.layout, &columns, guarding.clone())?;
-            let (before, mut cursor) = (columns.clone(), Cursor::new(run));
-            // A schema may allow keys that it does not list.
-            let mut known: HashSet<String> = columns.fields.iter().flatten().cloned().collect();
-            while cursor.advance(false, |row| {
-                if let (Some(fields), Some(Value::Object(output))) = (&mut columns.fields, row.output) {
-                    fields.extend(output.keys().filter(|key| known.insert(key.to_string())).cloned());
+        let (is_table, mut columns) = (reader.shape.form == Form::Table, reader.shape.columns.clone());
+        'table: loop {
+            let mut writer = RowWriter::create(file, &reader.shape.layout, &columns, guarding.clone())?;
+            let (before, mut rows) = (columns.clone(), 0);
+            reader.next = 0;
+            while let Some(page) = reader.next_page(false)? {
+                let is_first = rows == 0;
+                for row in page.iter().map(row) {
+                    if is_table {
+                        add_columns(&mut columns, &row);
+                    }
+                    writer.write(&row)?;
+                    rows += 1;
                 }
-                columns.has_notes |= is_table && !row.notes.is_empty();
-                writer.write(row)
-            })? {}
+                if is_first && columns != before {
+                    continue 'table;
+                }
+            }
             columns.lists_apostrophes = writer.has_met_own_apostrophe();
             if columns == before {
-                return Ok((writer, cursor.rows));
+                return Ok((writer, rows));
             }
         }
     }
+}
+
+/// A schema may allow keys that it does not list.
+fn add_columns(columns: &mut ExtraColumns, row: &Row<'_>) {
+    let extend = |names: &mut Vec<String>, values: &serde_json::Map<String, Value>| {
+        for key in values.keys() {
+            names.extend((!names.contains(key)).then(|| key.clone()));
+        }
+    };
+    if let (Some(fields), Some(Value::Object(output))) = (&mut columns.fields, row.output) {
+        extend(fields, output);
+    }
+    extend(&mut columns.extras, row.extras);
+    columns.has_notes |= !row.notes.is_empty();
 }
 
 /// The absolute path of a file that rows may be written to.

@@ -1,33 +1,42 @@
 //! Handing over a run's rows: to the observer as they become ready, and to a file once the run has ended.
 
+mod as_input;
 mod destination;
+mod explode;
 mod own_output;
 mod rows;
+mod shape;
 
 use std::path::Path;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::as_input::RUN_PREFIX;
+pub(super) use self::as_input::rows_as_input;
 pub(super) use self::destination::Destination;
 pub(super) use self::own_output::OwnOutput;
-#[cfg(feature = "cli")]
-pub(super) use self::rows::Cursor;
 pub(super) use self::rows::RowStream;
 #[cfg(feature = "cli")]
-pub(crate) use self::rows::{row, send_rows};
+pub(crate) use self::rows::send_rows;
+pub(crate) use self::rows::{RowReader, row};
+pub(super) use self::shape::Shape;
+pub(crate) use self::shape::{Form, RowOptions};
 use super::Observer;
 use super::setup::Setup;
 use crate::error::{Error, Result};
 use crate::journal::Run;
 use crate::pattern::Pattern;
 
-/// Writes the rows that a run has so far to a .jsonl, .csv or .xlsx file.
-pub(crate) fn export(run: &Run, file: &Path, csv_exact: bool, observer: &dyn Observer) -> Result<()> {
-    let record = run.record()?;
-    let pattern = Pattern::from_stored(&record.pattern)?;
-    pattern.rows().ok_or_else(has_no_rows)?;
-    let mut destination = Setup::of(&record)?.destination.writing(Some(file))?;
-    destination.is_exact = csv_exact;
-    destination.check_room(record.progress.items.total)?;
-    destination.export(run, &pattern, observer)
+/// Writes the rows that a run has so far to a file.
+pub(crate) fn export(
+    run: &Run,
+    file: &Path,
+    csv_exact: bool,
+    options: &RowOptions,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let mut destination = Setup::of(&run.record()?)?.destination.writing(Some(file))?;
+    (destination.is_exact, destination.rows) = (csv_exact, options.or(&destination.rows));
+    destination.export(run, observer)
 }
 
 pub(super) fn are_rows_wanted(setup: &Setup, pattern: &Pattern, observer: &dyn Observer) -> bool {

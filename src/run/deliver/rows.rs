@@ -7,10 +7,14 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::has_no_rows;
+use super::shape::{Form, RowOptions, Shape};
 use crate::error::{Error, Result};
 use crate::graph::TaskState;
 use crate::journal::{Item, Run};
+use crate::pattern::{Behavior, Map, Pattern};
 use crate::record::Row;
+use crate::run::setup::Setup;
 use crate::run::{Event, Observer};
 
 /// How often rows that have become ready are looked for.
@@ -18,9 +22,11 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Sends every row as it stands, unless the run has none.
 #[cfg(feature = "cli")]
-pub(crate) fn send_rows(run: &Run, observer: &dyn Observer) -> Result<()> {
-    crate::pattern::Pattern::from_stored(&run.record()?.pattern)?.rows().ok_or_else(super::has_no_rows)?;
-    Cursor::new(run).send(false, observer).map(drop)
+pub(crate) fn send_rows(run: &Run, options: &RowOptions, observer: &dyn Observer) -> Result<()> {
+    let mut reader = RowReader::new(run, options, Form::Nested)?;
+    reader.send(false, observer)?;
+    reader.shape.note().iter().for_each(|note| observer.note(note));
+    Ok(())
 }
 
 /// Sends rows as they become ready. It has a thread of its own, so that a slow reader holds up no worker.
@@ -36,14 +42,14 @@ impl RowStream {
         let (end, ended) = mpsc::channel();
         let thread = std::thread::spawn(move || {
             let stop_unless_ended = stop.drop_guard();
-            let mut cursor = Cursor::new(&run);
+            let mut reader = RowReader::new(&run, &RowOptions::default(), Form::Nested)?;
             loop {
                 match ended.recv_timeout(POLL) {
-                    Err(RecvTimeoutError::Timeout) if cursor.send(true, &*observer)? => {}
+                    Err(RecvTimeoutError::Timeout) if reader.send(true, &*observer)? => {}
                     Err(_) => return Ok(()),
                     Ok(only_ready) => {
                         stop_unless_ended.disarm();
-                        return cursor.send(only_ready, &*observer).map(drop);
+                        return reader.send(only_ready, &*observer).map(drop);
                     }
                 }
             }
@@ -58,41 +64,48 @@ impl RowStream {
     }
 }
 
-/// A place in a run's rows.
-pub(in crate::run) struct Cursor<'a> {
+/// Reads a run's rows in order, a page at a time.
+pub(crate) struct RowReader<'a> {
     run: &'a Run,
-    next: u64,
-    pub rows: u64,
+    map: Arc<Map>,
+    pub shape: Shape,
+    /// The position of the next item or group.
+    pub next: u64,
 }
 
-impl<'a> Cursor<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        Self { run, next: 0, rows: 0 }
+impl<'a> RowReader<'a> {
+    /// What `options` leaves unset is as the run was started with.
+    pub fn new(run: &'a Run, options: &RowOptions, form: Form) -> Result<Self> {
+        let record = run.record()?;
+        let Pattern::Map(map) = Pattern::from_stored(&record.pattern)? else { return Err(has_no_rows()) };
+        let options = options.or(&Setup::of(&record)?.destination.rows);
+        let mut shape = Shape::new(&map.rows().ok_or_else(has_no_rows)?, &options, form)?;
+        if !shape.is_grouped {
+            shape.layout.details = run.read(Map::details)?;
+        }
+        Ok(Self { run, map, shape, next: 0 })
     }
 
-    /// Visits the next page of rows, and returns whether there were any.
-    pub fn advance(
-        &mut self,
-        only_ready: bool,
-        mut visit: impl FnMut(&Row<'_>) -> Result<()>,
-    ) -> Result<bool> {
-        let page = self.run.read(|tx| tx.items_from(self.next, only_ready))?;
-        for item in &page {
-            visit(&row(item))?;
-            (self.next, self.rows) = (item.position + 1, self.rows + 1);
-        }
-        Ok(!page.is_empty())
+    /// The next rows, which a filter may have left empty. `None` once there are no more, or no more that are ready.
+    pub fn next_page(&mut self, only_ready: bool) -> Result<Option<Vec<Item>>> {
+        let items = self.run.read(|tx| match self.shape.is_grouped {
+            true => self.map.groups_from(tx, self.next, only_ready, self.shape.form == Form::Table),
+            false => tx.items_from(self.next, only_ready),
+        })?;
+        let Some(last) = items.last() else { return Ok(None) };
+        self.next = last.position + 1;
+        let mut rows = Vec::with_capacity(items.len());
+        items.into_iter().try_for_each(|item| self.shape.apply(item, &mut rows))?;
+        Ok(Some(rows))
     }
 
     /// Returns whether they still have a reader.
-    pub fn send(&mut self, only_ready: bool, observer: &dyn Observer) -> Result<bool> {
+    pub(in crate::run) fn send(&mut self, only_ready: bool, observer: &dyn Observer) -> Result<bool> {
         loop {
-            let has_sent = self.advance(only_ready, |row| {
-                observer.observe(Event::Row(*row));
-                Ok(())
-            })?;
+            let page = self.next_page(only_ready)?;
+            page.iter().flatten().for_each(|item| observer.observe(Event::Row(row(item))));
             let is_read = observer.flush()?;
-            if !is_read || !has_sent {
+            if !is_read || page.is_none() {
                 return Ok(is_read);
             }
         }
@@ -113,5 +126,6 @@ pub(crate) fn row(item: &Item) -> Row<'_> {
         output: item.output.as_ref(),
         error: item.error.as_deref(),
         notes: &item.notes,
+        extras: &item.extras,
     }
 }

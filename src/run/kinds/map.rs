@@ -1,36 +1,42 @@
 //! A map: the same question for every record of some files, or for every value that a program holds.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Checked, not_empty};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::model::Schema;
-use crate::pattern::{Map, MapInput, MapJob, Pattern, Role, Selection};
+use crate::pattern::{Behavior, Map, MapInput, MapJob, Pattern, Role, Selection};
 use crate::record::{Inputs, ReadOptions};
-use crate::run::deliver::{Destination, OwnOutput};
+use crate::run::deliver::{Destination, Form, OwnOutput, RowOptions, Shape, has_no_rows, rows_as_input};
 use crate::run::setup::Setup;
 use crate::run::{BranchSpec, Runner};
 
 const MOST_IN_BATCH: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct MapSpec {
     pub prompt: String,
     pub inputs: Vec<PathBuf>,
     pub read: ReadOptions,
+    /// SQL that picks the records.
+    pub filter: Option<String>,
     pub selection: Selection,
+    pub dedupes: bool,
     pub schema: Option<Schema>,
     pub reduce: Option<String>,
+    pub group_by: Option<String>,
     pub role: Option<String>,
     /// The records in each call. The default is 1.
     pub batch_size: Option<usize>,
     pub output: Option<PathBuf>,
     pub csv_exact: bool,
+    pub rows: RowOptions,
     pub branch: BranchSpec,
 }
 
@@ -44,7 +50,8 @@ pub(crate) struct ValuesSpec {
 impl MapSpec {
     pub(super) fn check(self, settings: Settings, runner: &Runner) -> Result<Checked> {
         let (batch_size, most_records) = self.check_counts()?;
-        let Self { schema, selection, .. } = self;
+        self.check_pairs()?;
+        let Self { schema, selection, filter, group_by, dedupes, .. } = self;
         let prompt = not_empty(&self.prompt, "prompt")?;
         let reduce = self.reduce.map(|reduce| not_empty(&reduce, "--reduce prompt")).transpose()?;
         let (folder, grants) = (&settings.folder, settings.grants()?);
@@ -53,8 +60,9 @@ impl MapSpec {
             self.inputs.iter().map(|path| start.as_ref().map_or(path.clone(), |start| start.relative(path)));
         let output = self.output.map(|file| folder.join(file));
         let own = OwnOutput::of_spec(runner, &prompt, output.as_deref())?;
-        let inputs = Inputs::open_in(folder, &Vec::from_iter(named), self.read, &|file| own.holds(file))?;
-        let destination = Destination::new(folder, &inputs, output.as_deref(), self.csv_exact)?;
+        let (is_output, provide) = (|file: &Path| own.holds(file), |name: &Path| rows_as_input(runner, name));
+        let inputs = Inputs::open_with(folder, &Vec::from_iter(named), self.read, &is_output, &provide)?;
+        let mut destination = Destination::new(folder, &inputs, output.as_deref(), self.csv_exact)?;
 
         let branching = start.as_ref().map(|start| start.branching.clone());
         let suited = if branching.is_some() { Some(Role::CODER) } else { Role::suited_to(grants) };
@@ -65,9 +73,23 @@ impl MapSpec {
         let paths: Vec<_> = inputs.paths().filter(|_| reads_inputs).map(PathBuf::from).collect();
         // Files that workers may change are known by their names alone.
         let digest = (!grants.write || paths.is_empty()).then(|| inputs.digest()).transpose()?;
-        let job = MapJob { prompt: prompt.clone(), schema, reduce, role, selection, batch_size, branching };
+        let job = MapJob {
+            prompt: prompt.clone(),
+            schema,
+            reduce,
+            group_by,
+            role,
+            filter: filter.clone(),
+            dedupes,
+            selection,
+            batch_size,
+            branching,
+        };
         let input = MapInput::check(job, inputs)?;
-        destination.check_room(input.map.layout.records.min(most_records))?;
+        let rows = input.map.rows().ok_or_else(has_no_rows)?;
+        Shape::new(&rows, &RowOptions { wants_records: true, ..self.rows.clone() }, Form::Table)?;
+        destination.check_room(if rows.group_by.is_some() { 0 } else { input.records.min(most_records) })?;
+        destination.rows = self.rows;
 
         let setup = Setup { destination, paths, ..Setup::new(settings) };
         let checked =
@@ -76,10 +98,20 @@ impl MapSpec {
                 let notes = start.map(|start| start.begin(run, is_dry_run)).transpose()?;
                 Ok([input.notes(), notes.unwrap_or_default()].concat())
             });
-        match &self.branch.base {
-            Some(base) => checked.identified_by(&(digest, selection, base)),
-            None => checked.identified_by(&(digest, selection, batch_size)),
-        }
+        let last = self.branch.base.map_or(batch_size.into(), Value::from);
+        let identity = [json!(digest), json!(selection), last].into_iter().chain(filter.map(Value::from));
+        checked.identified_by(&Vec::from_iter(identity))
+    }
+
+    fn check_pairs(&self) -> Result<()> {
+        let (message, hint) = if self.group_by.is_some() && self.reduce.is_none() {
+            ("--group-by needs --reduce", "say with --reduce what you want to know of each group")
+        } else if self.dedupes && self.branch.name.is_some() {
+            ("--dedupe cannot be used with --branch", "leave it out: each record makes its own change")
+        } else {
+            return Ok(());
+        };
+        Err(Error::usage(message).with_hint(hint))
     }
 
     /// The size of a batch, and the most records that are selected.

@@ -178,7 +178,7 @@ impl ActiveRun {
             matches!(ending, Ending::Interrupted) && run.read(|tx| tx.progress())?.items.unsettled() == 0;
         let mut exported = Ok(());
         if !was_stopped || lacks_only_merges {
-            exported = session.setup.destination.export(run, pattern, observer);
+            exported = session.setup.destination.export(run, observer);
         }
         if let (Some(fleet), Ending::Finished { .. } | Ending::Cancelled) = (&session.fleet, ending) {
             blocking::wait_for(fleet.tidy(run, pattern, observer));

@@ -44,7 +44,7 @@ pub(in crate::pattern::map) fn prepare(
 }
 
 impl MergePrompt for Combine<'_> {
-    fn excerpt(&self, source: &Task) -> Result<String> {
+    fn excerpt(&self, source: &Task, _: i64) -> Result<String> {
         let mut answer = source.result.clone().unwrap_or_default();
         self.lists.iter().for_each(|list| list.remove(&mut answer));
         Ok(format!("<answer>\n{}\n</answer>", plain(&answer)))
