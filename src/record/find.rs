@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use ignore::{DirEntry, WalkBuilder};
 
-use super::{parquet, sqlite};
+use super::{gzip, parquet, sqlite};
 use crate::error::{Error, Result};
 use crate::folder::WorkDir;
 use crate::secret;
@@ -46,7 +46,10 @@ pub(super) fn files(
     let secrets = Vec::from_iter(
         found
             .files
-            .extract_if(.., |file| secret::is_secret(&folder.join(file)))
+            .extract_if(.., |file| {
+                let file = folder.join(file);
+                secret::is_secret(&file) || gzip::holds_secret(&file)
+            })
             .map(|file| file.display().to_string()),
     );
     let withheld =
@@ -209,6 +212,15 @@ mod tests {
         assert_eq!(read(&folder, "in/*.txt").layout.notes, [""; 0]);
         let error = Inputs::open(&[folder.path("in/*.log")], ReadOptions::default()).unwrap_err();
         assert!(error.to_string().contains(&note(&["b.log"])), "{error}");
+    }
+
+    #[test]
+    fn a_packed_secret_is_left_out() {
+        let folder = Folder::new();
+        folder.file("a.txt.gz", "plain");
+        folder.file("id_rsa.gz", "secret");
+        let read = read(&folder, "");
+        assert!(read.records.len() == 1 && read.notes("id_rsa.gz"));
     }
 
     #[test]

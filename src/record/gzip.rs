@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use tempfile::TempPath;
@@ -9,10 +10,28 @@ use tempfile::TempPath;
 use super::archive::{HARMLESS_BYTES, MAX_GROWTH};
 use super::source::Source;
 use crate::error::{Error, Result};
+use crate::secret;
 
 pub(super) fn is_packed(mut file: File) -> bool {
     let mut start = [0; 3];
     file.read_exact(&mut start).is_ok() && start == [0x1f, 0x8b, 8]
+}
+
+/// Whether a `.gz` file would be a secret one if it were unpacked, by its name or by its content.
+pub(super) fn holds_secret(path: &Path) -> bool {
+    /// More than any file of keys has.
+    const BYTES: u64 = 1 << 20;
+    let judge = || {
+        let folder = tempfile::tempdir().ok()?;
+        let copy = folder.path().join(path.file_stem()?);
+        // A damaged file is judged by its name and by what came out of it.
+        _ = io::copy(
+            &mut MultiGzDecoder::new(File::open(path).ok()?).take(BYTES),
+            &mut File::create(&copy).ok()?,
+        );
+        Some(secret::is_secret(&copy))
+    };
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) && judge() == Some(true)
 }
 
 pub(super) fn unpack(source: &Source, file: File) -> Result<TempPath> {
@@ -43,7 +62,6 @@ pub(super) fn unpack(source: &Source, file: File) -> Result<TempPath> {
 #[cfg(test)]
 mod tests {
     use std::io::Write;
-    use std::path::Path;
 
     use serde_json::json;
 

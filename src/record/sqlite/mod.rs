@@ -102,7 +102,7 @@ fn copy_rows(
     let (refused, uncopied) = (|cause| refusal(source, &cause, tables), |cause| source.uncopied(&cause));
     open::allow_only_reading(connection).map_err(refused)?;
     let mut statement = connection.prepare(query).map_err(refused)?;
-    let names = Vec::from_iter(statement.column_names().into_iter().map(String::from));
+    let names = Vec::from_iter(statement.column_names().map(String::from));
     let is_pragma = names == ["data_version"] && query.to_lowercase().contains("pragma");
     if names.is_empty() || is_pragma || statement.is_explain() != 0 || !statement.readonly() {
         return Err(not_a_select());
