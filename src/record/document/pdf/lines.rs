@@ -9,6 +9,12 @@ use super::spans::{CELL_GAP, Span};
 const COLUMN_SPACE: f64 = 2.5;
 const SENTENCE_SPACE: f64 = 1.2;
 
+/// How many earlier tables are remembered. The lines of a letterhead or a footer count as tables too.
+const EARLIER_TABLES: usize = 16;
+
+/// The left and right edge of each column of a table.
+pub(super) type Columns = Vec<(f64, f64)>;
+
 /// Spans at one height, from left to right.
 pub(super) struct Line {
     pub spans: Vec<Span>,
@@ -58,7 +64,8 @@ pub(super) fn gather(mut spans: Vec<Span>, in_column: bool) -> Vec<Line> {
     lines
 }
 
-pub(super) fn text(lines: &[Line]) -> String {
+/// `earlier` holds the tables so far, since one may go on after a gap or on the next page.
+pub(super) fn text(lines: &[Line], earlier: &mut Vec<Columns>) -> String {
     let mut written = Vec::new();
     let mut columns = Vec::new();
     let mut previous: Option<&Line> = None;
@@ -68,25 +75,61 @@ pub(super) fn text(lines: &[Line]) -> String {
             written.push(String::new());
         }
         if !(0.0..5.0).contains(&step) {
-            columns.clear();
+            end_table(&mut columns, earlier);
         }
         let cells = line.cells();
         let mut row = String::new();
         let mut at = 0;
-        for (cell, place) in cells.iter().zip(places(&cells, &mut columns)) {
+        for (cell, place) in cells.iter().zip(places(&cells, &mut columns, earlier)) {
             row.extend(std::iter::repeat_n('\t', place - at));
             row.push_str(&cell.text);
             at = place;
         }
         written.push(characters::reordered(&row).trim_end().nfc().collect());
     }
+    end_table(&mut columns, earlier);
     written.join("\n")
+}
+
+fn end_table(columns: &mut Columns, earlier: &mut Vec<Columns>) {
+    if !columns.is_empty() {
+        earlier.insert(0, std::mem::take(columns));
+        earlier.truncate(EARLIER_TABLES);
+    }
 }
 
 /// The column of each cell. An empty cell must keep its tab, or a credit would read as a debit.
 ///
-/// `columns` holds the extent of each column of the table that the lines above belong to.
-fn places(cells: &[Span], columns: &mut Vec<(f64, f64)>) -> Vec<usize> {
+/// `columns` are those of the table that the lines above belong to.
+fn places(cells: &[Span], columns: &mut Columns, earlier: &mut Vec<Columns>) -> Vec<usize> {
+    if cells.len() > 1 && fit(cells, columns).is_none() {
+        end_table(columns, earlier);
+        let resumed = (0..earlier.len()).filter(|&at| resumes(cells, &earlier[at]));
+        if let Some(at) = resumed.rev().max_by_key(|&at| earlier[at].len()) {
+            *columns = earlier.remove(at);
+        } else if cells.len() > 2 {
+            *columns = cells.iter().map(|cell| (cell.left, cell.right)).collect();
+        }
+    }
+    let Some(places) = fit(cells, columns) else { return (0..cells.len()).collect() };
+    for (cell, &at) in cells.iter().zip(&places).filter(|_| cells.len() > 1) {
+        columns[at] = (columns[at].0.min(cell.left), columns[at].1.max(cell.right));
+    }
+    places
+}
+
+/// Whether the cells are one more row of a table that has ended. To be under its columns is too little proof.
+fn resumes(cells: &[Span], columns: &Columns) -> bool {
+    let is_flush = |(cell, at): &(&Span, usize)| {
+        let (left, right) = (cell.left - columns[*at].0, cell.right - columns[*at].1);
+        [left, right, left.midpoint(right)].iter().any(|offset| offset.abs() < 0.2 * cell.size)
+    };
+    let flush = fit(cells, columns).map_or(0, |places| cells.iter().zip(places).filter(is_flush).count());
+    flush >= (cells.len() - 1).max(2) && cells.iter().any(|cell| cell.text.contains(char::is_numeric))
+}
+
+/// The column that each cell is under, if each has one to itself.
+fn fit(cells: &[Span], columns: &Columns) -> Option<Vec<usize>> {
     let under = |cell: &Span| {
         let mut found =
             (0..columns.len()).filter(|&at| cell.left < columns[at].1 && cell.right > columns[at].0);
@@ -98,19 +141,7 @@ fn places(cells: &[Span], columns: &mut Vec<(f64, f64)>) -> Vec<usize> {
             _ => None,
         }
     };
-    let places = cells.iter().map(under).collect::<Option<Vec<_>>>();
-    if let Some(places) = places.filter(|places| places.is_sorted_by(|a, b| a < b)) {
-        for (cell, &at) in cells.iter().zip(&places).filter(|_| cells.len() > 1) {
-            columns[at] = (columns[at].0.min(cell.left), columns[at].1.max(cell.right));
-        }
-        return places;
-    }
-    if cells.len() > 2 {
-        *columns = cells.iter().map(|cell| (cell.left, cell.right)).collect();
-    } else if cells.len() == 2 {
-        columns.clear();
-    }
-    (0..cells.len()).collect()
+    cells.iter().map(under).collect::<Option<Vec<_>>>().filter(|places| places.is_sorted_by(|a, b| a < b))
 }
 
 /// Whether the cell is a number that ends just before the next column starts, or has none after it.

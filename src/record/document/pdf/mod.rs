@@ -7,6 +7,7 @@ mod annotations;
 mod characters;
 mod columns;
 mod lines;
+mod marks;
 mod page;
 mod spans;
 mod survey;
@@ -47,13 +48,17 @@ pub(super) fn read(
         LoadPdfError::Invalid => damaged("is not a valid PDF"),
     })?;
     let (fonts, drawings) = (InterpreterCache::new(), RenderCache::new());
-    let mut texts = Vec::new();
+    let (mut texts, mut tables) = (Vec::new(), Vec::new());
     let mut remarks = BTreeMap::<Remark, Vec<u32>>::new();
     let mut has_content = false;
     for (number, page) in (1..).zip(pdf.pages().iter()) {
-        let mut reading = catch_unwind(AssertUnwindSafe(|| page::read(page, &fonts))).unwrap_or_default();
+        let mut reading =
+            catch_unwind(AssertUnwindSafe(|| page::read(page, &fonts, &mut tables))).unwrap_or_default();
         has_content |= reading.kind == Kind::Text;
         match (attach, reading.kind) {
+            (Attach::Always, _) | (Attach::Auto, Kind::Picture) if reading.is_too_large() => {
+                reading.remarks.push(Remark::TooLarge);
+            }
             (Attach::Always, _) | (Attach::Auto, Kind::Picture) => {
                 match catch_unwind(AssertUnwindSafe(|| page::draw(page, &reading, &drawings))) {
                     Ok(Some(picture)) => {
@@ -79,6 +84,12 @@ pub(super) fn read(
         return Err(Unreadable::new(
             "has no real text, and may be a scan",
             "send its pages as pictures with `--attach auto`, or run it through an OCR program first",
+        ));
+    }
+    if !has_content && let Some(pages) = remarks.get(&Remark::TooLarge) {
+        return Err(Unreadable::new(
+            format!("has no real text, and {}", Remark::TooLarge.note(&listed(pages))),
+            "scan or save it at a lower resolution, such as 300 dots an inch",
         ));
     }
     let failed =

@@ -1,5 +1,6 @@
 //! One page: its text, whether that text is the whole of it, and its picture.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,7 +19,7 @@ use image::RgbImage;
 use super::annotations::Annotations;
 use super::characters::UNKNOWN;
 use super::survey::Survey;
-use super::{columns, lines, spans};
+use super::{columns, lines, marks, spans};
 
 const LONG_SIDE: f64 = 1568.0;
 const MIN_LONG_SIDE: f64 = 256.0;
@@ -46,6 +47,7 @@ pub(super) enum Remark {
     Broken,
     Damaged,
     NotDrawn,
+    TooLarge,
     NoText,
     Unmapped,
     Ocr,
@@ -62,6 +64,12 @@ impl Remark {
             Self::Broken => format!("{pages} could not be read, and nothing from there is in the text"),
             Self::Damaged => format!("the file is damaged on {pages}, so text there may be missing or wrong"),
             Self::NotDrawn => format!("no picture could be made of {pages}"),
+            Self::TooLarge => {
+                format!(
+                    "an image of over {} megapixels keeps {pages} from being drawn",
+                    MAX_IMAGE_PIXELS / 1_000_000
+                )
+            }
             Self::NoText => format!("there is no real text on {pages}, and what is shown there is left out"),
             Self::Unmapped => {
                 format!("some characters on {pages} are not named by their font, and read as {UNKNOWN}")
@@ -86,7 +94,17 @@ pub(super) struct Reading {
     largest_image: u64,
 }
 
-pub(super) fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Reading {
+impl Reading {
+    pub(super) fn is_too_large(&self) -> bool {
+        self.largest_image > MAX_IMAGE_PIXELS
+    }
+}
+
+pub(super) fn read<'a>(
+    page: &Page<'a>,
+    cache: &InterpreterCache<'a>,
+    tables: &mut Vec<lines::Columns>,
+) -> Reading {
     let (width, height) = page.render_dimensions();
     let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
     let transform = page.initial_transform(true).to_kurbo();
@@ -106,15 +124,18 @@ pub(super) fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Reading
     survey.skipped = annotations.fields.iter().map(|field| field.area).collect();
     run(RenderContent::ANNOTATIONS, &mut survey);
 
+    marks::strike(&mut survey.glyphs, &survey.shapes);
+    marks::add_boxes(&mut survey.glyphs, &survey.shapes, &survey.skipped);
     let blocks = spans::by_direction(&survey.glyphs, &annotations.fields);
-    let mut parts: Vec<_> = blocks.into_iter().map(|spans| lines::text(&columns::in_order(spans))).collect();
+    let mut parts: Vec<_> =
+        blocks.into_iter().map(|spans| lines::text(&columns::in_order(spans), tables)).collect();
     parts.push(annotations.comments.join("\n"));
     parts.retain(|part| !part.is_empty());
     let text = parts.join("\n\n");
 
     let count = Count::of(&survey, bounds);
     let damaged = font_failed.load(Ordering::Relaxed) || has_lost_content(page);
-    let kind = match kind(&survey, &count) {
+    let kind = match kind(&survey, &count, &text) {
         Kind::Blank if !text.is_empty() => Kind::Text,
         Kind::Blank if damaged => Kind::Broken,
         kind => kind,
@@ -128,7 +149,10 @@ pub(super) fn read<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>) -> Reading
         (is_ocr, Remark::Ocr),
         (is_text && !is_ocr && count.invisible > 0, Remark::Invisible),
         (survey.out_of_sight, Remark::OutOfSight),
-        (is_text && !is_ocr && pictured > LARGE_PICTURE, Remark::LargePicture),
+        (
+            is_text && !is_ocr && (pictured > LARGE_PICTURE || survey.has_picture_in_body),
+            Remark::LargePicture,
+        ),
         (annotations.strikes_out, Remark::StruckOut),
         (annotations.attaches_file, Remark::AttachedFile),
     ];
@@ -170,7 +194,14 @@ impl Count {
     }
 }
 
-fn kind(survey: &Survey, count: &Count) -> Kind {
+/// The share of the text that is left when each line or cell counts once, as those of a watermark should.
+fn unrepeated(text: &str) -> f64 {
+    let pieces = || text.split(['\n', '\t']);
+    let once: usize = pieces().collect::<HashSet<_>>().into_iter().map(str::len).sum();
+    once as f64 / pieces().map(str::len).sum::<usize>().max(1) as f64
+}
+
+fn kind(survey: &Survey, count: &Count, text: &str) -> Kind {
     let pictured = (survey.images.share() + survey.drawings.share()).min(1.0);
     if count.all == 0 {
         // A rule or a frame is no content.
@@ -179,7 +210,7 @@ fn kind(survey: &Survey, count: &Count) -> Kind {
     }
     // Stamps, headers and page numbers stand in the margins, and say little about the rest of the page.
     let in_body = count.all - count.in_margins;
-    let weight = (in_body + count.in_margins / 4) as f64;
+    let weight = (in_body + count.in_margins / 4) as f64 * unrepeated(text);
     let is_outweighed = pictured > LOGO && weight < 30.0 + 150.0 * pictured;
     let is_outlines = in_body == 0 && count.all < 30 && survey.curves > CURVES_OF_A_FEW_WORDS;
     let is_garbled = count.unmapped * 4 > count.all;
@@ -212,7 +243,7 @@ fn checksum_holds(stream: &Stream, data: &[u8]) -> bool {
 }
 
 pub(super) fn draw<'a>(page: &'a Page<'a>, reading: &Reading, cache: &RenderCache<'a>) -> Option<RgbImage> {
-    if reading.largest_image > MAX_IMAGE_PIXELS || reading.kind == Kind::Broken {
+    if reading.kind == Kind::Broken {
         return None;
     }
     let (width, height) = page.render_dimensions();

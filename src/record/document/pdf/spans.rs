@@ -29,6 +29,8 @@ pub(super) struct Span {
     pub painted: usize,
     /// Whether it never joins its neighbour to make a word.
     pub apart: bool,
+    /// Whether a letter is struck out. In words, the text says so.
+    struck: bool,
 }
 
 impl Span {
@@ -111,8 +113,16 @@ fn letters(glyphs: &[&Glyph], upright: Affine) -> Vec<Span> {
         }
         seen.insert(key(0.0, 0.0), at);
         let (text, size) = (glyph.text.clone(), glyph.size);
-        let letter =
-            Span { text, left: at.x, right: at.x + glyph.width, baseline: at.y, size, painted, apart: false };
+        let letter = Span {
+            text,
+            left: at.x,
+            right: at.x + glyph.width,
+            baseline: at.y,
+            size,
+            painted,
+            apart: false,
+            struck: glyph.struck,
+        };
         if let Some(last) = letters.last_mut()
             && let Some(whole) = accented(last, &letter).or_else(|| accented(&letter, last))
         {
@@ -187,17 +197,22 @@ fn words(letters: &[Letter]) -> Option<Span> {
         pairs().filter(|(_, (_, spaced))| may_be_spaced_out && !spaced).map(|((a, _), (b, _))| gap(a, b));
     let spacing = median(gaps.collect()).max(0.0);
     let mut span = letters.first()?.0.clone();
+    let strike = |is_edge: bool| if is_edge { "~~" } else { "" };
+    span.text.insert_str(0, strike(span.struck));
     for ((before, _), (letter, spaced)) in pairs() {
+        span.text.push_str(strike(before.struck && !letter.struck));
         // Lines of Chinese and Japanese are filled out by spreading their characters.
         let least = if is_unspaced(&before.text) && is_unspaced(&letter.text) { 0.5 } else { WORD_GAP };
         if *spaced || gap(before, letter) > spacing + least {
             span.text.push(' ');
         }
+        span.text.push_str(strike(letter.struck && !before.struck));
         if !(letter.text.starts_with(UNKNOWN) && span.text.ends_with(UNKNOWN)) {
             span.text.push_str(&letter.text);
         }
         span.right = span.right.max(letter.right);
     }
+    span.text.push_str(strike(letters.last()?.0.struck));
     span.size = median(letters.iter().map(|(letter, _)| letter.size).collect());
     Some(span)
 }
@@ -224,5 +239,6 @@ fn place(field: &Field, upright: Affine, spans: &[Span]) -> Span {
         size: label.map_or(FIELD_SIZE, |label| label.size),
         painted: label.map_or(usize::MAX, |label| label.painted),
         apart: true,
+        struck: false,
     }
 }

@@ -10,10 +10,15 @@ use hayro::hayro_syntax::object::{self, Dict};
 use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Shape, Vec2};
 
 use super::characters;
+use super::marks::{self, Drawn};
 
 /// Glyph outlines and widths come in thousandths of the font's size.
 const EM: f64 = 1000.0;
 const GRID: usize = 64;
+/// The least side and area of a picture that could hold a few words, in points.
+const LEGIBLE: (f64, f64) = (12.0, 1500.0);
+/// The part of a page's height that is below the letterhead and above the footer.
+const BODY: std::ops::Range<f64> = 0.2..0.88;
 
 /// Places are in points from the top left of the page as it is shown.
 #[derive(Clone)]
@@ -25,6 +30,7 @@ pub(super) struct Glyph {
     pub width: f64,
     pub size: f64,
     pub invisible: bool,
+    pub struck: bool,
 }
 
 impl Glyph {
@@ -32,7 +38,7 @@ impl Glyph {
         self.text.trim().is_empty()
     }
 
-    fn middle(&self) -> Point {
+    pub(super) fn middle(&self) -> Point {
         self.origin + self.direction * (self.width / 2.0) - self.direction.turn_90() * (self.size * 0.3)
     }
 }
@@ -60,6 +66,8 @@ pub(super) struct Survey {
     pub skipped: Vec<Rect>,
     pub out_of_sight: bool,
     pub images: Cover,
+    pub has_picture_in_body: bool,
+    pub shapes: Vec<Drawn>,
     pub largest_image: u64,
     /// Pixels to a point in the finest image.
     pub resolution: f64,
@@ -80,6 +88,8 @@ impl Survey {
             skipped: Vec::new(),
             out_of_sight: false,
             images: Cover([0; GRID]),
+            has_picture_in_body: false,
+            shapes: Vec::new(),
             largest_image: 0,
             resolution: 0.0,
             drawings: Cover([0; GRID]),
@@ -125,7 +135,15 @@ impl<'a> Device<'a> for Survey {
             }
             if size > 0.0 && size.is_finite() && origin.is_finite() && width.is_finite() {
                 let invisible = matches!(mode, DrawMode::Invisible);
-                glyphs.push(Glyph { text: characters::of(glyph), origin, direction, width, size, invisible });
+                glyphs.push(Glyph {
+                    text: characters::of(glyph),
+                    origin,
+                    direction,
+                    width,
+                    size,
+                    invisible,
+                    struck: false,
+                });
             }
         }
         glyphs.retain(|glyph| !self.skipped.iter().any(|area| area.contains(glyph.middle())));
@@ -147,11 +165,20 @@ impl<'a> Device<'a> for Survey {
         self.largest_image = self.largest_image.max(u64::from(image.width()) * u64::from(image.height()));
         if shown.area() > 0.0 {
             self.images.add(shown, self.page);
+            self.shapes.push(Drawn::image(shown));
+            self.has_picture_in_body |= shown.size().min_side().min(pixels.size().min_side()) >= LEGIBLE.0
+                && shown.area() >= LEGIBLE.1
+                && BODY.contains(&(shown.center().y / self.page.height()));
             self.resolution = self.resolution.max(props.transform.determinant().abs().sqrt().recip());
         }
     }
 
-    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, _: &DrawMode) {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        if let Paint::Color(color) = &props.paint {
+            let clip = self.clip();
+            let shapes = marks::shapes(path, props.transform, color.to_rgba().to_rgba8(), mode);
+            self.shapes.extend(shapes.into_iter().filter(|shape| clip.contains(shape.area.center())));
+        }
         let is_white = match &props.paint {
             Paint::Color(color) => {
                 matches!(color.to_rgba().to_rgba8(), [250..=255, 250..=255, 250..=255, _] | [.., 0])

@@ -201,6 +201,7 @@ fn a_page_with_no_real_text_is_drawn_or_named() {
     for content in [
         image(612, 792),
         image(612, 792) + &at(400, 20, "Scanned with a telephone") + &at(72, 770, LEFT[0]),
+        image(612, 792) + &column(72, 600, &[LEFT[0]; 30]).concat(),
         image(200, 300) + &at(300, 400, "Received 3 May"),
         outlines + &at(300, 20, "7"),
         "BT /U 10 Tf 72 600 Td <002100220023> Tj ET".to_owned(),
@@ -231,6 +232,8 @@ fn what_is_doubtful_or_left_out_of_a_page_of_text_is_noted() {
     let prose = column(72, 700, &[LEFT, RIGHT].concat()).concat();
     for (content, remark) in [
         (image(60, 60) + &prose, None),
+        (format!("q 1 0 0 1 72 720 cm {} Q {prose}", image(150, 40)), None),
+        (format!("q 1 0 0 1 72 400 cm {} Q {prose}", image(150, 40)), Some(Remark::LargePicture)),
         (image(300, 400) + &prose, Some(Remark::LargePicture)),
         (image(612, 792) + "3 Tr " + &at(72, 600, "Total due 418.60"), Some(Remark::Ocr)),
         (prose.clone() + "3 Tr " + &at(72, 300, "unseen"), Some(Remark::Invisible)),
@@ -296,4 +299,41 @@ fn a_file_that_needs_a_password_says_so() {
     );
     let locked = String::from_utf8(file(&[sheet("")], "")).unwrap().replace("/Root 1 0 R", &lock);
     assert_eq!(problem(locked.into_bytes(), Attach::Auto), "is encrypted");
+}
+
+#[test]
+fn a_table_keeps_its_columns_on_the_next_page() {
+    let first =
+        at(72, 700, "Date") + &at(150, 700, "Item") + &at(300, 700, "Debit") + &at(400, 700, "Credit");
+    let margin = |y| at(72, y, "Bank") + &at(220, y, "Statement") + &at(500, y, "Sheet 1");
+    let second = at(72, 700, "4 May") + &at(150, 700, "Pay") + &at(400, 700, "900");
+    let (content, _) = pages(&[sheet(first + &margin(30)), sheet(margin(760) + &second)], Attach::Auto);
+    assert!(content.text.ends_with("Bank\tStatement\tSheet 1\n\n4 May\tPay\t\t900"), "{}", content.text);
+}
+
+#[test]
+fn drawn_rules_and_boxes_are_read() {
+    let square = "56 599 10 10 re S ";
+    for (drawing, expected) in [
+        ("72 603 m 89 603 l S".to_owned(), "~~500~~ 400"),
+        ("72 602.5 17 0.6 re f".to_owned(), "~~500~~ 400"),
+        ("72 598.5 m 89 598.5 l S".to_owned(), "500 400"),
+        ("20 603 m 500 603 l S".to_owned(), "500 400"),
+        (square.to_owned(), "☐ 500 400"),
+        (format!("{square} 56 599 m 66 609 l 56 609 m 66 599 l S"), "☒ 500 400"),
+        (format!("{square} {}", at(58, 600, "X")), "☒ 500 400"),
+        (format!("{square} {}", at(58, 600, "7")), "7 500 400"),
+        ("56 599 10 10 re f 1 G 58 604 m 60 601 l 64 607 l S 0 G".to_owned(), "☒ 500 400"),
+        ("56 599 10 10 re B".to_owned(), "500 400"),
+        (format!("{square} 46 599 10 10 re S"), "500 400"),
+    ] {
+        let read = text(sheet(format!("{drawing} {}", at(72, 600, "500 400"))));
+        assert_eq!(read.replace('\t', " "), expected, "{drawing}");
+    }
+}
+
+#[test]
+fn an_image_that_is_too_large_to_draw_is_named() {
+    let scan = sheet(image(612, 792).replace("/W 300 /H 400", "/W 13000 /H 13000"));
+    assert!(problem(file(&[scan], ""), Attach::Auto).contains("over 150 megapixels"));
 }
