@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use simplecss::{AttributeOperator, Declaration, DeclarationTokenizer, PseudoClass, Rule, Selector};
 
+use super::{generated, shadow};
 use crate::record::document::markup::Element;
 
 #[rustfmt::skip]
@@ -78,16 +79,20 @@ impl simplecss::Element for Place<'_> {
     }
 }
 
-/// The page's style sheets, as those rules that always apply and those for some sizes of screen.
-pub(super) fn sources(root: &Element) -> [String; 2] {
-    let (mut always, mut sometimes) = (String::new(), String::new());
-    for style in root.descendants().filter(|element| element.is("style")) {
-        sort_rules(&style.all_text(), style.get("media").unwrap_or_default(), &mut always, &mut sometimes);
+/// The page's style sheets, as the rules that always apply, those for some sizes of screen, and those that add text.
+pub(super) fn sources(root: &Element) -> [String; 3] {
+    let (mut sheets, mut waiting) = (Default::default(), vec![root]);
+    while let Some(element) = waiting.pop() {
+        if element.is("style") {
+            sort_rules(&element.all_text(), element.get("media").unwrap_or_default(), &mut sheets);
+        }
+        // A component's rules do not apply to the page around it.
+        waiting.extend(element.children.iter().rev().filter(|child| !child.is(shadow::ROOT)));
     }
-    [always, sometimes]
+    sheets
 }
 
-fn sort_rules(css: &str, media: &str, always: &mut String, sometimes: &mut String) {
+fn sort_rules(css: &str, media: &str, [always, sometimes, adding]: &mut [String; 3]) {
     // Old pages, and Word's, wrap the sheet in an HTML comment.
     let css = css.replace("<!--", "").replace("-->", "");
     let mut pieces = css.split("/*");
@@ -115,6 +120,9 @@ fn sort_rules(css: &str, media: &str, always: &mut String, sometimes: &mut Strin
         if !kept.is_empty() && !selector.is_empty() && !selector.starts_with('@') && within < 2 {
             let sheet = if within == 0 { &mut *always } else { &mut *sometimes };
             sheet.extend([selector, "{", &kept, "}\n"]);
+        }
+        if within == 0 {
+            adding.push_str(&generated::rules(selectors(selector), before));
         }
         selector = "";
         open.truncate(open.len().max(2) - 1);
@@ -148,6 +156,7 @@ fn selectors(list: &str) -> impl Iterator<Item = &str> {
 pub(super) struct Sheets<'a> {
     always: Sheet<'a>,
     sometimes: Sheet<'a>,
+    adding: Sheet<'a>,
 }
 
 /// Rules with their rank, under a class that they require of the element, or under "".
@@ -193,8 +202,21 @@ impl Style {
 }
 
 impl<'a> Sheets<'a> {
-    pub fn new([always, sometimes]: &'a [String; 2], root: &Place<'_>) -> Self {
-        Self { always: Sheet::new(always, root), sometimes: Sheet::new(sometimes, root) }
+    pub fn new([always, sometimes, adding]: &'a [String; 3], root: &Place<'_>) -> Self {
+        Self {
+            always: Sheet::new(always, root),
+            sometimes: Sheet::new(sometimes, root),
+            adding: Sheet::new(adding, root),
+        }
+    }
+
+    /// The text that rules put before and after the element's own.
+    pub fn generated(&self, place: &Place<'_>) -> [String; 2] {
+        let all: Vec<_> = self.adding.matching(place).collect();
+        generated::SIDES.map(|side| {
+            let last = all.iter().rfind(|it| it.name == side).filter(|it| place.step(it.value.len()));
+            last.map(|it| generated::text(it.value)).unwrap_or_default()
+        })
     }
 
     pub fn style(&self, place: &Place<'_>) -> Style {

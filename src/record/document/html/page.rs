@@ -47,6 +47,8 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn children(&mut self, place: &Place<'_>, inherited: Inherited) {
+        let [before, after] = self.sheets.generated(place);
+        self.generated(&before, inherited);
         for child in place.children() {
             if child.element.name.is_empty() {
                 self.words(&child.element.text, inherited);
@@ -56,6 +58,16 @@ impl Page<'_> {
             if inherited.parts_children {
                 self.text.space();
             }
+        }
+        self.generated(&after, inherited);
+    }
+
+    fn generated(&mut self, text: &str, inherited: Inherited) {
+        // Fonts of icons keep them in the private range.
+        if text.contains(|sign| ('\u{e000}'..='\u{f8ff}').contains(&sign)) {
+            self.tally.add(LeftOut::Picture);
+        } else if !text.is_empty() {
+            self.words(text, inherited);
         }
     }
 
@@ -257,7 +269,8 @@ impl Page<'_> {
                     .element
                     .number("rowspan")
                     .map(|it| if it == 0 { remaining } else { it.min(remaining) });
-                cells.push(Cell::new(self.capture(&cell, inherited), cell.element.number("colspan"), height));
+                let new = Cell::new(self.capture(&cell, inherited), cell.element.number("colspan"), height);
+                cells.push(Cell { is_heading: group.element.is("thead") || cell.element.is("th"), ..new });
             }
             rows.push(cells);
             remaining -= 1;

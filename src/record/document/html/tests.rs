@@ -116,3 +116,37 @@ fn absurd_input_is_bounded() {
         assert!(shallow_markdown(&html, 256).unwrap().contains("core"), "{tags}");
     }
 }
+
+#[test]
+fn rows_of_headings_become_one() {
+    let folded = "| Item | 2023 Debit | 2023 Credit |\n| --- | --- | --- |\n| Rent | 5 |  |";
+    reads(&[
+        (
+            "<table><tr><th rowspan=2>Item<th colspan=2>2023<tr><th>Debit<th>Credit<tr><th>Rent<td>5<td>",
+            folded,
+        ),
+        (
+            "<table><thead><tr><td><td colspan=2>2023<tr><td>Item<td>Debit<td>Credit<tbody><tr><td>Rent<td>5",
+            folded,
+        ),
+        ("<table><tr><th>A<th>B<tr><th>C<td><tr><td>1<td>2", "| A | B |\n| --- | --- |\n| C |  |\n| 1 | 2 |"),
+    ]);
+}
+
+#[test]
+fn text_from_styles_and_components_is_read() {
+    reads(&[
+        (
+            r#"<style>.a::before{content:"NOT; "}.a:after{content:'\2713 !'}</style><p class=a>paid"#,
+            "NOT; paid✓!",
+        ),
+        (
+            "<style>p::after{content:'x'}.a::after{content:none}p:hover::before{content:'y'}</style><p class=a>z",
+            "z",
+        ),
+        (
+            "<div><template shadowrootmode=open>Due <slot>0</slot> EUR<template>no</template></template>99</div>",
+            "Due 99 EUR",
+        ),
+    ]);
+}

@@ -10,6 +10,8 @@ const MAX_ADDED_BYTES: usize = 32 << 20;
 const MAX_COLUMN_SPAN: usize = 1000;
 /// Short rows are filled with empty cells up to this width.
 const MAX_PADDED_COLUMNS: usize = 32;
+/// With more rows than this marked as headings, the mark is only a style.
+const MAX_HEADING_ROWS: usize = 5;
 const INNER_LABEL: &str = "[inner table ";
 
 pub(crate) struct Cell {
@@ -17,12 +19,13 @@ pub(crate) struct Cell {
     pub text: String,
     pub columns: usize,
     pub rows: usize,
+    pub is_heading: bool,
 }
 
 impl Cell {
     pub fn new(text: String, columns: Option<i64>, rows: Option<i64>) -> Self {
         let span = |span: Option<i64>| span.and_then(|span| span.try_into().ok()).unwrap_or(1).max(1);
-        Self { text, columns: span(columns).min(MAX_COLUMN_SPAN), rows: span(rows) }
+        Self { text, columns: span(columns).min(MAX_COLUMN_SPAN), rows: span(rows), is_heading: false }
     }
 }
 
@@ -44,7 +47,8 @@ pub(crate) struct Tables {
 impl Tables {
     pub fn write(&mut self, rows: Vec<Vec<Cell>>, tally: &mut Tally) -> String {
         let mut grid = self.place(&rows, tally);
-        let texts: Vec<String> = rows.into_iter().flatten().map(|cell| cell.text).collect();
+        let (texts, is_heading): (Vec<_>, Vec<_>) =
+            rows.into_iter().flatten().map(|cell| (cell.text, cell.is_heading)).unzip();
         let start = |slot: &Slot| match *slot {
             Slot::Start(cell) if !texts[cell].is_empty() => Some(cell),
             _ => None,
@@ -68,22 +72,30 @@ impl Tables {
 
         let (mut blocks, mut lines, mut inner) = (Vec::new(), Vec::new(), Vec::new());
         let flat: Vec<_> = texts.iter().map(|text| self.flatten(text, &mut inner)).collect();
-        for row in &grid {
+        let whole = |row: &[Slot]| {
             let is_covered =
                 |slot: &Slot| matches!((row[0], *slot), (Slot::Start(a), Slot::Covered(b)) if a == b);
-            let whole = start(&row[0]).filter(|_| row.len() == width && row[1..].iter().all(is_covered));
-            let cells = match whole {
-                // A title is not the heading row.
-                Some(cell) if lines.is_empty() => {
-                    blocks.push(flat[cell].clone());
-                    continue;
-                }
-                Some(cell) => vec![flat[cell].clone()],
-                None => row.iter().map(|slot| slot.text(&flat)).collect(),
-            };
-            if lines.is_empty() {
-                lines.extend([line(cells, width), line(vec!["---".into(); width], width)]);
-            } else {
+            start(&row[0]).filter(|_| row.len() == width && row[1..].iter().all(is_covered))
+        };
+        // A title is not the heading row.
+        blocks.extend(grid.iter().map_while(|row| whole(row)).map(|cell| flat[cell].clone()));
+        let grid = &grid[blocks.len()..];
+        let is_headings = |row: &&Vec<Slot>| {
+            // The corner is often a plain empty cell.
+            let mut cells =
+                row.iter().filter_map(|slot| slot.cell()).skip_while(|&cell| texts[cell].is_empty());
+            row.len() > 1 && whole(row).is_none() && cells.all(|cell| is_heading[cell])
+        };
+        let marked = grid.iter().take_while(is_headings).count();
+        let count = if marked < grid.len() && marked <= MAX_HEADING_ROWS { marked.max(1) } else { 1 };
+        if let Some((headings, body)) = grid.split_at_checked(count) {
+            let names = (0..width).map(|column| heading(headings, column, &flat)).collect();
+            lines.extend([line(names, width), line(vec!["---".into(); width], width)]);
+            for row in body {
+                let cells = match whole(row) {
+                    Some(cell) => vec![flat[cell].clone()],
+                    None => row.iter().map(|slot| slot.text(&flat)).collect(),
+                };
                 lines.push(line(cells, width.min(MAX_PADDED_COLUMNS)));
             }
         }
@@ -142,7 +154,25 @@ impl Tables {
     }
 }
 
+/// Markdown has one row of headings, and only that is repeated when a long table is split.
+fn heading(rows: &[Vec<Slot>], column: usize, cells: &[String]) -> String {
+    let mut slots: Vec<Slot> = rows.iter().filter_map(|row| row.get(column).copied()).collect();
+    slots.dedup_by_key(|slot| slot.cell());
+    let name = |slot: &Slot| match slot.cell() {
+        Some(cell) if rows.len() > 1 && cells[cell].len() <= MAX_COPIED_BYTES => cells[cell].clone(),
+        _ => slot.text(cells),
+    };
+    one_line(&slots.iter().map(name).collect::<Vec<_>>().join("\n"))
+}
+
 impl Slot {
+    fn cell(self) -> Option<usize> {
+        match self {
+            Self::Free => None,
+            Self::Start(cell) | Self::Covered(cell) => Some(cell),
+        }
+    }
+
     fn text(self, cells: &[String]) -> String {
         match self {
             Self::Free => String::new(),

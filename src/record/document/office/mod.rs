@@ -1,6 +1,7 @@
 //! Reads Word and PowerPoint files as Markdown that says what a person sees in them.
 
 mod package;
+mod places;
 mod slides;
 #[cfg(test)]
 mod tests;

@@ -3,15 +3,19 @@
 use std::collections::HashSet;
 
 use super::package::{Package, alternative, drawn};
+use super::places::{self, Area, Row};
 use crate::record::document::content::{Content, Unreadable};
 use crate::record::document::markup::numerals::Numerals;
 use crate::record::document::markup::{Cell, Element, Font, LeftOut, Look, Shift, Tables, Tally, Text, math};
 
 const LEVELS: usize = 9;
+/// A wider row of shapes is part of a drawing.
+const MAX_COLUMNS: usize = 32;
 
 pub(super) fn read(package: &mut Package, path: &str, show: &Element) -> Result<Content, Unreadable> {
     let slides = package.links(path)?;
     let (mut writer, mut text) = (Writer::default(), Text::default());
+    let size = show.at("sldSz").and_then(|it| it.number("cx").zip(it.number("cy")));
     let (mut templates, mut seen) = (HashSet::new(), HashSet::new());
     for (index, entry) in show.at("sldIdLst").into_iter().flat_map(|list| list.all("sldId")).enumerate() {
         let path = slides.from(entry)?;
@@ -23,7 +27,7 @@ pub(super) fn read(package: &mut Package, path: &str, show: &Element) -> Result<
         let layout = package.linked(&links, "slideLayout")?;
         text.block(&format!("[Slide {}]", index + 1));
         if let Some(shapes) = slide.at("cSld/spTree") {
-            writer.shapes(shapes, &layout, &mut text);
+            text.block(&writer.shapes(shapes, &layout, size));
         }
         if slide.at("cSld/bg/bgPr/blipFill").is_some() {
             writer.tally.add(LeftOut::Picture);
@@ -69,27 +73,74 @@ struct Writer {
 }
 
 impl Writer {
-    fn shapes(&mut self, group: &Element, layout: &Element, text: &mut Text) {
-        let is_title = |shape: &Element| matches!(role(shape), Some("title" | "ctrTitle"));
+    /// `slide` is its size. The shapes within a group have none, since they are placed by the group's own measure.
+    fn shapes(&mut self, group: &Element, layout: &Element, slide: Option<(i64, i64)>) -> String {
+        let (mut text, mut placed, mut footers) = (Text::default(), Vec::new(), Vec::new());
         let mut shapes: Vec<_> = group.elements().collect();
         shapes.sort_by_key(|shape| !is_title(shape));
         for shape in shapes {
-            if is_hidden(shape) {
-                if shape.find("t").is_some() {
-                    self.tally.add(LeftOut::HiddenText);
-                }
-            } else if let Some(what) = drawn(shape) {
-                self.tally.add(what);
-                text.block(what.mark());
-            } else if shape.is("sp") {
-                let words = self.paragraphs(shape, in_layout(shape, layout));
-                text.block(&if is_title(shape) && !words.is_empty() { format!("# {words}") } else { words });
-            } else if shape.is("tbl") {
-                text.block(&self.table(shape));
-            } else if shape.is("AlternateContent") {
-                alternative(shape).into_iter().for_each(|it| self.shapes(it, layout, text));
+            let shown = if shape.is("AlternateContent") {
+                alternative(shape).and_then(|it| it.elements().next())
             } else {
-                self.shapes(shape, layout, text);
+                None
+            };
+            let area = Area::of(shown.unwrap_or(shape)).or_else(|| Area::of(in_layout(shape, layout)?));
+            if area.as_ref().zip(slide).is_some_and(|(area, slide)| area.is_off(slide)) {
+                if !Self::default().shape(shape, layout).is_empty() {
+                    self.tally.add(LeftOut::OffSlide);
+                }
+                continue;
+            }
+            let words = self.shape(shape, layout);
+            match area {
+                _ if matches!(role(shape), Some("dt" | "ftr" | "sldNum")) => footers.push(words),
+                Some(area) if !is_title(shape) && !words.is_empty() => placed.push((area, words)),
+                _ => text.block(&words),
+            }
+        }
+        self.arrange(&places::rows(placed), &mut text);
+        footers.iter().for_each(|words| text.block(words));
+        text.finish()
+    }
+
+    fn shape(&mut self, shape: &Element, layout: &Element) -> String {
+        if is_hidden(shape) {
+            if shape.find("t").is_some() {
+                self.tally.add(LeftOut::HiddenText);
+            }
+            String::new()
+        } else if let Some(what) = drawn(shape) {
+            self.tally.add(what);
+            what.mark().into()
+        } else if shape.is("sp") {
+            let words = self.paragraphs(shape, in_layout(shape, layout));
+            if is_title(shape) && !words.is_empty() { format!("# {words}") } else { words }
+        } else if shape.is("tbl") {
+            self.table(shape)
+        } else if shape.is("AlternateContent") {
+            alternative(shape).map(|it| self.shapes(it, layout, None)).unwrap_or_default()
+        } else {
+            self.shapes(shape, layout, None)
+        }
+    }
+
+    /// Rows whose shapes stand under each other become a table, so that each stays with its heading.
+    fn arrange(&mut self, mut rows: &[Row<String>], text: &mut Text) {
+        while let [first, ..] = rows {
+            let is_grid = (2..=MAX_COLUMNS).contains(&first.len());
+            let cells = |row: &Row<String>| {
+                let mut cells = vec![String::new(); first.len()];
+                for (at, (_, words)) in places::columns(first, row)?.into_iter().zip(row) {
+                    cells[at].clone_from(words);
+                }
+                Some(cells.into_iter().map(|words| Cell::new(words, None, None)).collect())
+            };
+            let grid: Vec<_> = rows.iter().take_while(|_| is_grid).map_while(cells).collect();
+            rows = &rows[grid.len().max(1)..];
+            if grid.len() > 1 {
+                text.block(&self.tables.write(grid, &mut self.tally));
+            } else {
+                first.iter().for_each(|(_, words)| text.block(words));
             }
         }
     }
@@ -170,6 +221,10 @@ impl Writer {
 
 fn shows_template(slide: &Element) -> bool {
     !matches!(slide.get("showMasterSp"), Some("0" | "false"))
+}
+
+fn is_title(shape: &Element) -> bool {
+    matches!(role(shape), Some("title" | "ctrTitle"))
 }
 
 fn is_hidden(shape: &Element) -> bool {

@@ -178,3 +178,44 @@ fn a_file_that_cannot_be_read_says_why() {
         assert!(problem.contains(expected), "{problem}");
     }
 }
+
+#[test]
+fn shapes_are_read_by_where_they_stand() {
+    let shape = |(x, y, text): (i32, i32, &str)| {
+        format!(
+            "<sp><spPr><xfrm><off x='{x}' y='{y}'/><ext cx='200' cy='50'/></xfrm></spPr>
+            <txBody><p><r><t>{text}</t></r></p></txBody></sp>"
+        )
+    };
+    let shapes = [
+        (700, 198, "$99"),
+        (400, 100, "Pro"),
+        (100, 202, "$9"),
+        (700, 100, "Max"),
+        (100, 100, "Basic"),
+        (-900, 100, "Old"),
+    ];
+    let file = zipped(&[
+        (
+            "ppt/presentation.xml",
+            "<presentation><sldIdLst><sldId r:id='a'/></sldIdLst><sldSz cx='1000' cy='750'/></presentation>",
+        ),
+        ("ppt/_rels/presentation.xml.rels", &links(&[("slide", "a")])),
+        ("ppt/a.xml", &format!("<sld><cSld><spTree>{}</spTree></cSld></sld>", shapes.map(shape).concat())),
+    ]);
+    let content = read(file, "pptx").unwrap();
+    assert_eq!(content.text, "[Slide 1]\n\n| Basic | Pro | Max |\n| --- | --- | --- |\n| $9 |  | $99 |");
+    assert_eq!(content.notes, ["1 shape is off the slide and left out"]);
+}
+
+#[test]
+fn repeated_heading_rows_become_one() {
+    let row = |mark, a, b| {
+        format!("<tr><trPr>{mark}</trPr><tc>{}</tc><tc>{}</tc></tr>", paragraph(a), paragraph(b))
+    };
+    let rows = row("<tblHeader/>", "2023", "2024") + &row("<tblHeader/>", "In", "Out") + &row("", "1", "2");
+    assert_eq!(
+        word(&format!("<tbl>{rows}</tbl>"), &[]).text,
+        "| 2023 In | 2024 Out |\n| --- | --- |\n| 1 | 2 |"
+    );
+}

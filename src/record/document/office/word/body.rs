@@ -258,6 +258,7 @@ impl<'a> Writer<'a> {
                 }
                 column += width;
             }
+            cells.iter_mut().for_each(|cell| cell.is_heading = row.has_on("trPr/tblHeader"));
             rows.push(cells);
         }
         self.story.text.block(&self.tables.write(rows, &mut self.tally));
