@@ -1,8 +1,9 @@
-//! An image file as a viewer shows it: upright, on white, and with all its pages.
+//! An image file as a viewer shows it: upright, in proportion, on a plain ground, and with all its pages.
 
 use std::io::Cursor;
 
 use image::codecs::gif::GifDecoder;
+use image::imageops::FilterType;
 use image::{
     AnimationDecoder, DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Rgb, RgbImage,
 };
@@ -13,7 +14,13 @@ use crate::record::page_mark;
 
 /// A picture that is taller than this many times its width would be illegible once it is scaled to fit.
 const TALLEST: u32 = 3;
+/// A cut from top to bottom parts every line of text, so it is put off for longer.
+const WIDEST: u32 = 4;
 const MOST_STRIPS: u32 = 50;
+/// A ground on which both white and black ink show.
+const GREY: u32 = 128;
+const MAX_STRETCHED_PIXELS: f64 = 50e6;
+const TIFF_ENTRY_BYTES: usize = 12;
 
 /// The text is the captions, which a single picture does not need.
 pub(super) fn read(
@@ -49,46 +56,82 @@ fn decode(bytes: &[u8], format: ImageFormat) -> ImageResult<RgbImage> {
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format).into_decoder()?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;
+    if format == ImageFormat::Tiff
+        && let Some(tallness) =
+            tiff_pixel_tallness(bytes).filter(|it| (1.1..5.0).contains(&it.max(it.recip())))
+    {
+        let width = f64::from(image.width()) * tallness.recip().max(1.0);
+        let height = f64::from(image.height()) * tallness.max(1.0);
+        let scale = (MAX_STRETCHED_PIXELS / (width * height)).sqrt().min(1.0);
+        image = image.resize_exact(
+            (width * scale).ceil() as u32,
+            (height * scale).ceil() as u32,
+            FilterType::Triangle,
+        );
+    }
     image.apply_orientation(orientation);
     if !image.color().has_alpha() {
         return Ok(image.into_rgb8());
     }
     let image = image.into_rgba8();
+    let ink = || image.pixels().filter(|pixel| pixel[3] > 0);
+    let pale = ink().filter(|pixel| pixel.0[..3].iter().all(|level| *level > 215)).count();
+    let ground = if pale * 10 > ink().count() { GREY } else { 255 };
     Ok(RgbImage::from_fn(image.width(), image.height(), |x, y| {
         let [red, green, blue, alpha] = image.get_pixel(x, y).0.map(u32::from);
-        Rgb([red, green, blue].map(|level| (255 - (255 - level) * alpha / 255) as u8))
+        Rgb([red, green, blue].map(|level| ((level * alpha + ground * (255 - alpha)) / 255) as u8))
     }))
 }
 
 /// A long receipt or screenshot goes in strips, which overlap so that each line is whole in one of them.
 fn strips(image: RgbImage, keep: &mut dyn FnMut(String, RgbImage)) {
     let (width, height) = image.dimensions();
-    if height <= LONGEST_SIDE.max(TALLEST * width) {
+    let is_wide = width > (2 * LONGEST_SIDE).max(WIDEST * height);
+    if !is_wide && height <= LONGEST_SIDE.max(TALLEST * width) {
         return keep(String::new(), image);
     }
-    let count = height.div_ceil(LONGEST_SIDE.max(width * 3 / 2)).min(MOST_STRIPS);
-    let step = height.div_ceil(count);
-    for (number, top) in (1..).zip((0..height).step_by(step as usize)) {
-        let strip = image::imageops::crop_imm(&image, 0, top, width, step + step / 30);
-        keep(format!("[Strip {number} of {count}, from the top]"), strip.to_image());
+    let (long, short) = (width.max(height), width.min(height));
+    let count = long.div_ceil(LONGEST_SIDE.max(short * 3 / 2)).min(MOST_STRIPS);
+    let step = long.div_ceil(count);
+    for (number, start) in (1..).zip((0..long).step_by(step as usize)) {
+        let (strip, side) = if is_wide {
+            (image::imageops::crop_imm(&image, start, 0, step + step / 8, height), "left")
+        } else {
+            (image::imageops::crop_imm(&image, 0, start, width, step + step / 30), "top")
+        };
+        keep(format!("[Strip {number} of {count}, from the {side}]"), strip.to_image());
     }
+}
+
+fn tiff_number(bytes: &[u8], at: usize, length: usize) -> Option<usize> {
+    let digits = bytes.get(at..at + length)?.iter();
+    let add = |sum: usize, digit: &u8| sum << 8 | usize::from(*digit);
+    Some(if bytes.starts_with(b"MM") { digits.fold(0, add) } else { digits.rev().fold(0, add) })
+}
+
+/// A pixel's height over its width, on the page that the header points to. A fax often has about 2.
+fn tiff_pixel_tallness(bytes: &[u8]) -> Option<f64> {
+    const RESOLUTION_TAGS: [usize; 2] = [282, 283];
+    let number = |at, length| tiff_number(bytes, at, length);
+    let page = number(4, 4)?;
+    let [across, down] = RESOLUTION_TAGS.map(|tag| {
+        let mut entries = (0..number(page, 2)?).map(|index| page + 2 + TIFF_ENTRY_BYTES * index);
+        let fraction = number(entries.find(|&at| number(at, 2) == Some(tag))? + 8, 4)?;
+        Some(number(fraction, 4)? as f64 / number(fraction + 4, 4)? as f64)
+    });
+    Some(across? / down?)
 }
 
 /// The pointer to each page of a TIFF file, as its header would hold it.
 fn tiff_pages(bytes: &[u8]) -> Vec<[u8; 4]> {
-    const ENTRY_BYTES: usize = 12;
-    let number = |digits: &[u8]| {
-        let add = |sum: usize, digit: &u8| sum << 8 | usize::from(*digit);
-        if bytes.starts_with(b"MM") { digits.iter().fold(0, add) } else { digits.iter().rev().fold(0, add) }
-    };
     let (mut pages, mut at) = (Vec::new(), 4);
     while let Some(&pointer) = bytes.get(at..).and_then(<[u8]>::first_chunk::<4>)
-        && number(&pointer) > 0
+        && let Some(page @ 1..) = tiff_number(bytes, at, 4)
         && !pages.contains(&pointer)
-        && let Some(entries) = bytes.get(number(&pointer)..number(&pointer) + 2)
+        && let Some(entries) = tiff_number(bytes, page, 2)
     {
         pages.push(pointer);
-        at = number(&pointer) + 2 + ENTRY_BYTES * number(entries);
+        at = page + 2 + TIFF_ENTRY_BYTES * entries;
     }
     pages
 }
@@ -115,6 +158,35 @@ mod tests {
     fn black_ink_on_a_clear_ground_stays_visible() {
         let ink = RgbaImage::from_fn(2, 1, |x, _| Rgba([0, 0, 0, if x == 0 { 255 } else { 0 }]));
         assert_eq!(pictures(png(ink))[0].1.as_raw(), &[0, 0, 0, 255, 255, 255]);
+    }
+
+    #[test]
+    fn white_ink_on_a_clear_ground_stays_visible() {
+        let ink = RgbaImage::from_fn(2, 1, |x, _| Rgba([255, 255, 255, if x == 0 { 255 } else { 0 }]));
+        assert_eq!(pictures(png(ink))[0].1.as_raw(), &[255, 255, 255, 128, 128, 128]);
+    }
+
+    #[test]
+    fn a_very_wide_picture_is_cut() {
+        let kept = pictures(png(RgbImage::new(4000, 10)));
+        assert_eq!(kept[2].0, "[Strip 3 of 3, from the left]");
+        assert!(kept.iter().map(|(_, strip)| strip.width()).sum::<u32>() > 4000);
+    }
+
+    #[test]
+    fn a_fax_gets_its_true_height() {
+        // The two resolutions are fractions at 8 and 16, and any byte does for the one pixel.
+        let mut bytes =
+            [*b"II*\0", [24, 0, 0, 0], [200, 0, 0, 0], [1, 0, 0, 0], [100, 0, 0, 0], [1, 0, 0, 0]].concat();
+        bytes.extend([9, 0]);
+        let tags =
+            [(256_u16, 1), (257, 1), (258, 8), (262, 1), (273, 8), (278, 1), (279, 1), (282, 8), (283, 16)];
+        for (tag, value) in tags {
+            bytes.extend(tag.to_le_bytes());
+            bytes.extend([if tag < 282 { 3 } else { 5 }, 0, 1, 0, 0, 0, value, 0, 0, 0]);
+        }
+        bytes.extend([0; 4]);
+        assert_eq!(pictures(bytes)[0].1.dimensions(), (1, 2));
     }
 
     #[test]
