@@ -35,6 +35,8 @@ struct Section {
     digits: Vec<(char, String)>,
     /// It has decimals, thousands, a fraction, an exponent or a percent sign.
     is_arithmetic: bool,
+    /// It has Latin letters outside quotes, as the parts of a date are.
+    has_bare_letters: bool,
     is_date: bool,
     is_duration: bool,
 }
@@ -65,6 +67,7 @@ impl NumberFormat {
                 'ว' | 'ด' | 'ป' | 'ช' | 'น' | 'ท' => section.is_date = true,
                 _ => {
                     section.is_arithmetic |= letter == '%';
+                    section.has_bare_letters |= letter.is_ascii_alphabetic();
                     section.text().push(letter);
                 }
             }
@@ -80,6 +83,8 @@ impl NumberFormat {
             Shown::Duration
         } else if section.is_date && section.digits.is_empty() {
             Shown::Date
+        } else if section.is_label() {
+            Shown::Code(section.prefix.trim().to_owned())
         } else if is_whole && section.is_code() {
             Shown::Code(section.draw(number as u64))
         } else {
@@ -89,7 +94,11 @@ impl NumberFormat {
 
     fn section_for(&self, number: f64) -> Option<&Section> {
         if self.sections.iter().all(|section| section.condition.is_none()) {
-            // The others are for negative numbers and zero, and hardly ever change the unit.
+            // The others are for negative numbers and zero. They matter where words stand for the numbers.
+            if self.sections.first().is_some_and(Section::is_label) {
+                let index = if number == 0.0 { 2 } else { usize::from(number < 0.0) };
+                return self.sections.get(index).or(self.sections.first());
+            }
             return self.sections.first();
         }
         self.sections.iter().find(|section| {
@@ -122,6 +131,13 @@ impl Section {
         }
     }
 
+    /// Whether it shows a word or a sign in place of the number. A dash only stands for zero.
+    fn is_label(&self) -> bool {
+        self.digits.is_empty()
+            && !(self.is_arithmetic || self.is_date || self.has_bare_letters)
+            && self.prefix.contains(|c: char| !c.is_whitespace() && !is_currency(c) && !"-–—".contains(c))
+    }
+
     fn is_code(&self) -> bool {
         let Some(((last, suffix), inner)) = self.digits.split_last() else { return false };
         if self.is_arithmetic || self.prefix.contains(is_currency) || suffix.contains(is_currency) {
@@ -132,7 +148,11 @@ impl Section {
         // Thousands are marked by hand in `# ##0` and in India's `##\,##\,##0`.
         let marks_thousands =
             zeros == 1 && *last == '0' && joints.chars().all(|c| c.is_whitespace() || ",.'’".contains(c));
-        let has_tag = self.prefix.ends_with(['-', '#', '/', '_']) && self.prefix.chars().count() > 1;
+        // `-A` is a tag, but `-day` and `/kg` are units.
+        let is_tag = |tag: &str| tag.starts_with(char::is_alphanumeric) && !tag.contains(char::is_lowercase);
+        let has_tag = self.prefix.trim_end().ends_with(['#', '№'])
+            || (self.prefix.ends_with(['-', '/', '_']) && self.prefix.chars().count() > 1)
+            || suffix.strip_prefix(['-', '_', '#']).is_some_and(is_tag);
         zeros > 1 || has_tag || (!joints.is_empty() && !marks_thousands)
     }
 
@@ -172,6 +192,11 @@ mod tests {
             (r###"0#" "##" "##" "##" "##"###, 199_001_234.0, "01 99 00 12 34"),
             (r"000\.000\.000\-00", 1_234_567_890.0, "012.345.678-90"),
             (r#"[Blue]"INV-"0"#, 42.0, "INV-42"),
+            (r##""#"0"##, 42.0, "#42"),
+            (r#"0"-A""#, 1234.0, "1234-A"),
+            (r#""Yes";;"No""#, 1.0, "Yes"),
+            (r#""Yes";;"No""#, 0.0, "No"),
+            (r#"[=1]"On";[=2]"Off";General"#, 2.0, "Off"),
             (r"[$-411]000\-0000;@", 600_001.0, "060-0001"),
         ] {
             assert_eq!(NumberFormat::parse(code).show(number), Shown::Code(shown.into()), "{code}");
@@ -183,6 +208,9 @@ mod tests {
         for (code, number, unit) in [
             ("General", 12.0, ""),
             ("0", 12.0, ""),
+            (r#""Yes";;"No""#, -1.0, ""),
+            (r#"0;-0;"nil""#, 0.0, ""),
+            (r#"0"-day""#, 30.0, "day"),
             ("00000", 12.5, ""),
             ("00000", -12.0, ""),
             ("00.00", 12.0, ""),
