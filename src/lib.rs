@@ -35,6 +35,7 @@ mod picture;
 mod plan;
 mod process;
 mod prompts;
+mod quality;
 mod record;
 mod run;
 mod secret;

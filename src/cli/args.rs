@@ -60,6 +60,12 @@ pub(super) enum Command {
     Audit(RunArg),
     /// Print or export what a run has produced so far
     Result(ResultArgs),
+    /// Say how right a map's rows are, against a column of right answers or your corrections
+    Score(super::quality::ScoreArgs),
+    /// Compare two maps: what changed, what was fixed and broken, and whether that could be chance
+    Diff(super::quality::DiffArgs),
+    /// Take the edited cells of an exported table as corrections
+    Correct(super::quality::CorrectArgs),
     /// Delete runs from the store
     Rm(RmArgs),
     /// List or clear what a run's workers share
@@ -165,4 +171,7 @@ pub(super) struct RmArgs {
     /// Runs' ids or names, the starts of ids, or `last`
     #[arg(value_name = "RUN", required = true)]
     pub runs: Vec<String>,
+    /// Delete a run even if it holds the only copy of a correction
+    #[arg(long)]
+    pub force: bool,
 }

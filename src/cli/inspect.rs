@@ -97,5 +97,7 @@ fn print_calls(run: &Run) -> Result<()> {
 }
 
 pub(super) async fn remove(args: &RmArgs) -> Result<Exit> {
-    run::remove(&users_store()?, &args.runs, &View::plain(Stdout::Nothing)).await.map(|()| Exit::Succeeded)
+    run::remove(&users_store()?, &args.runs, args.force, &View::plain(Stdout::Nothing))
+        .await
+        .map(|()| Exit::Succeeded)
 }

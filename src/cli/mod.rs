@@ -19,6 +19,7 @@ mod monitor;
 mod options;
 mod progress;
 mod prompts;
+mod quality;
 mod questions;
 #[cfg(test)]
 mod reference;
@@ -129,6 +130,9 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Audit(args) => audit::audit(&args),
         Command::Work { run } => with_workers(drive::take_over(&run)),
         Command::Result(args) => inspect::result(&args),
+        Command::Score(args) => quality::score(args),
+        Command::Diff(args) => quality::diff(args),
+        Command::Correct(args) => quality::correct(&args),
         Command::Rm(args) => with_workers(inspect::remove(&args)),
         Command::Memory(args) => memory::memory(args),
         Command::Mcp(args) => with_workers(serve::mcp(*args)),

@@ -21,6 +21,7 @@ pub(crate) struct RegistryOptions {
     /// Models that are already in use in this process. The same model again shares their pacing and weights.
     pub in_use: Vec<Arc<Member>>,
     pub(super) model_overrides: BTreeSet<ModelOverride>,
+    pub(super) strong_model: Option<String>,
     /// The user's own arguments for the workers' agent CLI.
     pub(super) agent_args: Vec<String>,
     pub(super) are_workers_idle: bool,
@@ -38,6 +39,7 @@ impl RegistryOptions {
             are_workers_idle: needs.skips_workers_model || needs.skips_all_models,
             is_supervisor_idle: needs.skips_supervisor || needs.skips_all_models,
             model_overrides: needs.model_overrides,
+            strong_model: needs.strong_model.map(str::to_owned),
             ..self
         })
     }

@@ -11,6 +11,7 @@ use crate::engine::{Budget, Engine, Limits, Member, ModelRegistry, RetryPolicy, 
 use crate::error::{Error, Result};
 use crate::model::provider::is_ollama_cloud;
 use crate::model::remote::ANY;
+use crate::pattern::ESCALATED;
 
 pub(super) const DEFAULT_WORKERS: usize = 5;
 pub(super) const DEFAULT_MAP_WORKERS: usize = 32;
@@ -87,6 +88,9 @@ impl Settings {
                 (None, model) => model.map_or(workers, |model| workers.with_model(model, self)),
             };
             others.push((RouteKey::Override(wanted.name()), add(OVERRIDE, choice)?));
+        }
+        if let Some(model) = &options.strong_model {
+            others.push((RouteKey::Role(ESCALATED.into()), add(OVERRIDE, workers.with_model(model, self))?));
         }
         let mut registry = ModelRegistry::new(worker, supervisor, fallback.as_slice(), others);
         registry.functions = options.functions.clone();

@@ -29,7 +29,7 @@ pub(super) struct State {
     pub pattern: Pattern,
     active: Arc<ActiveRun>,
     /// Held by whatever is changing the run.
-    turn: Arc<Mutex<()>>,
+    pub turn: Arc<Mutex<()>>,
     cancelled: std::sync::Mutex<CancellationToken>,
     subscribers: Arc<Subscribers>,
 }

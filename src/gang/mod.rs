@@ -8,6 +8,7 @@ mod event;
 mod job;
 mod memory;
 mod model;
+mod quality;
 mod report;
 mod spec;
 mod start;

@@ -48,6 +48,11 @@ pub(super) const OPTIONS: &[&str] = &[
     "explode",
     "keep",
     "dedupe",
+    "gold",
+    "tolerance",
+    "confidence",
+    "escalate",
+    "agreement",
     "until",
     "branch",
     "base",
@@ -236,6 +241,11 @@ fn apply(work: &mut Kind, option: &str, text: String, folder: &WorkDir) -> Resul
         (Kind::Map(map), "explode") => map.rows.explode = Some(text),
         (Kind::Map(map), "keep") => map.rows.keep = Some(text.split(',').map(String::from).collect()),
         (Kind::Map(map), "dedupe") => map.dedupes = parse(option, &text)?,
+        (Kind::Map(map), "gold") => map.gold.push(text),
+        (Kind::Map(map), "tolerance") => map.tolerance = Some(parse(option, &text)?),
+        (Kind::Map(map), "confidence") => map.is_rated = parse(option, &text)?,
+        (Kind::Map(map), "escalate") => map.escalate = Some(text),
+        (Kind::Map(map), "agreement") => map.agreement = Some(parse(option, &text)?),
         (Kind::Plan(plan), "output") => plan.output = text.into(),
         (Kind::Plan(plan), "until") => {
             plan.until =

@@ -3,8 +3,8 @@
 use rusqlite::{Row, ToSql, params};
 use serde_json::{Map, Value};
 
-use super::RunTx;
 use super::sql::{Json, PAGE, from_row, json, optional_json, scalar};
+use super::{Correction, RunTx};
 use crate::error::Result;
 use crate::graph::{TaskId, TaskState};
 use crate::picture::Picture;
@@ -13,14 +13,19 @@ use crate::picture::Picture;
 const PAGE_BYTES: usize = 4 << 20;
 
 /// An input record and what became of it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Item {
     pub position: u64,
     /// Where it came from, such as a file and a line.
     pub origin: String,
     pub input: Map<String, Value>,
+    /// The rest of its input, which no model is shown.
+    pub gold: Map<String, Value>,
+    /// The position of the item whose call it shares.
+    pub same_as: Option<u64>,
     pub task: Option<TaskId>,
     pub state: TaskState,
+    /// With its correction.
     pub output: Option<Value>,
     pub error: Option<String>,
     /// What the user is told about it, such as what its reader left out.
@@ -29,12 +34,13 @@ pub(crate) struct Item {
     pub pictures: Vec<Picture>,
     /// What else its row says.
     pub extras: Map<String, Value>,
+    pub correction: Option<Correction>,
 }
 
-const ITEMS_FROM: &str =
-    "SELECT octet_length(input), position, origin, input, task, coalesce(state, 'pending'),
+const ITEMS_FROM: &str = "SELECT octet_length(input), position, origin, input, coalesce(gold, '{}'), same_as,
+        task, coalesce(state, 'pending'),
         iif(state = 'succeeded', coalesce(output, result), NULL), error,
-        coalesce(notes, '[]'), coalesce(pictures, '[]'), coalesce(extras, '{}')
+        coalesce(notes, '[]'), coalesce(pictures, '[]'), coalesce(extras, '{}'), correction
     FROM items LEFT JOIN tasks ON tasks.id = items.task
     WHERE items.run = ? AND position >= ? ORDER BY position";
 
@@ -67,6 +73,21 @@ impl RunTx<'_> {
             .into_iter()
             .map(|position| self.one(sql, params![self.run, position], scalar::<usize>))
             .sum()
+    }
+
+    /// Hands an item and its copies to a task that has none yet. A failed task that is left with none counts as skipped.
+    pub fn move_item(&self, item: &Item, task: TaskId) -> Result<()> {
+        let count = self.count_with_copies([item.position])?;
+        let sql = "UPDATE tasks SET items = items - ?1, state = iif(items = ?1 AND state = 'failed', 'skipped', state)
+            WHERE id = ?2";
+        self.execute(sql, params![count, item.task])?;
+        self.execute("UPDATE tasks SET items = ? WHERE id = ?", params![count, task])?;
+        self.set_task(item.position, task)
+    }
+
+    pub fn set_gold(&self, position: u64, gold: &Map<String, Value>) -> Result<()> {
+        let sql = "UPDATE items SET gold = ? WHERE run = ? AND position = ?";
+        self.execute(sql, params![Json(gold), self.run, position]).map(drop)
     }
 
     pub fn set_input(&self, position: u64, input: &Map<String, Value>) -> Result<()> {
@@ -119,7 +140,7 @@ impl RunTx<'_> {
         while page.len() < PAGE
             && bytes < PAGE_BYTES
             && let Some(row) = rows.next()?
-            && (!only_settled || row.get::<_, TaskState>(5)?.is_settled())
+            && (!only_settled || row.get::<_, TaskState>(7)?.is_settled())
         {
             bytes += row.get::<_, usize>(0)?;
             page.push(read_item(row)?);
@@ -140,8 +161,10 @@ impl RunTx<'_> {
 }
 
 fn read_item(row: &Row<'_>) -> rusqlite::Result<Item> {
-    Ok(from_row!(row[1..] => Item {
-        position, origin, input: json, task, state, output: optional_json, error, notes: json, pictures: json,
-        extras: json,
-    }))
+    let mut item = from_row!(row[1..] => Item {
+        position, origin, input: json, gold: json, same_as, task, state, output: optional_json, error, notes: json,
+        pictures: json, extras: json, correction: optional_json,
+    });
+    item.apply_correction();
+    Ok(item)
 }

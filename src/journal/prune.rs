@@ -1,4 +1,5 @@
-//! Deleting old runs, and what deleted runs leave in the files. A run that has an owner is always left.
+//! Deleting old runs, and what deleted runs leave in the files. A run that has an owner is always left, as is one
+//! with the only copy of a correction.
 
 use std::time::Duration;
 
@@ -48,7 +49,9 @@ impl Journal {
 fn delete_unowned(runs: Vec<Run>) -> Result<usize> {
     let mut deleted = 0;
     for run in runs {
-        if let Some(run) = run.try_own()? {
+        if run.read(|tx| tx.corrections_lost_with(&[&run.id]))? == 0
+            && let Some(run) = run.try_own()?
+        {
             run.delete()?;
             deleted += 1;
         }

@@ -88,6 +88,16 @@ impl RunTx<'_> {
         self.all(sql, params![self.run, key], read_task)
     }
 
+    pub fn tasks_of_kind(&self, kind: &str) -> Result<Vec<TaskId>> {
+        self.all("SELECT id FROM tasks WHERE run = ? AND kind = ?", params![self.run, kind], scalar)
+    }
+
+    /// Gives a task that has ended another result. What needs it is not told.
+    pub fn set_result(&self, task: TaskId, result: &impl Serialize) -> Result<()> {
+        let sql = "UPDATE tasks SET state = 'succeeded', result = ?, error = NULL WHERE id = ?";
+        self.execute(sql, params![Json(result), task]).map(drop)
+    }
+
     /// The ready task with the longest remaining path, and among those the oldest.
     pub fn next_ready(&self) -> Result<Option<Task>> {
         let sql = select_task!(

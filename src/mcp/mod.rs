@@ -6,6 +6,7 @@ mod detach;
 mod folder;
 mod group;
 mod policy;
+mod quality;
 mod reading;
 mod results;
 mod start;

@@ -59,8 +59,10 @@ pub(super) fn spell(option: &str) -> Option<String> {
         "attach",
     ];
     match option {
-        "fields" | "reduce" | "where" | "group_by" | "explode" | "keep" | "dedupe" | "limit" | "output"
-        | "name" => Some(format!("`{option}`")),
+        "fields" | "reduce" | "where" | "group_by" | "explode" | "keep" | "dedupe" | "gold"
+        | "confidence" | "escalate" | "agreement" | "limit" | "output" | "name" => {
+            Some(format!("`{option}`"))
+        }
         "sample" => Some("`limit`".into()),
         _ => of_map.contains(&option).then(|| format!("start_map's `{option}`")),
     }

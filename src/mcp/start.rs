@@ -52,6 +52,16 @@ pub(super) struct MapCall {
     explode: Option<String>,
     /// The input columns to carry into the rows.
     keep: Option<Vec<String>>,
+    /// Pairs of the form FIELD=COLUMN: score that field against the right answers in that column, which workers never see.
+    #[serde(default)]
+    gold: Vec<String>,
+    /// Give each row a confidence from 0 to 1.
+    #[serde(default)]
+    confidence: bool,
+    /// A stronger model that the server offers, for the rows where the first cannot be relied on.
+    escalate: Option<String>,
+    /// With `escalate`: the share of rows that must equal what that model would have said. The default is 0.95.
+    agreement: Option<f64>,
     /// Give each record to a specialist with tools, such as general or code_analysis.
     role: Option<String>,
     /// Take only the first records, to try the prompt out.
@@ -96,6 +106,7 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
         return Err(Error::usage("`inputs` is empty").with_hint("name a file, a folder or a pattern"));
     }
     let flags = policy.flags(&call.choices, true)?;
+    call.escalate.iter().try_for_each(|model| policy.key_of_override(model, &call.choices).map(drop))?;
     let spec = MapSpec {
         prompt: call.prompt,
         output: call.output.map(|name| writable(policy, &name)).transpose()?,
@@ -112,6 +123,10 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
         filter: call.r#where,
         dedupes: call.dedupe,
         rows: RowOptions { explode: call.explode, keep: call.keep, ..RowOptions::default() },
+        gold: call.gold,
+        is_rated: call.confidence,
+        escalate: call.escalate,
+        agreement: call.agreement,
         role: call.role,
         ..MapSpec::default()
     };

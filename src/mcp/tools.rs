@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::policy::Policy;
-use super::{Server, group, results, start, status, steer};
+use super::{Server, group, quality, results, start, status, steer};
 use crate::error::{Error, Result};
 use crate::tool::schema_of;
 
@@ -66,6 +66,12 @@ pub(super) fn list(policy: &Policy) -> Vec<Tool> {
              `cursor`. An answer, or one row or task too long for a page, comes as pieces of `text` to be joined.",
             reads(),
         ),
+        tool::<quality::ScoreCall>(
+            "score",
+            "How right a map's rows are, against a column of right answers: accuracy with its interval, and the \
+             commonest confusions. With `against`, what it fixed and broke, and whether that could be chance.",
+            reads(),
+        ),
         tool::<steer::AnswerCall>(
             "answer",
             "Answer a question that a run has asked. A run that paused for its questions goes on once the last is \
@@ -100,6 +106,7 @@ pub(super) async fn call(
         "wait" => status::wait(server, parse(arguments)?, context).await,
         "status" => status::status(server, parse(arguments)?),
         "results" => results::page(server, parse(arguments)?),
+        "score" => quality::score(server, parse(arguments)?),
         "answer" => steer::answer(server, parse(arguments)?).await,
         "cancel" => steer::cancel(server, parse(arguments)?).await,
         "resume" => steer::resume(server, parse(arguments)?).await,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Headroom;
+use super::confidence::Confidences;
 use super::tool::{self, Opaque, ToolCall, ToolResult, ToolSpec, ToolUse};
 use crate::graph::{Money, Usage};
 use crate::picture::Picture;
@@ -45,6 +46,9 @@ pub struct Request {
     /// How hard to reason: `none`, `minimal`, `low`, `medium`, `high`, `xhigh` or `max`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning_effort: Option<String>,
+    /// Log probabilities are wanted, if the model has them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_rated: bool,
 }
 
 /// One turn of a conversation.
@@ -89,6 +93,8 @@ pub struct Reply {
     /// What the provider says that the call cost.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cost: Option<Money>,
+    #[serde(default, skip_serializing_if = "Confidences::is_empty")]
+    pub(crate) confidences: Confidences,
     #[serde(skip)]
     pub(crate) headroom: Headroom,
 }
@@ -246,6 +252,7 @@ impl Reply {
             tool_calls: Vec::new(),
             opaque: None,
             cost: None,
+            confidences: Confidences::new(),
             headroom: Headroom::default(),
         }
     }

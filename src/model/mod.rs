@@ -1,5 +1,6 @@
 //! The [`Model`] trait, and the models behind it.
 
+pub(crate) mod confidence;
 mod effort;
 mod headroom;
 pub(crate) mod http;

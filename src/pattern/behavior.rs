@@ -9,7 +9,7 @@ use super::findings;
 use super::job::ModelOverride;
 use super::planning::Phase;
 use super::sources::Sources;
-use crate::engine::{Estimate, Expander};
+use crate::engine::{Estimate, Expander, ModelRegistry};
 use crate::error::Result;
 use crate::folder::WorkDir;
 use crate::journal::{OwnedRun, RunTx};
@@ -95,6 +95,11 @@ pub(crate) trait Behavior: Expander {
         Ok(None)
     }
 
+    /// What the user should know before anything is spent on these models.
+    fn cautions(&self, _tx: &RunTx<'_>, _registry: &ModelRegistry) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// A line for each of its tasks, for a dry run.
     fn outline(&self) -> Vec<String> {
         Vec::new()
@@ -125,6 +130,8 @@ pub(crate) struct Needs<'a> {
     pub skips_all_models: bool,
     /// The models that its tasks name in place of the workers'.
     pub model_overrides: BTreeSet<ModelOverride>,
+    /// The model for its tasks in the role [`ESCALATED`](super::ESCALATED).
+    pub strong_model: Option<&'a str>,
     /// Whether it has commands of the user's, which run with the user's own rights.
     pub commands: bool,
     /// Whether it cannot go on once the run's folder is gone, even if it was given no paths.

@@ -40,6 +40,9 @@ pub(super) struct Merge {
     /// Set if it combines the parts of one record: the task that was put to each. Such a merge is workers'
     /// work, and cannot go on without a part.
     pub task_of_parts: Option<String>,
+    /// For the parts of a record: their role, if it is not the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    role: Option<String>,
     /// Set if it merges a group of items: the task that gives that group's answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<i64>,
@@ -100,8 +103,9 @@ pub(super) fn each_lost_source(
 }
 
 impl Merge {
-    pub fn of_parts(task: String) -> Self {
-        Self { is_final: true, task_of_parts: Some(task), ..Self::default() }
+    pub fn of_parts(task: String, role: &str) -> Self {
+        let role = (role != Role::GENERAL).then(|| role.into());
+        Self { is_final: true, task_of_parts: Some(task), role, ..Self::default() }
     }
 
     pub fn of_group(group: Option<TaskId>) -> Self {
@@ -110,6 +114,7 @@ impl Merge {
 
     pub fn add(&self, tx: &RunTx<'_>, name: String, priority: i64) -> Result<TaskId> {
         let role = if self.task_of_parts.is_some() { Role::GENERAL } else { Role::SUPERVISOR };
+        let role = self.role.as_deref().unwrap_or(role);
         tx.add_task(&NewTask { name, role, kind: KIND, spec: serde_json::to_value(self)?, priority })
     }
 

@@ -31,7 +31,10 @@ pub(crate) use behavior::{Behavior, Needs, Rendered, Revision, Rows};
 pub(crate) use build::Build;
 pub(crate) use findings::finding;
 use job::JobSpec;
-pub(crate) use map::{Coverage, Map, MapInput, MapJob, Selection, Tally, parse_fields, refuse_quotes};
+pub(crate) use map::{
+    Cascade, Coverage, ESCALATED, Gold, Map, MapInput, MapJob, Quality, Selection, Tally, parse_fields,
+    refuse_quotes,
+};
 use planning::Planning;
 pub use role::Role;
 pub(crate) use role::StoredRole;

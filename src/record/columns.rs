@@ -3,8 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
 
 use super::MAX_COLUMNS;
+use super::output::cell;
 use crate::error::{Error, Result, closest};
 use crate::text::abridged;
 
@@ -19,6 +21,32 @@ pub(crate) fn column_key(name: &str) -> String {
 pub(crate) fn find_column<'a>(name: &str, columns: &'a [String]) -> Option<&'a String> {
     let exact = columns.iter().find(|column| *column == name);
     exact.or_else(|| columns.iter().find(|column| column_key(column) == column_key(name)))
+}
+
+/// A hash of a record's values in these columns, which a trip through a spreadsheet leaves as it is.
+pub(crate) fn content_key(columns: &[String], record: &Map<String, Value>) -> [u8; 16] {
+    let mut hash = Sha256::new();
+    for column in columns {
+        hash.update(comparable(record.get(column).unwrap_or(&Value::Null)));
+        hash.update([0]);
+    }
+    let digest = hash.finalize();
+    std::array::from_fn(|index| digest[index])
+}
+
+/// A value as a cell, without what a spreadsheet changes: its white space, and the spelling of numbers and truth.
+pub(crate) fn comparable(value: &Value) -> String {
+    const EXACT_DIGITS: usize = 15;
+    let text = joined_words(&cell(value), ' ');
+    match text.parse::<f64>() {
+        Ok(number)
+            if number.is_finite() && text.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS =>
+        {
+            number.to_string()
+        }
+        _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => text.to_lowercase(),
+        _ => text,
+    }
 }
 
 pub(crate) fn unknown_column(name: &str, columns: &[String]) -> Error {

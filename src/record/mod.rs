@@ -41,7 +41,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub(crate) use columns::{column_key, find_column, unknown_column};
+pub(crate) use columns::{column_key, comparable, content_key, find_column, unknown_column};
 pub(crate) use details::Details;
 pub(crate) use document::{
     EXTRACT_COMMAND, EXTRACT_SECONDS, PictureFile, allow_extraction, extract_for_parent, shallow_markdown,
@@ -51,8 +51,8 @@ pub(crate) use inputs::Inputs;
 pub(crate) use json::exact_json;
 pub(crate) use options::{Attach, InputFormat, ReadOptions};
 pub(crate) use output::{
-    ExtraColumns, FormulaEscaping, OutputFormat, Row, RowWriter, TableLayout, check_writable, content_hash,
-    is_kept_copy, real_path, replace_file, write_json_line,
+    ExtraColumns, FinishedFile, FormulaEscaping, OutputFormat, Row, RowWriter, TableLayout, check_writable,
+    content_hash, is_kept_copy, real_path, replace_file, write_json_line,
 };
 pub(crate) use pages::{page_at, page_mark, page_marks};
 pub(crate) use spool::Spool;
@@ -80,6 +80,8 @@ pub(crate) struct Record {
     pub(crate) is_document: bool,
     /// Why this document cannot be read. Its `text` is then empty.
     pub(crate) problem: Option<String>,
+    /// The columns that were taken out of `fields`, to be kept from the model.
+    pub(crate) gold: Map<String, Value>,
     /// What its reader guessed or left out.
     pub(crate) notes: Vec<String>,
     pub(crate) pictures: Vec<PictureFile>,

@@ -21,6 +21,7 @@ mod launch;
 #[cfg(feature = "cli")]
 mod listing;
 mod program;
+mod quality;
 #[cfg(feature = "cli")]
 mod remove;
 mod resume;
@@ -40,6 +41,7 @@ pub(crate) use kinds::{
     ValuesSpec,
 };
 pub(crate) use program::Program;
+pub(crate) use quality::{Diff, GoldOptions, correct, score};
 pub(crate) use resume::Resume;
 pub(crate) use session::ActiveRun;
 #[cfg(feature = "temporal")]

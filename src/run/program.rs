@@ -41,8 +41,10 @@ impl Program {
     /// The engine for one run: the program's own, unless the run needs other models or settings.
     pub(super) fn engine_for(&self, setup: &Setup, needs: Needs<'_>) -> Result<Engine> {
         let Setup { settings, agent_args, program, .. } = setup;
-        let needs_others =
-            needs.skips_workers_model || needs.skips_supervisor || !needs.model_overrides.is_empty();
+        let needs_others = needs.skips_workers_model
+            || needs.skips_supervisor
+            || !needs.model_overrides.is_empty()
+            || needs.strong_model.is_some();
         if program.is_some() && settings.are_the_gangs() && !needs_others {
             return Ok(self.engine.clone());
         }

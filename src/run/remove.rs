@@ -7,10 +7,16 @@ use crate::git::Worktree;
 use crate::graph::RunStatus;
 use crate::journal::{Journal, Run};
 use crate::pattern::Pattern;
+use crate::text::counted;
 use crate::worker::Branching;
 
 /// Deletes the runs with these names, and those nested in them. A wrong name or a running run deletes nothing.
-pub(crate) async fn remove(journal: &Journal, names: &[String], observer: &dyn Observer) -> Result<()> {
+pub(crate) async fn remove(
+    journal: &Journal,
+    names: &[String],
+    is_forced: bool,
+    observer: &dyn Observer,
+) -> Result<()> {
     let mut runs = Vec::new();
     for name in names {
         let run = find(journal, name)?;
@@ -27,6 +33,17 @@ pub(crate) async fn remove(journal: &Journal, names: &[String], observer: &dyn O
     }
     runs.sort_by(|a, b| a.id.cmp(&b.id));
     runs.dedup_by(|a, b| a.id == b.id);
+    let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
+    for run in &runs {
+        let lost @ 1.. = run.read(|tx| tx.corrections_lost_with(&ids))? else { continue };
+        let held = format!("run {} holds the only copy of {}", run.id, counted(lost, "correction"));
+        if !is_forced {
+            let hint =
+                format!("keep them with `ganger result {} -o FILE.xlsx`, and then pass --force", run.id);
+            return Err(Error::usage(held).with_hint(hint));
+        }
+        observer.warn(&held);
+    }
     for run in runs.into_iter().map(Run::own).collect::<Result<Vec<_>>>()? {
         let removed = format!("removed run {}", run.id);
         fleet::recall(&run, observer).await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::error::Result;
 use crate::graph::{Money, Question, Spending, TaskState, Timestamp};
 use crate::journal::{Asked, Run, RunRecord, time};
-use crate::pattern::{Coverage, FileAccount, Map, Pattern, Rendered, Tally};
+use crate::pattern::{Coverage, FileAccount, Map, Pattern, Quality, Rendered, Tally};
 
 /// `result --tasks` has the rest.
 const MOST_FAILURES_LISTED: u32 = 1000;
@@ -25,6 +25,7 @@ pub(crate) struct Summary {
     pub tallies: Vec<Tally>,
     pub coverage: Option<Coverage>,
     pub files: Option<FileAccount>,
+    pub quality: Quality,
 }
 
 #[derive(Serialize)]
@@ -56,6 +57,7 @@ impl Summary {
                 artifacts: artifacts(run),
                 tallies,
                 coverage,
+                quality: if is_finished { Quality::of(tx)? } else { Quality::default() },
                 files: FileAccount::of(tx)?.filter(|_| is_finished),
             })
         })
@@ -98,6 +100,9 @@ impl Serialize for Summary {
             "tallies": self.tallies,
             "coverage": self.coverage,
             "files": self.files,
+            "scores": self.quality.scores,
+            "cascade": self.quality.cascade,
+            "confidence_from": self.quality.confidence_from,
             "created_at": timestamp(*created_at),
             "updated_at": timestamp(*updated_at),
         });

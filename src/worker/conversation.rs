@@ -8,6 +8,7 @@ use super::transcript::{READ_MORE, Transcript, read_more_spec};
 use super::written_call::{self, WrittenCall};
 use super::{Ask, Assignment, Step};
 use crate::graph::{Failure, FailureKind, Outcome};
+use crate::model::confidence::{self, Confidences};
 use crate::model::{Finish, Message, Profile, Reply, Request, ToolCall, ToolSpec, tokens, without_reasoning};
 use crate::prompts::Prompts;
 use crate::text::{clip, one_line};
@@ -162,7 +163,7 @@ impl<'a> Conversation<'a> {
             Finish::Complete if !reply.tool_calls.is_empty() => self.open_round(reply),
             Finish::Complete => {
                 self.last_reply.clone_from(&reply.text);
-                match (self.read_answer(), self.written_call()) {
+                match (self.read_answer(&reply.confidences), self.written_call()) {
                     // What fits a schema is an answer, whatever it looks like.
                     (Ok(answer), written) if written.is_none() || self.ask.schema.is_some() => {
                         Some(Ok(answer))
@@ -213,11 +214,18 @@ impl<'a> Conversation<'a> {
         None
     }
 
-    fn read_answer(&self) -> Result<Value, String> {
+    fn read_answer(&self, confidences: &Confidences) -> Result<Value, String> {
         match (self.answer_text(), &self.ask.schema) {
             ("", _) => Err("the reply is empty".into()),
-            (_, Some(schema)) if self.ask.is_checked_in_parts => schema.find(&self.last_reply),
-            (_, Some(schema)) => schema.read(&self.last_reply),
+            (_, Some(schema)) => {
+                let mut answer = schema.find(&self.last_reply)?;
+                confidence::put(&mut answer, confidences, Value::from);
+                if !self.ask.is_checked_in_parts {
+                    schema.check(&answer)?;
+                }
+                confidence::put(&mut answer, confidences, confidence::measured);
+                Ok(answer)
+            }
             (text, None) => Ok(text.into()),
         }
     }

@@ -39,6 +39,9 @@ pub(crate) struct Ask {
     pub schema: Option<Schema>,
     /// The worker only finds the JSON. The pattern checks it piece by piece, and keeps what is good.
     pub is_checked_in_parts: bool,
+    /// The schema has the field for a confidence, which log probabilities fill in if there are any.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_rated: bool,
 }
 
 /// Names one of the model registry's routes. A fleet's worker only asks whether it is the supervisor's, so the
@@ -148,6 +151,7 @@ impl Ask {
             tools: Vec::new(),
             schema: None,
             is_checked_in_parts: false,
+            is_rated: false,
         }
     }
 
@@ -163,6 +167,7 @@ impl Ask {
             temperature: sampling.temperature,
             max_tokens: sampling.max_tokens,
             reasoning_effort: sampling.reasoning_effort.clone(),
+            is_rated: self.is_rated,
         }
     }
 

@@ -81,3 +81,15 @@ fn invoices_to_a_row_for_each_item() {
     );
     assert_eq!(sandbox.read("large.csv").lines().count(), 1 + 4);
 }
+
+#[test]
+fn from_a_sample_to_the_full_run() {
+    let (sandbox, shell) = follow("quality");
+    shell
+        .prints("PRECISION")
+        .prints("rows changed")
+        .prints("corrected 1 cell")
+        .says("apply to 1 row")
+        .says("cascade: kept");
+    assert!(sheet(&sandbox, "routed.xlsx")[0].contains(&Data::String("ganger_corrected".into())));
+}

@@ -169,7 +169,7 @@ async fn workers_read_their_paths_but_never_start_a_copy_of_the_program() {
     gang.delegate("Read them.", 1).await.unwrap().execute().await.unwrap();
 
     let seen = Vec::from_iter(model.requests()[1].messages.iter().map(Message::text)).join("\n");
-    assert!(seen.contains("It rains.") && seen.contains("not set up to extract"), "{seen}");
+    assert!(seen.contains("It rains.") && seen.contains("not set up to read"), "{seen}");
 }
 
 #[tokio::test]

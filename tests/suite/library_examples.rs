@@ -89,7 +89,7 @@ fn a_program_runs_a_job_file_of_commands_agents_and_documents() {
         merge = {prompt = "Sum it all up"}
     "#;
     let sandbox = Sandbox::new(diligent).with_job(job);
-    sandbox.write("page.html", "<p>item-<b>2</b>.</p>");
+    sandbox.write("page.html", "<p>item-<span>2</span>.</p>");
     sandbox.write_user_config("[agents.plain]\ncommand = ['sh', '-c', 'echo the agent saw $(cat)']");
     let mut program = example(&sandbox, "job_file");
     program.args(["job.toml", "word=given"]).env("PATH", "/bin:/usr/bin").finish().exits(0).prints(MERGED);

@@ -42,6 +42,7 @@ mod build_recovery;
 mod build_supplies;
 #[cfg(unix)]
 mod build_worktrees;
+mod cascade;
 mod check;
 mod check_plan;
 mod check_signatures;
@@ -49,6 +50,7 @@ mod check_signatures;
 mod checks_sandbox;
 #[cfg(unix)]
 mod completions;
+mod corrections;
 mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
@@ -122,6 +124,7 @@ mod roles;
 mod run;
 #[cfg(unix)]
 mod same_command;
+mod scores;
 #[cfg(unix)]
 mod secrets;
 mod settings;

@@ -210,7 +210,7 @@ fn bad_requests_are_answered_and_the_server_goes_on() {
 
     let tools = client.request("tools/list", json!({}))["result"]["tools"].clone();
     let reading = tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
-    assert_eq!(Vec::from_iter(reading.map(|tool| &tool["name"])), ["wait", "status", "results"]);
+    assert_eq!(Vec::from_iter(reading.map(|tool| &tool["name"])), ["wait", "status", "results", "score"]);
     sandbox.ganger(&["mcp", "-j", "0"]).exits(2).says("--workers");
 }
 

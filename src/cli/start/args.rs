@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use crate::cli::options::WorkArgs;
+use crate::cli::quality::GoldArgs;
 use crate::pattern::planning::Phase;
 use crate::record::{Attach, InputFormat, ReadOptions};
 use crate::run::{BranchSpec, RowOptions};
@@ -72,6 +73,17 @@ pub(in crate::cli) struct MapArgs {
     pub(super) dedupe: bool,
     #[command(flatten)]
     pub(super) shape: ShapeArgs,
+    #[command(flatten)]
+    pub(super) gold: GoldArgs,
+    /// Give each row a confidence from 0 to 1
+    #[arg(long)]
+    pub(super) confidence: bool,
+    /// Have this stronger model answer the rows where the model of -m cannot be relied on
+    #[arg(long, value_name = "MODEL")]
+    pub(super) escalate: Option<String>,
+    /// With --escalate: the share of rows that must equal what that model would have said [default: 0.95]
+    #[arg(long, value_name = "SHARE")]
+    pub(super) agreement: Option<f64>,
     /// Write the rows to a .jsonl, .csv, .xlsx or .parquet file
     #[arg(short, long, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,

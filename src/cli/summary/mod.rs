@@ -12,7 +12,7 @@ use crate::cli::terminal::{hint, inert, labelled};
 use crate::error::Result;
 use crate::graph::{RunStatus, Timestamp};
 use crate::journal::{Run, RunRecord, now, time};
-use crate::pattern::{Coverage, FileAccount, Pattern};
+use crate::pattern::{Coverage, FileAccount, Pattern, Quality};
 use crate::run::{FailedTask, Summary};
 use crate::text::{abridged, counted, grouped, one_line, span};
 
@@ -91,6 +91,7 @@ impl Report<'_> {
         let RunRecord { status, progress, pause, .. } = &self.record;
         let mut lines: Vec<String> =
             self.tallies.iter().map(|tally| inert(&tally.shown()).into_owned()).collect();
+        lines.extend(describe_quality(&self.quality).map(|line| inert(&line).into_owned()));
         lines.extend(self.artifacts.iter().map(|path| inert(&format!("made {path}")).into_owned()));
         lines.extend(self.coverage.as_ref().map(describe_coverage));
         lines.extend(
@@ -120,6 +121,22 @@ impl Report<'_> {
         lines.extend(self.next_step().map(|step| hint(&step)));
         lines.join("\n")
     }
+}
+
+fn describe_quality(Quality { scores, cascade, confidence_from }: &Quality) -> impl Iterator<Item = String> {
+    let source = match confidence_from[..] {
+        [] => None,
+        ["logprobs"] => Some("confidence comes from log probabilities"),
+        [_] => Some("confidence is the model's own word, since it gave no log probabilities"),
+        _ => Some(
+            "confidence comes from log probabilities where there were some, and is otherwise the model's own word",
+        ),
+    };
+    scores
+        .iter()
+        .map(ToString::to_string)
+        .chain(source.map(String::from))
+        .chain(cascade.iter().map(ToString::to_string))
 }
 
 fn describe_coverage(Coverage { inputs, covered, lacking }: &Coverage) -> String {

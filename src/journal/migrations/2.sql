@@ -76,3 +76,18 @@ CREATE TABLE group_items (
     has_edge  INTEGER NOT NULL,
     PRIMARY KEY (task, position)
 ) STRICT, WITHOUT ROWID;
+
+-- JSON objects: the columns that hold right answers, which are kept from the model; and what a person has put right.
+ALTER TABLE items ADD COLUMN gold TEXT;
+ALTER TABLE items ADD COLUMN correction TEXT;
+CREATE INDEX items_corrected ON items (run) WHERE correction IS NOT NULL;
+
+-- A cascade's rows in the order in which they are sampled, with the first group that has each, and the cheap answer.
+CREATE TABLE draws (
+    run      INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    number   INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    step     INTEGER NOT NULL,
+    cheap    TEXT NOT NULL,
+    PRIMARY KEY (run, number)
+) STRICT, WITHOUT ROWID;

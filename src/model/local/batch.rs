@@ -1,7 +1,9 @@
 //! Continuous batching: which calls take part in each forward pass, and whose prefix they start from.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
@@ -11,7 +13,7 @@ use super::network::ForwardInput;
 use super::runtime::Runtime;
 use super::tools;
 use crate::graph::{Failure, FailureKind, Usage};
-use crate::model::{Reply, Request};
+use crate::model::{Reply, Request, confidence};
 
 /// The prompt tokens prefilled in one pass. More would be no faster, and would delay the replies being generated.
 const PREFILL_PER_STEP: usize = 128;
@@ -69,8 +71,20 @@ impl<'a> Batch<'a> {
     }
 
     pub(super) fn accept(&mut self, InferenceCall { request, answer }: InferenceCall) {
-        match self.runtime.begin(&request) {
-            Ok(generator) => {
+        let mut asked = Cow::Borrowed(&request);
+        // With tools, the answer is wrapped in a call, so the model states its confidence.
+        if request.is_rated && request.tools.is_empty() {
+            asked
+                .to_mut()
+                .schema
+                .iter_mut()
+                .for_each(|schema| confidence::remove_field(Arc::make_mut(schema)));
+        }
+        match self.runtime.begin(&asked) {
+            Ok(mut generator) => {
+                if request.is_rated {
+                    generator.keep_probabilities();
+                }
                 self.waiting.push_back(Sequence {
                     request,
                     generator,
@@ -164,7 +178,12 @@ impl<'a> Batch<'a> {
             if let Some(finish) = generator.finish() {
                 let usage = Usage::new(generator.prompt().len() as u64, generator.reply().len() as u64);
                 let usage = Some(Usage { cache_read: reused as u64, ..usage });
-                let written = Reply::ended(self.runtime.vocabulary.decode(generator.reply()), finish, usage);
+                let mut written =
+                    Reply::ended(self.runtime.vocabulary.decode(generator.reply()), finish, usage);
+                if let Some(schema) = request.schema.as_ref().filter(|_| request.is_rated) {
+                    written.confidences =
+                        confidence::of(&generator.rated_tokens(&self.runtime.vocabulary), schema);
+                }
                 drop(answer.send(Ok(tools::read(written, &request))));
             }
             self.spare.push_back(cache);

@@ -1,11 +1,14 @@
 //! Generates one reply token by token: applies the grammar, samples, and breaks repetition loops.
 
+use std::collections::BTreeMap;
+
 use llguidance::Matcher;
 use llguidance::toktrie::TokenizerEnv;
 
 use super::Fallible;
 use super::vocabulary::Vocabulary;
 use crate::model::Finish;
+use crate::model::confidence::{ALTERNATIVES, Token};
 
 /// The longest phrase, in tokens, whose repetition counts as a loop.
 const LONGEST_LOOP: usize = 96;
@@ -21,6 +24,8 @@ pub(super) struct Generator {
     temperature: f32,
     random: fastrand::Rng,
     finish: Option<Finish>,
+    /// If the reply is to be rated: the likeliest tokens at each place where there was a choice, the chosen one first.
+    choices: Option<BTreeMap<usize, Vec<(u32, f64)>>>,
 }
 
 impl Generator {
@@ -31,10 +36,41 @@ impl Generator {
         temperature: f32,
     ) -> Fallible<Self> {
         let (prompt_len, random) = (prompt.len(), fastrand::Rng::new());
-        let mut generator =
-            Self { tokens: prompt, prompt_len, max_tokens, grammar, temperature, random, finish: None };
+        let mut generator = Self {
+            tokens: prompt,
+            prompt_len,
+            max_tokens,
+            grammar,
+            temperature,
+            random,
+            finish: None,
+            choices: None,
+        };
         generator.append_forced_tokens()?;
         Ok(generator)
+    }
+
+    pub(super) fn keep_probabilities(&mut self) {
+        self.choices = Some(BTreeMap::new());
+    }
+
+    /// The reply's tokens, with their probabilities among those that the grammar allowed.
+    pub(super) fn rated_tokens(&self, vocabulary: &Vocabulary) -> Vec<Token> {
+        let Some(choices) = &self.choices else { return Vec::new() };
+        let token = |&(id, logprob): &(u32, f64)| {
+            let bytes = vocabulary.tok_trie().token(id);
+            Token {
+                token: String::from_utf8_lossy(bytes).into(),
+                logprob,
+                bytes: Some(bytes.into()),
+                top_logprobs: None,
+            }
+        };
+        let rated = (self.prompt_len..).zip(self.reply()).map(|(place, id)| match choices.get(&place) {
+            Some(top) => Token { top_logprobs: Some(top.iter().map(token).collect()), ..token(&top[0]) },
+            None => token(&(*id, 0.0)),
+        });
+        rated.collect()
     }
 
     pub(super) fn tokens(&self) -> &[u32] {
@@ -66,6 +102,9 @@ impl Generator {
         if vocabulary.ends_reply(token) {
             self.finish = Some(Finish::Complete);
             return Ok(());
+        }
+        if let Some(choices) = &mut self.choices {
+            choices.insert(self.tokens.len(), likeliest(logits, allowed, token));
         }
         self.tokens.push(token);
         if let Some(grammar) = &mut self.grammar {
@@ -125,6 +164,21 @@ impl Generator {
         }
         best.0
     }
+}
+
+/// The chosen token and its strongest rivals, with their log probabilities.
+fn likeliest(logits: &[f32], mut allowed: Vec<u32>, chosen: u32) -> Vec<(u32, f64)> {
+    let logit = |token: u32| f64::from(logits[token as usize]);
+    let total =
+        allowed.iter().map(|token| (logit(*token) - logit(chosen)).exp()).sum::<f64>().ln() + logit(chosen);
+    allowed.retain(|token| *token != chosen);
+    allowed.sort_unstable_by(|one, other| logit(*other).total_cmp(&logit(*one)));
+    [chosen]
+        .into_iter()
+        .chain(allowed)
+        .take(ALTERNATIVES.into())
+        .map(|token| (token, logit(token) - total))
+        .collect()
 }
 
 /// The phrase that `tokens` ends by saying at least three times over.

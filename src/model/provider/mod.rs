@@ -160,7 +160,8 @@ impl ProviderModel {
         let post = |url, draft: &Draft<'_>| {
             Ok(self.transport.post(url, &endpoint.headers, endpoint.api.encode(draft)?))
         };
-        let may_stream = self.streaming.suits(request);
+        // A stream's log probabilities are not gathered.
+        let may_stream = self.streaming.suits(request) && draft.settings.top_logprobs.is_none();
         if may_stream {
             draft.is_streamed = true;
             match Box::pin(self.transport.stream(post(endpoint.stream_url(), draft)?, endpoint.api)).await {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::api::Api;
 use super::endpoint::Endpoint;
 use super::failure::{Complaint, Fault};
-use crate::model::Request;
 use crate::model::effort::Effort;
 use crate::model::table::{Caching, LimitField, Reasoning, Temperature, Tools};
+use crate::model::{Request, confidence};
 
 /// The output limit once OpenRouter has found too little credit for the model's own.
 const AFFORDABLE_TOKENS: u32 = 8_192;
@@ -28,6 +28,8 @@ pub(super) struct Settings {
     /// Responses is to return its reasoning, encrypted.
     pub asks_for_reasoning: bool,
     pub past_thinking: PastThinking,
+    /// Set if log probabilities are asked for.
+    pub top_logprobs: Option<u8>,
 }
 
 /// Which of its earlier thinking a model is sent.
@@ -47,6 +49,7 @@ pub(super) enum Adjustment {
     /// For the refused request alone.
     DropThinking,
     DropCaching,
+    DropLogprobs,
     DropEncryptedReasoning,
     SwapLimitField,
     LimitOutput,
@@ -96,6 +99,11 @@ impl Settings {
                 && !request.tools.is_empty()
                 && (traits.reasoning.is_some() || effort.is_some())
                 && !has(Adjustment::DropEncryptedReasoning),
+            // OpenAI gives none while a model reasons.
+            top_logprobs: (request.is_rated
+                && !has(Adjustment::DropLogprobs)
+                && (api == Api::Ollama || matches!(api, Api::ChatCompletions | Api::Responses) && !reasons))
+                .then_some(confidence::ALTERNATIVES),
             past_thinking: match traits.tools {
                 _ if has(Adjustment::DropThinking) => PastThinking::None,
                 tools if tools == Tools::Bound || has(Adjustment::BindThinking) => PastThinking::Bound,
@@ -118,7 +126,9 @@ impl Settings {
         let is_chat = endpoint.api == Api::ChatCompletions;
         let needs_responses =
             says(&["/responses"]) || endpoint.traits.tools == Tools::Responses && says(&["tool"]);
-        if is_chat && !request.tools.is_empty() && needs_responses {
+        if self.top_logprobs.is_some() && complaint.says(&["logprob", "log prob"]) {
+            Some(Adjustment::DropLogprobs)
+        } else if is_chat && !request.tools.is_empty() && needs_responses {
             Some(Adjustment::UseResponses)
         } else if complaint.is_about_bound_thinking() {
             Some(if self.past_thinking == PastThinking::All {

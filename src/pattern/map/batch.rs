@@ -5,9 +5,9 @@
 
 use serde_json::{Map as Object, Value, json};
 
-use super::row::{self, PRIORITY, Row};
+use super::row::{PRIORITY, Row};
 use super::{BATCH, Map};
-use crate::engine::{Context, ModelRegistry, Prepared, Verdict};
+use crate::engine::{Context, Prepared, Verdict};
 use crate::error::{Error, Result};
 use crate::graph::{FailureKind, NewTask, Outcome, Settlement, Task, TaskId, TaskState};
 use crate::journal::{Item, RunTx, WorkKey};
@@ -66,6 +66,7 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
         shared_bytes: Some(instructions.len()),
         schema: Some(map.batch_schema(asked.len())?),
         is_checked_in_parts: true,
+        is_rated: map.is_rated,
         ..Ask::new(ModelId::Worker, prompt)
     };
     Ok(Prepared::Work(Work::Ask(ask)))
@@ -93,13 +94,13 @@ pub(super) fn review(map: &Map, cx: Context<'_>, work: &Work, outcome: &Outcome)
     let (mut answered, mut missing, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (position, row) in rows.into_iter().enumerate() {
         let item = tx.item(row.item)?;
-        let answer = check(map, reply.get(id(position)));
-        match answer
-            .and_then(|answer| Ok((answer, map.with_source(&item, |source| map.locate(source, answer, 0))?)))
-        {
-            Ok((answer, output)) => {
-                row::set_output(tx, row.item, &output)?;
-                if is_workers_own && let Some([_, key]) = keys(map, registry, &item.input)? {
+        let accepted = match reply.get(id(position)) {
+            Some(answer) => map.accept(tx, task, &item, answer)?.map(|()| answer),
+            None => Err("it has no answer".into()),
+        };
+        match accepted {
+            Ok(answer) => {
+                if is_workers_own && let Some([_, key]) = keys(map, cx, &item.input)? {
                     tx.cache_answer(task.id, key, answer)?;
                 }
                 answered.push(row);
@@ -120,31 +121,25 @@ fn id(position: usize) -> String {
     format!("r{}", position + 1)
 }
 
-fn check<'a>(map: &Map, answer: Option<&'a Value>) -> Result<&'a Value, String> {
-    let answer = answer.ok_or("it has no answer")?;
-    match &map.schema {
-        Some(schema) => schema.check(answer).map(|()| answer),
-        None if answer.as_str().is_some_and(|text| !text.trim().is_empty()) => Ok(answer),
-        None => Err("its answer must be text that is not empty".into()),
-    }
-}
-
 /// The keys of a record's answer when it is asked alone, and in a batch. A batch may reuse either, but a
 /// record asked alone never reuses a batch's: the user may be comparing the two.
-fn keys(map: &Map, registry: &ModelRegistry, record: &Object<String, Value>) -> Result<Option<[WorkKey; 2]>> {
+fn keys(
+    map: &Map,
+    Context { registry, task, .. }: Context<'_>,
+    record: &Object<String, Value>,
+) -> Result<Option<[WorkKey; 2]>> {
     let Ok(prompt) = map.prompt.fill(record) else { return Ok(None) };
-    let alone = map.ask(prompt, Vec::new());
+    let alone = map.ask(task, prompt, Vec::new());
     let in_batch = Ask { system: Some(BATCH.into()), ..alone.clone() };
     Ok(Some([registry.worker.key(&Work::Ask(alone))?, registry.worker.key(&Work::Ask(in_batch))?]))
 }
 
 fn reuse(map: &Map, cx: Context<'_>, item: &Item) -> Result<bool> {
-    let Context { tx, registry, task } = cx;
-    for key in keys(map, registry, &item.input)?.into_iter().flatten() {
+    let Context { tx, task, .. } = cx;
+    for key in keys(map, cx, &item.input)?.into_iter().flatten() {
         if let Some(answer) = tx.other_runs_answer(key)?
-            && let Ok(output) = map.with_source(item, |source| map.locate(source, &answer, 0))
+            && map.accept(tx, task, item, &answer)?.is_ok()
         {
-            row::set_output(tx, item.position, &output)?;
             tx.cache_answer(task.id, key, &answer)?;
             tx.count_reuse(&task.role)?;
             return Ok(true);
@@ -210,7 +205,7 @@ impl Map {
             return Ok(schema.clone());
         }
         let answer = self
-            .asked_schema()
+            .asked_schema(self.is_rated)
             .map_or_else(|| json!({"type": "string"}), |schema| Value::clone(schema.json()));
         let schema = Schema::try_from(keyed(answer, size)).map_err(|fault| {
             Error::usage(format!("this schema cannot be put in a batch: {fault}"))

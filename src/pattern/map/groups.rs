@@ -163,9 +163,8 @@ impl Map {
                 state: task.state,
                 output: task.result,
                 error: task.error,
-                notes: Vec::new(),
-                pictures: Vec::new(),
                 extras: Object::from_iter([("coverage".into(), coverage), ("tallies".into(), tallies)]),
+                ..Item::default()
             });
         }
         Ok(page)

@@ -8,15 +8,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::dedupe::Originals;
+use super::gold::Strays;
 use super::groups::GroupBy;
 use super::reread::READ_OPTIONS;
 use super::store::{add_item, add_task};
-use super::{CSV_RECORDS, DETAILS, Map, Template, batch, reduce};
+use super::{CSV_RECORDS, Cascade, DETAILS, Gold, Map, Template, batch, cascade, reduce};
 use crate::error::{Error, Result};
 use crate::graph::TaskId;
 use crate::journal::OwnedRun;
 use crate::model::Schema;
 use crate::pattern::Role;
+use crate::quality::{Field, Tolerance};
 use crate::record::{Filter, Inputs, Record, TableLayout};
 use crate::text::{counted, grouped, one_line};
 use crate::worker::Branching;
@@ -49,6 +51,13 @@ pub(crate) struct MapJob {
     /// SQL that picks the records, before `selection` does.
     pub filter: Option<String>,
     pub dedupes: bool,
+    /// Pairs of the form `FIELD=COLUMN`.
+    pub gold: Vec<String>,
+    pub tolerance: Option<Tolerance>,
+    /// Gold values that no answer could equal are no reason to stop.
+    pub takes_any_gold: bool,
+    pub is_rated: bool,
+    pub cascade: Option<Cascade>,
     pub selection: Selection,
     pub batch_size: usize,
     pub branching: Option<Branching>,
@@ -77,6 +86,7 @@ pub(crate) struct MapInput {
     filter: Option<Filter>,
     selection: Selection,
     batch_size: usize,
+    stray_gold: Option<String>,
     /// How many records pass the filter.
     pub records: u64,
 }
@@ -84,33 +94,65 @@ pub(crate) struct MapInput {
 impl MapInput {
     pub fn check(job: MapJob, inputs: Inputs) -> Result<Self> {
         let MapJob {
-            prompt,
-            schema,
-            reduce,
-            group_by,
-            role,
-            filter,
-            dedupes,
-            selection,
-            batch_size,
-            branching,
+            schema, reduce, role, filter, dedupes, cascade, selection, batch_size, branching, ..
         } = job;
         let layout = inputs.read(&mut |_| Ok(()))?;
-        let prompt = Template::new(&prompt, &layout.columns)?;
-        let mut map = Map { prompt, schema, role, reduce, dedupes, layout, branching, ..Map::default() };
-        map.group_by = group_by.map(|name| GroupBy::named(&name, &map.layout, map.fields())).transpose()?;
+        let (prompt, is_rated) =
+            (Template::new(&job.prompt, &layout.columns)?, job.is_rated || cascade.is_some());
+        let mut map = Map {
+            prompt,
+            schema,
+            role,
+            reduce,
+            dedupes,
+            is_rated,
+            cascade,
+            layout,
+            branching,
+            ..Map::default()
+        };
+        map.gold = Gold::default().with(&job.gold, job.tolerance, &map)?;
+        map.group_by =
+            job.group_by.map(|name| GroupBy::named(&name, &map.layout, map.fields())).transpose()?;
         reduce::check_question(&map)?;
+        map.check_quality()?;
         if batch_size > 1 {
             map.check_batches()?;
         }
         let columns = [&map.layout.columns[..], &[TableLayout::extra_column("file")]].concat();
         let filter = filter.map(|expression| Filter::new(&expression, &columns)).transpose()?;
-        let mut input =
-            Self { records: map.layout.records, map: Arc::new(map), inputs, filter, selection, batch_size };
+        let mut input = Self {
+            records: map.layout.records,
+            map: Arc::new(map),
+            inputs,
+            filter,
+            selection,
+            batch_size,
+            stray_gold: None,
+        };
         if input.filter.is_some() {
             input.records = input.count_matches()?;
         }
-        Ok(input)
+        input.stray_gold = input.find_stray_gold()?;
+        match &input.stray_gold {
+            Some(strays) if !job.takes_any_gold => Err(Error::usage(strays).with_hint(
+                "add them to the choices or blank those cells; or pass --yes, and those rows count as wrong",
+            )),
+            _ => Ok(input),
+        }
+    }
+
+    fn find_stray_gold(&self) -> Result<Option<String>> {
+        let (fields, mut strays) = (Field::all(self.map.schema.as_ref()), Strays::default());
+        if !self.map.gold.is_empty() {
+            self.inputs.read(&mut |record| {
+                if self.is_match(&record)? {
+                    strays.add(&self.map.gold, &fields, &record.fields);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(strays.in_words())
     }
 
     fn count_matches(&self) -> Result<u64> {
@@ -147,7 +189,9 @@ impl MapInput {
             format!("{late} of the prompt follow its first placeholder; put them before it, and providers can cache them")
         });
         // No column was named, so nothing else would show that a first record was taken for the header.
-        let columns = &self.map.layout.columns;
+        let columns = Vec::from_iter(
+            self.map.layout.columns.iter().filter(|column| !self.map.gold.holds(column)).cloned(),
+        );
         let header = (self.map.prompt.takes_whole_record() && !columns.iter().any(|column| column == "text"))
             .then(|| {
                 format!("each record is sent whole, with the columns {}", one_line(&columns.join(", "), 200))
@@ -156,16 +200,27 @@ impl MapInput {
             let all = counted(self.map.layout.records, "record");
             [format!("--where picks {} of {all}", grouped(self.records))].into_iter().chain(filter.note())
         });
-        self.map.layout.notes.iter().cloned().chain(picked).chain(header).chain(caching).collect()
+        self.map
+            .layout
+            .notes
+            .iter()
+            .cloned()
+            .chain(picked)
+            .chain(self.stray_gold.clone())
+            .chain(header)
+            .chain(caching)
+            .collect()
     }
 
-    pub fn import(&self, run: &OwnedRun) -> Result<()> {
+    /// Returns notes on the corrections that it takes over.
+    pub fn import(&self, run: &OwnedRun) -> Result<Vec<String>> {
         let reduce = run.write(|tx| {
             tx.set_fact(CSV_RECORDS, &self.map.layout.csv_records)?;
             tx.set_fact(DETAILS, &self.map.layout.details)?;
             tx.set_fact(READ_OPTIONS, self.inputs.options())?;
             tx.set_fact(batch::SIZE, &self.batch_size)?;
-            self.map.reduce.as_ref().map(|_| reduce::add(&self.map, tx)).transpose()
+            let reduce = self.map.reduce.as_ref().map(|_| reduce::add(&self.map, tx)).transpose()?;
+            if self.map.cascade.is_some() { cascade::add(tx, reduce).map(Some) } else { Ok(reduce) }
         })?;
         let originals = self.map.dedupes.then(Originals::new).transpose()?;
         let (mut is_selected, mut chunk) = (self.selector(), Chunk::default());
@@ -173,6 +228,7 @@ impl MapInput {
         self.inputs.read(&mut |mut record| {
             if self.is_match(&record)? {
                 if is_selected(matches) {
+                    record.gold = self.map.gold.take_from(&mut record.fields);
                     self.map.drop_unwanted_pages(&mut record, self.inputs.options());
                     self.sort(position, record, originals.as_ref(), &mut chunk)?;
                 }
@@ -186,7 +242,8 @@ impl MapInput {
             return Err(Error::usage("the input changed while it was being read")
                 .with_hint("wait until it is complete, or work on a copy"));
         }
-        self.store(run, &mut chunk, reduce, true)
+        self.store(run, &mut chunk, reduce, true)?;
+        self.map.inherit_corrections(run)
     }
 
     /// A record that is bound to fail or be skipped has a task of its own, as has one with pictures.

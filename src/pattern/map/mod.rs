@@ -1,9 +1,13 @@
 //! `ganger map`: one task for each record, and with `--reduce`, one answer from all their results.
 
+mod answers;
 mod batch;
+mod cascade;
+mod corrections;
 mod coverage;
 mod dedupe;
 mod fields;
+mod gold;
 mod groups;
 mod import;
 mod parts;
@@ -22,21 +26,24 @@ use std::sync::{Mutex, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use cascade::{Cascade, CascadeReport};
 pub(crate) use coverage::Coverage;
 pub(crate) use fields::parse_fields;
+pub(crate) use gold::{Gold, Quality};
 pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS};
 pub(crate) use import::{MapInput, MapJob, Selection};
 pub(crate) use quote::refuse_quotes;
 pub(super) use store::store_pictures;
 pub(crate) use tally::Tally;
 
+use self::answers::AskedSchemas;
 use self::groups::GroupBy;
 use self::tally::Counter;
 use super::merge::Merge;
 use super::placeholder::{Template, plain};
 use super::planning::Phase;
 use super::{Behavior, Needs, Role, Rows, window};
-use crate::engine::{Conclusion, Context, Expander, Prepared, Verdict};
+use crate::engine::{Conclusion, Context, Estimate, Expander, ModelRegistry, Prepared, Verdict};
 use crate::error::Result;
 use crate::folder::WorkDir;
 use crate::graph::{Outcome, Progress};
@@ -48,6 +55,9 @@ use crate::worker::{Branching, Work};
 const ROW: &str = "row";
 const BATCH: &str = "batch";
 pub(super) const PART: &str = "part";
+const CASCADE: &str = "cascade";
+/// The role of the tasks that a cascade gives to its strong model.
+pub(crate) const ESCALATED: &str = "escalated";
 const GROUPING: &str = "grouping";
 const TALLIES: &str = "tallies";
 const DETAILS: &str = "details of the input";
@@ -56,7 +66,7 @@ const CSV_RECORDS: &str = "records from CSV";
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Map {
     prompt: Template,
-    schema: Option<Schema>,
+    pub schema: Option<Schema>,
     /// Without one, workers have no tools and no instructions but the prompt.
     pub role: Option<String>,
     pub reduce: Option<String>,
@@ -64,12 +74,21 @@ pub(crate) struct Map {
     group_by: Option<GroupBy>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     dedupes: bool,
+    #[serde(default, skip_serializing_if = "Gold::is_empty")]
+    pub gold: Gold,
+    /// Each row gets a confidence.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_rated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cascade: Option<Cascade>,
     pub layout: Layout,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branching: Option<Branching>,
-    /// Set if the schema has quotes.
     #[serde(skip)]
-    unmarked_schema: OnceLock<Option<Schema>>,
+    asked_schemas: OnceLock<AskedSchemas>,
+    /// For corrections, which give only some fields.
+    #[serde(skip)]
+    partial_schema: OnceLock<Schema>,
     #[serde(skip)]
     batch_schemas: Mutex<HashMap<usize, Schema>>,
 }
@@ -80,8 +99,9 @@ impl Map {
         Ok(tx.fact(TALLIES)?.unwrap_or_default())
     }
 
-    /// Counts them again, after an output has changed.
-    pub fn recount(&self, tx: &RunTx<'_>) -> Result<()> {
+    /// Records the tallies and the scores.
+    fn recount(&self, tx: &RunTx<'_>) -> Result<()> {
+        self.record_scores(tx)?;
         tx.set_fact(TALLIES, &self.count(tx)?)
     }
 
@@ -93,17 +113,6 @@ impl Map {
     /// The positions of the records that came from CSV files.
     pub fn csv_records(tx: &RunTx<'_>) -> Result<Vec<Range<u64>>> {
         Ok(tx.fact(CSV_RECORDS)?.unwrap_or_default())
-    }
-
-    /// The schema as the model gets it.
-    fn asked_schema(&self) -> Option<&Schema> {
-        let unmarked = self.unmarked_schema.get_or_init(|| self.schema.as_ref().and_then(quote::unmarked));
-        unmarked.as_ref().or(self.schema.as_ref())
-    }
-
-    /// The schema, if it has quotes.
-    fn quoting_schema(&self) -> Option<&Schema> {
-        self.schema.as_ref().filter(|own| self.asked_schema().is_some_and(|asked| !std::ptr::eq(*own, asked)))
     }
 
     fn in_role(&self, tx: &RunTx<'_>, prepared: Prepared) -> Result<Prepared> {
@@ -132,14 +141,15 @@ impl Map {
 
     /// Whether results reach the reduce item by item once all are known, rather than task by task.
     fn is_gathered(&self) -> bool {
-        self.reduce.is_some() && (self.group_by.is_some() || self.dedupes)
+        self.reduce.is_some() && (self.group_by.is_some() || self.dedupes || self.cascade.is_some())
     }
 }
 
 impl Behavior for Map {
     fn needs(&self) -> Needs<'_> {
         let (role, is_light) = (self.role.as_deref(), self.branching.is_none());
-        Needs { tools: role.is_some(), role, is_light, ..Needs::default() }
+        let strong_model = self.cascade.as_ref().map(|cascade| cascade.model.as_str());
+        Needs { tools: role.is_some(), role, is_light, strong_model, ..Needs::default() }
     }
 
     fn branching(&self) -> Option<&Branching> {
@@ -160,6 +170,16 @@ impl Behavior for Map {
         reread::unreadable(self, run, folder)
     }
 
+    fn cautions(&self, tx: &RunTx<'_>, registry: &ModelRegistry) -> Result<Vec<String>> {
+        self.doubts_about_cascade(tx, registry)
+    }
+
+    fn estimate_caveat(&self, _: u64, _: &Estimate) -> Option<&'static str> {
+        self.cascade
+            .as_ref()
+            .map(|_| "That is the cheap model's part. The strong model's depends on how often the two agree.")
+    }
+
     fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
         self.branching.as_ref().map(|branching| branching.describe_merges(tx)).transpose()
     }
@@ -171,6 +191,7 @@ impl Expander for Map {
         match task.kind.as_str() {
             ROW => self.in_role(tx, row::prepare(self, cx)?),
             BATCH => batch::prepare(self, cx),
+            CASCADE => cascade::prepare(self, cx),
             GROUPING => groups::prepare(self, cx),
             PART => self.in_role(tx, parts::prepare(self, cx)?),
             _ => {
@@ -188,7 +209,12 @@ impl Expander for Map {
             (BATCH, _) => batch::review(self, cx, work, outcome),
             (ROW, Ok(answer)) => row::review(self, cx, answer),
             (_, Ok(answer)) => parts::review(self, cx, work, answer),
-            _ => window::review(cx.tx, cx.registry.member(work.model()), work, outcome),
+            _ => window::review(
+                cx.tx,
+                cx.registry.member(cx.registry.route_for(&cx.task.role, work)),
+                work,
+                outcome,
+            ),
         }
     }
 

@@ -3,20 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::quote::{self, Source};
-use super::{Map, ROW, parts, plain};
+use super::{Map, ROW, parts};
 use crate::engine::{Context, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{NewTask, Settlement};
-use crate::journal::{Item, RunTx};
 use crate::pattern::{Role, window};
-use crate::picture::Picture;
 use crate::record::Record;
-use crate::worker::{Ask, ModelId, Work};
+use crate::worker::Work;
 
 /// Above the reduce, and below the parts of a long record, so that what is begun is finished first.
 pub(super) const PRIORITY: i64 = 2;
-const UNCHECKED: &str = "a quote that may come from a picture is not checked";
 const BLANK: &str = "all that the prompt uses of it is blank";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -42,7 +38,7 @@ impl Row {
 }
 
 pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
-    let Context { tx, registry, task } = cx;
+    let Context { tx, task, .. } = cx;
     let row: Row = task.read_spec()?;
     let item = tx.item(row.item)?;
     let fail = |problem: String| match problem.starts_with(&item.origin) {
@@ -63,61 +59,24 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     if item.pictures.is_empty() && map.prompt.is_blank_for(&item.input) {
         return Ok(Prepared::Settled(Settlement::Skipped(format!("{}: {BLANK}", item.origin))));
     }
-    let ask = map.ask(prompt, item.pictures.clone());
+    let ask = map.ask(task, prompt, item.pictures.clone());
     // A change is never made in parts.
     if let Some(branching) = &map.branching {
         let ask = Role::assign(tx, &task.role, ask)?;
         let title = format!("{}: {}", item.origin, map.prompt.outline());
         return branching.work(tx, ask, &title, None).map(Prepared::Work);
     }
-    if ask.bytes() > window::request_bytes(tx, &registry.worker)? {
+    if ask.bytes() > window::request_bytes(tx, cx.worker())? {
         return parts::begin(map, cx, item, ask);
     }
     Ok(Prepared::Work(Work::Ask(ask)))
 }
 
 pub(super) fn review(map: &Map, cx: Context<'_>, answer: &Value) -> Result<Verdict> {
-    if map.quoting_schema().is_none() {
+    // Otherwise the answer is the output as it stands.
+    if map.quoting_schema().is_none() && !map.is_rated {
         return Ok(Verdict::Accept);
     }
     let item = cx.tx.item(cx.task.read_spec::<Row>()?.item)?;
-    match map.with_source(&item, |source| map.locate(source, answer, 0)) {
-        Ok(output) => set_output(cx.tx, item.position, &output).map(|()| Verdict::Accept),
-        Err(fault) => Ok(Verdict::Revise(fault)),
-    }
-}
-
-/// Gives a record an output other than its task's result.
-pub(super) fn set_output(tx: &RunTx<'_>, item: u64, output: &Value) -> Result<()> {
-    if quote::has_unchecked(output) {
-        tx.add_note(item, UNCHECKED)?;
-    }
-    tx.set_output(item, output)
-}
-
-impl Map {
-    /// The question that a filled-in prompt puts to a worker.
-    pub(super) fn ask(&self, prompt: String, pictures: Vec<Picture>) -> Ask {
-        let (shared_bytes, schema) = (Some(self.prompt.shared_bytes()), self.asked_schema().cloned());
-        Ask { shared_bytes, pictures, schema, ..Ask::new(ModelId::Worker, prompt) }
-    }
-
-    /// Calls `search` with what the prompt shows of a record. A document's path is not part of it.
-    pub(super) fn with_source<T>(&self, item: &Item, search: impl FnOnce(&mut Source<'_>) -> T) -> T {
-        let mut used =
-            if self.quoting_schema().is_some() { self.prompt.used(&item.input) } else { Default::default() };
-        used.retain(|name, value| name != "path" || *value != item.origin);
-        let texts = Vec::from_iter(used.iter().map(|(name, value)| (name.as_str(), plain(value))));
-        search(&mut Source::new(texts.iter().map(|(name, text)| (*name, &**text)), &item.pictures))
-    }
-
-    /// The answer with the places of its quotes, or what is wrong with them.
-    pub(super) fn locate(
-        &self,
-        source: &mut Source<'_>,
-        answer: &Value,
-        from: usize,
-    ) -> Result<Value, String> {
-        self.quoting_schema().map_or_else(|| Ok(answer.clone()), |schema| source.locate(schema, answer, from))
-    }
+    Ok(map.accept(cx.tx, cx.task, &item, answer)?.map_or_else(Verdict::Revise, |()| Verdict::Accept))
 }

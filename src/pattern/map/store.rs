@@ -29,6 +29,9 @@ pub(super) fn add_task(
 
 pub(super) fn add_item(tx: &RunTx<'_>, position: u64, record: &Record, task: Option<TaskId>) -> Result<()> {
     tx.add_item(position, &record.origin, &record.fields, task)?;
+    if !record.gold.is_empty() {
+        tx.set_gold(position, &record.gold)?;
+    }
     describe_item(tx, position, record)
 }
 

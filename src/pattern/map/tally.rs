@@ -10,14 +10,13 @@ use super::{plain, quote};
 use crate::journal::Item;
 use crate::long_number;
 use crate::model::{Schema, alternatives};
+use crate::quality::WHOLE_OUTPUT;
 use crate::text::{counted, grouped, table};
 
 /// Bounds the walk through a schema that refers to itself.
 const DEEPEST: usize = 8;
 /// Bounds the tallies of outputs whose keys the model chooses.
 const MOST_FIELDS: usize = 200;
-/// The name of an output that is not an object.
-const WHOLE_OUTPUT: &str = "output";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {

@@ -24,7 +24,7 @@ pub(crate) use self::json_line::write_json_line;
 use self::parquet::ParquetWriter;
 use self::replace::Replacement;
 pub(crate) use self::replace::{check_writable, content_hash, is_kept_copy, real_path, replace_file};
-pub(crate) use self::table::TableLayout;
+pub(crate) use self::table::{TableLayout, cell};
 use self::workbook::SheetWriter;
 use super::{ColumnType, Layout, MAX_SHEET_ROWS};
 use crate::error::{Error, Result};

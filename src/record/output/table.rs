@@ -85,7 +85,7 @@ impl TableLayout {
     }
 }
 
-pub(super) fn cell(value: &Value) -> Cow<'_, str> {
+pub(crate) fn cell(value: &Value) -> Cow<'_, str> {
     match value {
         Value::Null => "".into(),
         Value::String(text) => text.into(),

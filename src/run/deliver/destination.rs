@@ -12,7 +12,8 @@ use crate::folder::{WorkDir, shown};
 use crate::journal::Run;
 use crate::pattern::Map;
 use crate::record::{
-    ExtraColumns, FormulaEscaping, Inputs, OutputFormat, Row, RowWriter, check_writable, content_hash,
+    ExtraColumns, FinishedFile, FormulaEscaping, Inputs, OutputFormat, Row, RowWriter, check_writable,
+    content_hash,
 };
 use crate::run::Observer;
 use crate::text::counted;
@@ -59,8 +60,7 @@ impl Destination {
         self.file.is_some()
     }
 
-    /// Writes the file, if there is one. What it held is kept beside it,
-    /// unless that is just what ganger wrote.
+    /// Writes the file, if there is one.
     pub fn export(&self, run: &Run, observer: &dyn Observer) -> Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
         let form = if OutputFormat::of(file)? == OutputFormat::Jsonl { Form::Nested } else { Form::Table };
@@ -79,20 +79,7 @@ impl Destination {
 
         let (writer, rows) = self.write_rows(run, &mut reader, file)?;
         let (draft, remark) = writer.finish()?;
-        let (target, content) = (draft.target(), draft.content_hash()?);
-        let is_replaceable = match content_hash(&target) {
-            Ok(old) => old == content || run.journal.has_exported(&target, Some(old), None)?,
-            Err(_) => false,
-        };
-        // With a store that cannot be written, the next export only keeps a copy too many.
-        _ = run.journal.record_export(&target, content, &record.title);
-        if let Some(copy) = draft.put_in_place(!is_replaceable)? {
-            observer.note(&format!(
-                "{} held what ganger had not written; that is kept as {}",
-                shown(file),
-                shown(&copy)
-            ));
-        }
+        put_in_place(run, draft)?.iter().for_each(|note| observer.note(note));
         remark.into_iter().chain(reader.shape.note()).for_each(|remark| observer.note(&remark));
         observer.info(&format!("wrote {} to {}", counted(rows, "row"), shown(file)));
         Ok(())
@@ -129,6 +116,21 @@ impl Destination {
             }
         }
     }
+}
+
+/// What the file held is kept beside it, unless that is just what ganger wrote. Returns a note if it is kept.
+pub(in crate::run) fn put_in_place(run: &Run, draft: FinishedFile) -> Result<Option<String>> {
+    let (target, content) = (draft.target(), draft.content_hash()?);
+    let is_replaceable = match content_hash(&target) {
+        Ok(old) => old == content || run.journal.has_exported(&target, Some(old), None)?,
+        Err(_) => false,
+    };
+    // With a store that cannot be written, the next export only keeps a copy too many.
+    _ = run.journal.record_export(&target, content, &run.record()?.title);
+    let kept = |copy| {
+        format!("{} held what ganger had not written; that is kept as {}", shown(&target), shown(copy))
+    };
+    Ok(draft.put_in_place(!is_replaceable)?.as_deref().map(kept))
 }
 
 /// A schema may allow keys that it does not list.

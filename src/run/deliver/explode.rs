@@ -4,15 +4,13 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::model::{Schema, alternatives};
+use crate::quality::WHOLE_OUTPUT;
 use crate::record::{find_column, unknown_column};
 
-/// What an output that is not an object is called.
-pub(super) const WHOLE_OUTPUT: &str = "output";
-
 /// A column of a table, with the schema of its values.
-pub(super) type Field<'a> = (String, &'a Value);
+pub(in crate::run) type Field<'a> = (String, &'a Value);
 
-pub(super) struct Explode {
+pub(in crate::run) struct Explode {
     /// Without one, the whole output is the list.
     field: Option<String>,
     /// If the members are objects, each key and the name of its column.
@@ -66,6 +64,18 @@ impl Explode {
             _ => member,
         };
         members.into_iter().map(with).collect()
+    }
+
+    /// The field that is exploded.
+    pub fn list(&self) -> &str {
+        self.field.as_deref().unwrap_or(WHOLE_OUTPUT)
+    }
+
+    /// The way from a member to what this column shows of it, if the column is the members'.
+    pub fn pointer(&self, column: &str) -> Option<String> {
+        let key = self.columns.iter().find(|(_, own)| own == column).map(|(key, _)| key);
+        let escaped = key.map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1")));
+        escaped.or((self.columns.is_empty() && column == self.list()).then(String::new))
     }
 
     /// One of those outputs with its member's keys as fields.

@@ -12,7 +12,8 @@ use std::path::Path;
 #[cfg(feature = "cli")]
 pub(crate) use self::as_input::RUN_PREFIX;
 pub(super) use self::as_input::rows_as_input;
-pub(super) use self::destination::Destination;
+pub(super) use self::destination::{Destination, put_in_place};
+pub(super) use self::explode::Explode;
 pub(super) use self::own_output::OwnOutput;
 pub(super) use self::rows::RowStream;
 #[cfg(feature = "cli")]

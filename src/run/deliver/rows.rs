@@ -90,7 +90,10 @@ impl<'a> RowReader<'a> {
     pub fn next_page(&mut self, only_ready: bool) -> Result<Option<Vec<Item>>> {
         let items = self.run.read(|tx| match self.shape.is_grouped {
             true => self.map.groups_from(tx, self.next, only_ready, self.shape.form == Form::Table),
-            false => tx.items_from(self.next, only_ready),
+            false => {
+                let mut items = tx.items_from(self.next, only_ready)?;
+                self.map.hold_undecided(tx, &mut items, only_ready).map(|()| items)
+            }
         })?;
         let Some(last) = items.last() else { return Ok(None) };
         self.next = last.position + 1;

@@ -3,17 +3,18 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::explode::{Explode, Field, WHOLE_OUTPUT};
+use super::explode::{Explode, Field};
 use super::rows::row;
 use crate::error::Result;
 use crate::journal::Item;
 use crate::pattern::Rows;
+use crate::quality::WHOLE_OUTPUT;
 use crate::record::{
     ColumnType, ExtraColumns, Filter, Layout, Row, TableLayout, find_column, unknown_column,
 };
 
 /// The extras that `--where` can name, whether or not a row has them.
-const EXTRAS: [&str; 1] = ["file"];
+const EXTRAS: [&str; 4] = ["file", "confidence", "corrected", "escalated"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +41,8 @@ pub(crate) struct Shape {
     pub form: Form,
     pub is_grouped: bool,
     is_kept_whole: bool,
+    /// All the input's columns.
+    all_columns: Vec<String>,
     explode: Option<Explode>,
     /// With the names that it knows a row's values by.
     filter: Option<(Filter, TableLayout)>,
@@ -90,6 +93,7 @@ impl Shape {
         let table = TableLayout::new(&layout, &all);
         let filter =
             options.filter.as_ref().map(|expression| Filter::new(expression, &table.header)).transpose()?;
+        let all_columns = layout.columns.clone();
         if let Some(keep) = keep {
             let find = |name: &String| {
                 find_column(name, &layout.columns)
@@ -110,6 +114,7 @@ impl Shape {
             form,
             is_grouped,
             is_kept_whole,
+            all_columns,
             explode,
             filter: filter.map(|filter| (filter, table)),
         })
@@ -117,6 +122,11 @@ impl Shape {
 
     /// Adds the item's rows.
     pub fn apply(&self, mut item: Item, rows: &mut Vec<Item>) -> Result<()> {
+        if !item.gold.is_empty() {
+            item.input.append(&mut item.gold);
+            item.input =
+                self.all_columns.iter().filter_map(|column| item.input.remove_entry(column)).collect();
+        }
         let whole_input = (!self.is_kept_whole).then(|| {
             let kept = self
                 .layout

@@ -10,12 +10,14 @@ use super::{Checked, not_empty};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::model::Schema;
-use crate::pattern::{Behavior, Map, MapInput, MapJob, Pattern, Role, Selection};
+use crate::pattern::{Behavior, Cascade, Map, MapInput, MapJob, Pattern, Role, Selection};
+use crate::quality::Tolerance;
 use crate::record::{Inputs, ReadOptions};
 use crate::run::deliver::{Destination, Form, OwnOutput, RowOptions, Shape, has_no_rows, rows_as_input};
 use crate::run::setup::Setup;
 use crate::run::{BranchSpec, Runner};
 
+const DEFAULT_AGREEMENT: f64 = 0.95;
 const MOST_IN_BATCH: usize = 1000;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -37,6 +39,13 @@ pub(crate) struct MapSpec {
     pub output: Option<PathBuf>,
     pub csv_exact: bool,
     pub rows: RowOptions,
+    /// Pairs of the form `FIELD=COLUMN`.
+    pub gold: Vec<String>,
+    pub tolerance: Option<Tolerance>,
+    pub is_rated: bool,
+    /// The strong model of a cascade.
+    pub escalate: Option<String>,
+    pub agreement: Option<f64>,
     pub branch: BranchSpec,
 }
 
@@ -51,7 +60,10 @@ impl MapSpec {
     pub(super) fn check(self, settings: Settings, runner: &Runner) -> Result<Checked> {
         let (batch_size, most_records) = self.check_counts()?;
         self.check_pairs()?;
-        let Self { schema, selection, filter, group_by, dedupes, .. } = self;
+        let Self { schema, selection, filter, group_by, dedupes, gold, tolerance, is_rated, .. } = self;
+        let cascade = self
+            .escalate
+            .map(|model| Cascade { model, agreement: self.agreement.unwrap_or(DEFAULT_AGREEMENT) });
         let prompt = not_empty(&self.prompt, "prompt")?;
         let reduce = self.reduce.map(|reduce| not_empty(&reduce, "--reduce prompt")).transpose()?;
         let (folder, grants) = (&settings.folder, settings.grants()?);
@@ -67,9 +79,10 @@ impl MapSpec {
         let branching = start.as_ref().map(|start| start.branching.clone());
         let suited = if branching.is_some() { Some(Role::CODER) } else { Role::suited_to(grants) };
         let role = self.role.or(suited.filter(|_| batch_size == 1).map(str::to_owned));
+        // Workers that could read the input would find the right answers in it.
+        let may_read = gold.is_empty() && role.is_some();
         // A fleet's workers get each record in their prompt, and need the files only to change them.
-        let reads_inputs =
-            role.is_some() && branching.is_none() && (grants.write || settings.fleet()?.is_none());
+        let reads_inputs = may_read && branching.is_none() && (grants.write || settings.fleet()?.is_none());
         let paths: Vec<_> = inputs.paths().filter(|_| reads_inputs).map(PathBuf::from).collect();
         // Files that workers may change are known by their names alone.
         let digest = (!grants.write || paths.is_empty()).then(|| inputs.digest()).transpose()?;
@@ -80,6 +93,11 @@ impl MapSpec {
             group_by,
             role,
             filter: filter.clone(),
+            gold,
+            tolerance,
+            takes_any_gold: settings.is_on("yes")?,
+            is_rated,
+            cascade,
             dedupes,
             selection,
             batch_size,
@@ -94,9 +112,9 @@ impl MapSpec {
         let setup = Setup { destination, paths, ..Setup::new(settings) };
         let checked =
             Checked::new(&prompt, Pattern::Map(Arc::clone(&input.map)), setup, move |run, is_dry_run| {
-                input.import(run)?;
+                let inherited = input.import(run)?;
                 let notes = start.map(|start| start.begin(run, is_dry_run)).transpose()?;
-                Ok([input.notes(), notes.unwrap_or_default()].concat())
+                Ok([input.notes(), inherited, notes.unwrap_or_default()].concat())
             });
         let last = self.branch.base.map_or(batch_size.into(), Value::from);
         let identity = [json!(digest), json!(selection), last].into_iter().chain(filter.map(Value::from));
@@ -106,8 +124,15 @@ impl MapSpec {
     fn check_pairs(&self) -> Result<()> {
         let (message, hint) = if self.group_by.is_some() && self.reduce.is_none() {
             ("--group-by needs --reduce", "say with --reduce what you want to know of each group")
-        } else if self.dedupes && self.branch.name.is_some() {
-            ("--dedupe cannot be used with --branch", "leave it out: each record makes its own change")
+        } else if (self.dedupes || self.is_rated || self.escalate.is_some()) && self.branch.name.is_some() {
+            (
+                "--dedupe, --confidence and --escalate cannot be used with --branch",
+                "each record makes its own change",
+            )
+        } else if self.agreement.is_some() && self.escalate.is_none() {
+            ("--agreement needs --escalate", "name the strong model with --escalate MODEL")
+        } else if self.agreement.is_some_and(|share| !(share > 0.0 && share < 1.0)) {
+            ("--agreement must be above 0 and below 1", "give a share such as 0.95")
         } else {
             return Ok(());
         };

@@ -48,15 +48,23 @@ impl Session {
                 .for_each(|note| self.observer().note(note));
         }
         run.journal.network_warning().iter().for_each(|warning| self.observer().warn(warning));
+        self.give_cautions(run)?;
         self.check_budget(run)?;
         self.check_wait(run, retries_failures)
     }
 
     /// What the run would do.
     pub(in crate::run) fn dry_run(&self, run: &OwnedRun, retries_failures: bool) -> Result<Launched> {
+        self.give_cautions(run)?;
         let (tasks, estimate) = self.estimate(run, retries_failures)?;
         let model = self.engine.registry.worker.name().to_owned();
         Ok(Launched::DryRun(Box::new(DryRun { pattern: self.pattern.clone(), model, tasks, estimate })))
+    }
+
+    fn give_cautions(&self, run: &OwnedRun) -> Result<()> {
+        let cautions = run.read(|tx| self.pattern.cautions(tx, &self.engine.registry))?;
+        cautions.iter().for_each(|caution| self.observer().warn(caution));
+        Ok(())
     }
 
     fn check_sandbox(&self) -> Result<()> {

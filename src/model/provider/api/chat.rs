@@ -6,7 +6,8 @@ use serde_with::skip_serializing_none;
 
 use super::content::{Content, Explicit};
 use super::{
-    Api, Call, Decoded, SCHEMA_NAME, abandoned, items, lenient, no_answer, past_arguments, result_text, typed,
+    Api, Call, Decoded, SCHEMA_NAME, abandoned, items, lenient, no_answer, past_arguments, result_text,
+    tokens, typed,
 };
 use crate::graph::Usage;
 use crate::model::effort::Effort;
@@ -31,6 +32,8 @@ pub(super) struct Body<'a> {
     max_tokens: Option<u32>,
     max_completion_tokens: Option<u32>,
     reasoning_effort: Option<Effort>,
+    logprobs: Option<bool>,
+    top_logprobs: Option<u8>,
     prompt_cache_key: Option<&'a str>,
     prompt_cache_options: Option<Explicit>,
     stream: bool,
@@ -110,6 +113,8 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         max_tokens: limit_in(LimitField::MaxTokens),
         max_completion_tokens: limit_in(LimitField::MaxCompletionTokens),
         reasoning_effort: settings.effort,
+        logprobs: settings.top_logprobs.map(|_| true),
+        top_logprobs: settings.top_logprobs,
         prompt_cache_key: draft.cache_key.as_deref(),
         prompt_cache_options: cache_options(draft),
         stream: draft.is_streamed,
@@ -318,7 +323,7 @@ pub(super) fn decode(body: &Value) -> Result<Decoded, Fault> {
         Some(said) => said.decoded(&body["choices"][0]["message"], finish, usage.usage()),
         None => Decoded::new(String::new(), finish, usage.usage()),
     };
-    Ok(Decoded { cost: usage.cost(), ..decoded })
+    Ok(Decoded { cost: usage.cost(), tokens: tokens(&body["choices"][0]["logprobs"]["content"]), ..decoded })
 }
 
 impl Said {

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::draft::Draft;
 use super::failure::Fault;
 use crate::graph::{Money, Usage};
+use crate::model::confidence::{self, Token};
 use crate::model::tool::Opaque;
 use crate::model::{Finish, Message, Reply, Request, ToolCall, ToolResult};
 
@@ -46,6 +47,8 @@ pub(super) struct Decoded {
     /// In dollars, if the provider says.
     cost: Option<f64>,
     calls: Vec<Call>,
+    /// With their log probabilities, if the server lists them.
+    tokens: Vec<Token>,
     /// What the provider will want back with the calls' results, less their arguments.
     turn: Value,
 }
@@ -87,7 +90,7 @@ impl Api {
 
 impl Decoded {
     fn new(text: String, finish: Finish, usage: Option<Usage>) -> Self {
-        Self { text, finish, usage, cost: None, calls: Vec::new(), turn: Value::Null }
+        Self { text, finish, usage, cost: None, calls: Vec::new(), tokens: Vec::new(), turn: Value::Null }
     }
 
     /// The reply to `request`. `keep` records where a turn that called tools came from.
@@ -95,6 +98,9 @@ impl Decoded {
         let mut reply = Reply::ended(self.text, self.finish, self.usage.map(Usage::bounded));
         // A cost of nothing is what servers say when someone else does the billing.
         reply.cost = self.cost.filter(|dollars| *dollars > 0.0).map(Money::reported);
+        if let Some(schema) = request.schema.as_ref().filter(|_| request.is_rated) {
+            reply.confidences = confidence::of(&self.tokens, schema);
+        }
         // The arguments in a reply that was cut off may parse and still be short of what was meant.
         if self.finish == Finish::Complete && !self.calls.is_empty() {
             let earlier = request.messages.iter().flat_map(Message::tool_calls);
@@ -117,6 +123,10 @@ pub(super) fn check_for_error(body: &Value) -> Result<(), Fault> {
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+fn tokens(list: &Value) -> Vec<Token> {
+    if list.is_null() { Vec::new() } else { Vec::deserialize(list).unwrap_or_default() }
 }
 
 /// The body as an API's type for an answer.

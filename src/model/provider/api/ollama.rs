@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use super::chat::{self, Message, Said, Tool};
-use super::{Api, Decoded, abandoned, typed};
+use super::{Api, Decoded, abandoned, tokens, typed};
 use crate::graph::Usage;
 use crate::model::Finish;
 use crate::model::effort::Effort;
@@ -21,6 +21,8 @@ pub(super) struct Body<'a> {
     tools: Option<Vec<Tool<'a>>>,
     format: Option<&'a Value>,
     think: Option<Value>,
+    logprobs: Option<bool>,
+    top_logprobs: Option<u8>,
     options: Options,
     truncate: bool,
     shift: bool,
@@ -49,6 +51,8 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
             Effort::Xhigh => "max".into(),
             level => level.to_string().into(),
         }),
+        logprobs: settings.top_logprobs.map(|_| true),
+        top_logprobs: settings.top_logprobs,
         options: Options {
             num_ctx: settings.window,
             num_predict: settings.max_tokens,
@@ -78,5 +82,5 @@ pub(super) fn decode(body: &Value) -> Result<Decoded, Fault> {
     let usage = prompt_eval_count
         .or(eval_count)
         .map(|_| Usage::new(prompt_eval_count.unwrap_or(0), eval_count.unwrap_or(0)));
-    Ok(message.decoded(&body["message"], finish, usage))
+    Ok(Decoded { tokens: tokens(&body["logprobs"]), ..message.decoded(&body["message"], finish, usage) })
 }

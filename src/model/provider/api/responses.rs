@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use super::chat::{Counts, NamedSchema, cache_options};
 use super::content::{Content, Explicit};
 use super::{
-    Api, Call, Decoded, abandoned, items, lenient, past_arguments, result_text, typed, unless_blank,
+    Api, Call, Decoded, abandoned, items, lenient, past_arguments, result_text, tokens, typed, unless_blank,
     without_arguments,
 };
 use crate::model::effort::Effort;
@@ -26,7 +26,8 @@ pub(super) struct Body<'a> {
     temperature: Option<f64>,
     max_output_tokens: Option<u32>,
     reasoning: Option<Reasoning>,
-    include: Option<[&'static str; 1]>,
+    include: Option<Vec<&'static str>>,
+    top_logprobs: Option<u8>,
     prompt_cache_key: Option<&'a str>,
     prompt_cache_options: Option<Explicit>,
     store: bool,
@@ -116,6 +117,10 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
     let format = draft
         .format
         .map(|format| NamedSchema::of(format).map_or(TextFormat::JsonObject, TextFormat::JsonSchema));
+    let reasoning = settings.asks_for_reasoning.then_some("reasoning.encrypted_content");
+    let include = Vec::from_iter(
+        reasoning.into_iter().chain(settings.top_logprobs.map(|_| "message.output_text.logprobs")),
+    );
     Body {
         model: draft.model,
         instructions,
@@ -125,7 +130,8 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         temperature: settings.temperature,
         max_output_tokens: settings.max_tokens,
         reasoning: settings.effort.map(|effort| Reasoning { effort }),
-        include: settings.asks_for_reasoning.then_some(["reasoning.encrypted_content"]),
+        include: Some(include).filter(|include| !include.is_empty()),
+        top_logprobs: settings.top_logprobs,
         prompt_cache_key: draft.cache_key.as_deref(),
         prompt_cache_options: cache_options(draft),
         store: false,
@@ -227,5 +233,7 @@ pub(super) fn decode(body: &Value) -> Result<Decoded, Fault> {
     };
     let turn =
         if calls.is_empty() { Value::Null } else { without_arguments(&body["output"], "", "arguments") };
-    Ok(Decoded { cost: usage.cost(), calls, turn, ..Decoded::new(text, finish, usage.usage()) })
+    let parts = items(&body["output"]).flat_map(|item| items(&item["content"]));
+    let tokens = parts.flat_map(|part| tokens(&part["logprobs"])).collect();
+    Ok(Decoded { cost: usage.cost(), tokens, calls, turn, ..Decoded::new(text, finish, usage.usage()) })
 }

@@ -56,6 +56,7 @@ fn cases() -> Vec<(&'static str, Request)> {
         ("free keys", ask_for(json!({"type": "object", "additionalProperties": {"type": "string"}}))),
         ("shared start", shared.clone()),
         ("shared system", Request { system: Some(rubric()), shared_bytes: Some(0), ..ask("Row 1.") }),
+        ("log probabilities", Request { is_rated: true, ..effort("none") }),
         ("pictures", Request { pictures: vec![picture(""), picture("[Page 2]")], ..shared.clone() }),
         ("tools and their results", Request { system: system(), tools, ..shared }),
     ]

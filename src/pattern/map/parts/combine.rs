@@ -10,8 +10,9 @@ use crate::engine::{Context, Prepared};
 use crate::error::{Error, Result};
 use crate::graph::{Settlement, Task};
 use crate::journal::{Item, RunTx};
-use crate::model::Schema;
-use crate::pattern::map::{Map, PART, plain, quote, row};
+use crate::model::{Schema, confidence};
+use crate::pattern::map::answers::set_output;
+use crate::pattern::map::{Map, PART, plain, quote};
 use crate::pattern::merge::{Merge, MergePrompt};
 use crate::prompts::Prompts;
 use crate::text::counted;
@@ -31,21 +32,18 @@ pub(in crate::pattern::map) fn prepare(
     merge: &Merge,
     task_of_parts: &str,
 ) -> Result<Prepared> {
-    let (lists, schema) = match map.asked_schema().map(lists::split) {
+    let (lists, schema) = match map.asked_schema(false).map(lists::split) {
         Some((_, None)) => return Ok(Prepared::Settled(Settlement::Succeeded(json!({})))),
         Some((lists, Some(rest))) => (lists, Some(Schema::try_from(rest).map_err(Error::system)?)),
         None => (Vec::new(), None),
     };
-    merge.prepare(
-        cx,
-        &cx.registry.worker,
-        &Combine { prompts: &cx.registry.prompts, task_of_parts, lists, schema },
-    )
+    merge.prepare(cx, cx.worker(), &Combine { prompts: &cx.registry.prompts, task_of_parts, lists, schema })
 }
 
 impl MergePrompt for Combine<'_> {
     fn excerpt(&self, source: &Task, _: i64) -> Result<String> {
         let mut answer = source.result.clone().unwrap_or_default();
+        confidence::take(&mut answer);
         self.lists.iter().for_each(|list| list.remove(&mut answer));
         Ok(format!("<answer>\n{}\n</answer>", plain(&answer)))
     }
@@ -75,7 +73,9 @@ pub(in crate::pattern::map) fn join(
     item: &Item,
     combined: Task,
 ) -> Result<Result<Value, String>> {
-    let parts = answers_beneath(tx, &combined)?;
+    let mut parts = answers_beneath(tx, &combined)?;
+    let rating =
+        parts.values_mut().filter_map(confidence::take).min_by(|one, other| one.0.total_cmp(&other.0));
     let Some(mut answer) = combined.result else { return Ok(Err(combined.error.unwrap_or_default())) };
     let count = counted(parts.len() as u64, "part");
     tx.add_note(item.position, &format!("it was too long for one request, and was split into {count}"))?;
@@ -94,7 +94,7 @@ pub(in crate::pattern::map) fn join(
         schema.check(&answer).map(|()| output)
     });
     match output {
-        Ok(output) => row::set_output(tx, item.position, &output).map(|()| Ok(answer)),
+        Ok(output) => set_output(tx, item.position, &output, rating).map(|()| Ok(answer)),
         Err(fault) => Ok(Err(format!("the answers to its parts do not make one answer: {fault}"))),
     }
 }

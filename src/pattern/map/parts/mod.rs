@@ -12,12 +12,12 @@ pub(super) use self::combine::{join, prepare as prepare_combine};
 use self::cutting::{Piece, pieces};
 use super::quote::Source;
 use super::{Map, PART, plain, row};
-use crate::engine::{Context, ModelRegistry, Prepared, Verdict};
+use crate::engine::{Context, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Need, NewTask, Settlement, TaskId};
 use crate::journal::{Edge, Item, RunTx};
 use crate::pattern::merge::{self, Merge};
-use crate::pattern::{Role, window};
+use crate::pattern::window;
 use crate::picture::Picture;
 use crate::prompts::Prompts;
 use crate::worker::{Ask, Work};
@@ -47,7 +47,7 @@ struct RecordPart {
 
 /// Makes a row wait for the combined answers to its parts. `ask` is what did not fit.
 pub(super) fn begin(map: &Map, cx: Context<'_>, item: Item, ask: Ask) -> Result<Prepared> {
-    let Context { tx, registry, task } = cx;
+    let Context { tx, task, .. } = cx;
     let Item { input, pictures, .. } = item;
     let pointer = if pictures.is_empty() { map.prompt.longest(&input) } else { "/text".into() };
     let mut record = Value::Object(input);
@@ -55,23 +55,23 @@ pub(super) fn begin(map: &Map, cx: Context<'_>, item: Item, ask: Ask) -> Result<
         record.pointer_mut(&pointer).map(|value| plain(&value.take()).into_owned()).unwrap_or_default();
     let (row, headings) = (task.name.clone(), String::new());
     let whole = RecordPart { row, record, pointer, start: 0, whole: text.len(), headings, text, pictures };
-    let parts = whole.room(map, tx, registry)?.map(|room| whole.cut(room)).unwrap_or_default();
+    let parts = whole.room(map, cx)?.map(|room| whole.cut(room)).unwrap_or_default();
     if parts.len() < 2 {
         return try_anyway(cx, ask);
     }
     let name = format!("{}-combine", task.name);
-    let combine = Merge::of_parts(whole.fill(map, ELISION)).add(tx, name, row::PRIORITY + 1)?;
+    let combine = Merge::of_parts(whole.fill(map, ELISION), &task.role).add(tx, name, row::PRIORITY + 1)?;
     merge::add_source(tx, task.id, combine, 0)?;
-    parts.iter().try_for_each(|part| part.add(tx, &[combine]))?;
+    parts.iter().try_for_each(|part| part.add(tx, &task.role, &[combine]))?;
     Ok(Prepared::Expanded)
 }
 
 pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     let Context { tx, registry, task } = cx;
     let part: RecordPart = task.read_spec()?;
-    let Some(room) = part.room(map, tx, registry)? else { return Ok(no_room()) };
+    let Some(room) = part.room(map, cx)? else { return Ok(no_room()) };
     let prompt = part.prompt(map, &registry.prompts, &part.shown())?;
-    let ask = map.ask(prompt, part.pictures.clone());
+    let ask = map.ask(task, prompt, part.pictures.clone());
     // The window may have turned out smaller since the part was cut.
     let [first, rest @ ..] = &part.cut(room)[..] else { return try_anyway(cx, ask) };
     if rest.is_empty() {
@@ -79,7 +79,7 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     }
     tx.set_spec(task.id, first)?;
     let combines: Vec<_> = tx.dependents(task.id)?.into_iter().map(|(combine, _)| combine).collect();
-    rest.iter().try_for_each(|part| part.add(tx, &combines))?;
+    rest.iter().try_for_each(|part| part.add(tx, &task.role, &combines))?;
     Ok(Prepared::Expanded)
 }
 
@@ -102,7 +102,7 @@ pub(super) fn review(map: &Map, cx: Context<'_>, work: &Work, answer: &Value) ->
 
 /// For what cannot be cut further. The window is only a guess, until the provider has refused as much.
 fn try_anyway(cx: Context<'_>, ask: Ask) -> Result<Prepared> {
-    let is_hopeless = window::is_known_too_long(cx.tx, &cx.registry.worker, ask.bytes())?;
+    let is_hopeless = window::is_known_too_long(cx.tx, cx.worker(), ask.bytes())?;
     Ok(if is_hopeless { no_room() } else { Prepared::Work(Work::Ask(ask)) })
 }
 
@@ -114,12 +114,12 @@ fn no_room() -> Prepared {
 
 impl RecordPart {
     /// How much text fits in one part, unless that is too little to be of use.
-    fn room(&self, map: &Map, tx: &RunTx<'_>, registry: &ModelRegistry) -> Result<Option<usize>> {
+    fn room(&self, map: &Map, cx: Context<'_>) -> Result<Option<usize>> {
         /// The percentages in a part's prompt vary by this much in length.
         const SLACK: usize = 4;
-        let around = self.prompt(map, &registry.prompts, "")?.len() + SLACK;
+        let around = self.prompt(map, &cx.registry.prompts, "")?.len() + SLACK;
         let uses = self.fill(map, "xx").len() - self.fill(map, "x").len();
-        let room = window::request_bytes(tx, &registry.worker)?.saturating_sub(around).checked_div(uses);
+        let room = window::request_bytes(cx.tx, cx.worker())?.saturating_sub(around).checked_div(uses);
         // All that is around the text is paid for again with each part.
         Ok(room.filter(|room| *room >= window::LEAST_ROOM.max(around / 4)))
     }
@@ -156,10 +156,10 @@ impl RecordPart {
         pieces(&self.headings, &self.text, &self.pictures, room).into_iter().map(part).collect()
     }
 
-    fn add(&self, tx: &RunTx<'_>, combines: &[TaskId]) -> Result<()> {
+    fn add(&self, tx: &RunTx<'_>, role: &str, combines: &[TaskId]) -> Result<()> {
         let (name, spec) = (format!("{}-from-byte-{}", self.row, self.start), serde_json::to_value(self)?);
         let priority = row::PRIORITY + 2;
-        let source = tx.add_task(&NewTask { name, role: Role::GENERAL, kind: PART, spec, priority })?;
+        let source = tx.add_task(&NewTask { name, role, kind: PART, spec, priority })?;
         let edge = Edge { source, position: self.start as i64, need: Need::Succeeded };
         combines.iter().try_for_each(|combine| tx.add_edge(*combine, edge))
     }

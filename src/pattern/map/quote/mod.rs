@@ -49,7 +49,7 @@ pub(crate) fn refuse_quotes(schema: Schema) -> Result<Schema> {
     }
 }
 
-/// Visits each quote in an answer, in order.
+/// Visits each quote in an answer or an output, in order.
 pub(super) fn each(schema: &Schema, answer: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
     fn walk(
         root: &Value,
@@ -60,7 +60,7 @@ pub(super) fn each(schema: &Schema, answer: &mut Value, visit: &mut dyn FnMut(&m
     ) {
         let Some(depth) = depth.checked_sub(1).filter(|_| schema.is_object()) else { return };
         match value {
-            Value::String(_) if schema["format"] == FORMAT => return visit(value),
+            Value::String(_) | Value::Object(_) if schema["format"] == FORMAT => return visit(value),
             Value::Array(items) => {
                 items.iter_mut().for_each(|item| walk(root, &schema["items"], item, depth, visit))
             }
@@ -93,7 +93,7 @@ impl<'a> Source<'a> {
     pub fn locate(&mut self, schema: &Schema, answer: &Value, from: usize) -> Result<Value, String> {
         let (mut answer, mut missing) = (answer.clone(), Vec::new());
         each(schema, &mut answer, &mut |quote| {
-            let words = quote.as_str().unwrap_or_default().to_owned();
+            let Some(words) = quote.as_str().map(str::to_owned) else { return };
             match self.place(&words, from).or_else(|| self.unchecked(&words)) {
                 Some(place) => *quote = place,
                 None => missing.push(format!("{:?}", one_line(&words, 200))),
