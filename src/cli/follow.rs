@@ -11,12 +11,27 @@ use super::view::{Stdout, View, print_result};
 use super::{Exit, events, find_run, terminal};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
-use crate::run::{self, Event, Observer, OwnerExit, Summary};
+use crate::run::{self, Event, Observer, OwnerExit, Runner, Summary};
 use crate::text::span;
 
 const REDRAW: Duration = Duration::from_millis(250);
 /// Off a terminal every change is a line, so fewer are shown.
 const PLAIN_LINE: Duration = Duration::from_secs(1);
+
+/// Batches go on without an owner, but only an owner can collect them, so one is started in the background.
+pub(super) fn collect_batches(args: &WaitArgs) -> Result<()> {
+    // `wait` itself says what is wrong with the name.
+    let Ok(run) = find_run(&args.run.run) else { return Ok(()) };
+    if run.read(|tx| tx.uncollected_batches())?.is_empty() {
+        return Ok(());
+    }
+    let Some(owned) = run.try_own()? else { return Ok(()) };
+    let runner = Runner::new(Arc::new(()));
+    super::with_workers(async {
+        runner.take_up_batches(owned).await?.detach().await.map(|_| Exit::Succeeded)
+    })
+    .map(drop)
+}
 
 pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
     if args.events {

@@ -121,8 +121,10 @@ fn perform(command: Command) -> Result<Exit> {
         Command::Runs(args) => inspect::runs(&args),
         Command::Status(args) if args.watch => follow::watch(&args.run),
         Command::Status(args) => inspect::status(&args.run),
-        Command::Wait(args) if args.events => with_workers(async { follow::wait(&args) }),
-        Command::Wait(args) => follow::wait(&args),
+        Command::Wait(args) => {
+            follow::collect_batches(&args)?;
+            if args.events { with_workers(async { follow::wait(&args) }) } else { follow::wait(&args) }
+        }
         Command::Cancel(args) => with_workers(follow::cancel(&args)),
         Command::Trace(args) => trace::trace(&args),
         Command::Stats(args) => stats::stats(&args),

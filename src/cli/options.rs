@@ -18,6 +18,9 @@ pub(super) struct WorkArgs {
     #[serde(flatten)]
     pub models: ModelArgs,
 
+    /// Send a map's rows through the provider's batch API: half the price, within a day
+    #[arg(long, help_heading = "Models")]
+    batch_api: bool,
     /// The most workers at once [default: 5, or 32 for map on a hosted model]
     #[arg(short = 'j', long, value_name = "N", help_heading = "Limits")]
     workers: Option<String>,
@@ -151,6 +154,9 @@ pub(super) struct ModelArgs {
     /// none, minimal, low, medium, high, xhigh or max
     #[arg(long, value_name = "EFFORT", help_heading = "Models")]
     reasoning_effort: Option<String>,
+    /// `flex` has OpenAI or Gemini answer more slowly, at half the price
+    #[arg(long, value_name = "TIER", help_heading = "Models")]
+    service_tier: Option<String>,
     /// The model's window, where it is not known
     #[arg(long, value_name = "N", help_heading = "Models")]
     context_tokens: Option<String>,

@@ -78,7 +78,8 @@ pub(super) fn diff(args: DiffArgs) -> Result<Exit> {
 }
 
 pub(super) fn correct(args: &CorrectArgs) -> Result<Exit> {
-    let corrected = run::correct(&find_run(&args.run)?.own()?, &args.file, args.explode.as_deref())?;
+    let corrected =
+        run::correct(&find_run(&args.run)?.own()?, &args.run, &args.file, args.explode.as_deref())?;
     show(&corrected, &corrected.to_string(), args.json)
 }
 

@@ -7,7 +7,7 @@ use crate::error::{Error, closest};
 pub(super) const MODEL_TABLES: [&str; 3] = ["worker", "supervisor", "fallback"];
 
 /// The settings that each of those tables may override.
-pub(super) const MODEL_KEYS: [&str; 12] = [
+pub(super) const MODEL_KEYS: [&str; 13] = [
     "model",
     "agent",
     "base_url",
@@ -18,10 +18,11 @@ pub(super) const MODEL_KEYS: [&str; 12] = [
     "reasoning_effort",
     "context_tokens",
     "price",
+    "service_tier",
     "rpm",
     "tpm",
 ];
-const LIMIT_KEYS: [&str; 12] = [
+const LIMIT_KEYS: [&str; 13] = [
     "workers",
     "max_steps",
     "budget",
@@ -33,6 +34,7 @@ const LIMIT_KEYS: [&str; 12] = [
     "max_depth",
     "idle_timeout",
     "fresh",
+    "batch_api",
     "signals",
 ];
 const TOOL_KEYS: [&str; 6] = ["allow", "no_sandbox", "pass_env", "pool", "role_files", "prompts"];

@@ -17,6 +17,8 @@ use crate::worker::{Delegate, Sampling};
 pub(super) const OVERRIDE: &str = "override";
 /// An agent may say nothing for as long as one of its tools runs, such as a build.
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// The flex tier may have no capacity for a long while.
+const FLEX_PATIENCE: Duration = Duration::from_secs(60 * 60);
 /// The smallest window among the agent CLIs' usual models.
 const AGENT_WINDOW: u64 = 128_000;
 
@@ -46,7 +48,10 @@ impl MemberSettings<'_> {
         let pace = Pace {
             requests_per_minute: self.get("rpm", SAME_PROVIDER, parse::positive)?,
             tokens_per_minute: self.get("tpm", SAME_PROVIDER, parse::positive)?,
-            patience: self.settings.get("patience", parse::duration)?,
+            patience: self
+                .settings
+                .get("patience", parse::duration)?
+                .or(profile.is_flex.then_some(FLEX_PATIENCE)),
         };
         let most = profile.parallel_calls.unwrap_or(workers);
         let gate = twin.map_or_else(|| Arc::new(Gate::new(most, pace)), |twin| Arc::clone(&twin.gate));
@@ -104,6 +109,7 @@ impl MemberSettings<'_> {
                 || [self.table, "worker"].iter().any(|table| self.settings.names_backend(table));
             return Ok(Arc::new(RemoteModel::new(if is_named { model } else { ANY }, fleet, context_tokens)));
         }
+        let is_flex = self.get("service_tier", SAME_PROVIDER, parse::service_tier)?.unwrap_or(false);
         if provider(model) != DEFAULT_MODEL {
             let providers = &self.settings.tables.providers;
             let (key_env, earlier) = (self.key_env()?, self.settings.addresses.get(provider(model)));
@@ -113,9 +119,14 @@ impl MemberSettings<'_> {
                 headers: self.headers(),
                 earlier,
                 context_tokens,
+                is_flex,
                 ..ProviderSetup::new(providers, &variable)
             };
             return Ok(Arc::new(ProviderModel::new(model, &setup)?));
+        }
+        if is_flex {
+            return Err(Error::usage("the embedded model has no flex tier")
+                .with_hint("leave out --service-tier, or name a model of OpenAI or Gemini with -m"));
         }
         if base_url.is_some() {
             return Err(Error::usage("--base-url is where a provider is, but the model is the embedded one")

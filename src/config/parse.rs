@@ -47,6 +47,11 @@ pub(super) fn effort(text: &str) -> Result<String, &'static str> {
     is_known.then(|| text.to_owned()).ok_or("none, minimal, low, medium, high, xhigh or max")
 }
 
+/// Whether it is the flex tier.
+pub(super) fn service_tier(text: &str) -> Result<bool, &'static str> {
+    matches!(text, "flex" | "default").then_some(text == "flex").ok_or("flex or default")
+}
+
 pub(super) fn grants(text: &str) -> Result<Grants, &'static str> {
     text.split(',').map(str::trim).try_fold(Grants::default(), |grants, grant| match grant {
         "write" => Ok(grants.with_write()),

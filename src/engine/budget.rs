@@ -57,10 +57,20 @@ pub(super) fn worst_case(request: &Request, picture_tokens: u64, price: Option<&
     }
 }
 
+/// What a batch or the flex tier costs.
+pub(super) fn half(cost: Money) -> Money {
+    Money(cost.0 - cost.0 / 2)
+}
+
 pub(super) fn charge(outcome: &Result<Reply, Failure>, price: Option<&Price>) -> Charge {
     match outcome {
-        Ok(Reply { usage: Some(usage), cost, .. }) => {
-            Charge::Confirmed(*usage, cost.or_else(|| Some(price?.cost(usage))))
+        Ok(Reply { usage: Some(usage), cost, is_half_price, .. }) => {
+            let listed = || {
+                price
+                    .map(|price| price.cost(usage))
+                    .map(|cost| if *is_half_price { half(cost) } else { cost })
+            };
+            Charge::Confirmed(*usage, cost.or_else(listed))
         }
         Ok(_) | Err(Failure { unconfirmed: true, .. }) => Charge::Unconfirmed,
         Err(_) => Charge::Void,
@@ -115,6 +125,10 @@ impl Balance {
         };
         (self.spent, self.reserved) = (spent, held_elsewhere + own);
         Ok(())
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.budget.is_set()
     }
 
     /// Whether `call` would fit if no other call were in flight.

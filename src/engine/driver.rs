@@ -12,12 +12,13 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::courier::Courier;
 use super::dispatcher::{Effect, Report, TurnResult};
 use super::host::CancelTokens;
 use super::shared_limits::WorkerPermit;
 use super::{Engine, Event, GRACE, Hold, WorkerHost};
 use crate::graph::{Ending, Failure, PauseReason, Progress};
-use crate::journal::now;
+use crate::journal::{Batch, Run, now};
 use crate::worker::{Assignment, Work, WorkerEnv};
 
 /// How often progress is reported while nothing happens.
@@ -27,6 +28,7 @@ const TICK: Duration = Duration::from_millis(200);
 pub(super) struct Driver<'a> {
     engine: &'a Engine,
     env: Arc<WorkerEnv>,
+    run: Run,
     pub reports: mpsc::UnboundedSender<Report>,
     inbox: mpsc::UnboundedReceiver<Report>,
     /// Cleared once the stop has been reported.
@@ -34,6 +36,10 @@ pub(super) struct Driver<'a> {
     cancel_tokens: CancelTokens,
     abort_at: Option<Instant>,
     waits_for_budget: bool,
+    batches: usize,
+    /// Couriers take turns to hold a batch in memory.
+    couriers_turn: Arc<tokio::sync::Mutex<()>>,
+    batches_cancelled: CancellationToken,
     /// The models' notes that have been passed on.
     told: BTreeSet<String>,
     /// Kept from turn to turn, so that the run keeps its position in the queue.
@@ -44,6 +50,7 @@ pub(super) struct Driver<'a> {
 impl<'a> Driver<'a> {
     pub fn new(
         engine: &'a Engine,
+        run: Run,
         env: WorkerEnv,
         stop: &'a CancellationToken,
         observe: &'a mut (dyn FnMut(Event) + Send),
@@ -52,12 +59,16 @@ impl<'a> Driver<'a> {
         Self {
             engine,
             env: Arc::new(env),
+            run,
             reports,
             inbox,
             stop: Some(stop),
             cancel_tokens: CancelTokens::default(),
             abort_at: None,
             waits_for_budget: false,
+            batches: 0,
+            couriers_turn: Arc::default(),
+            batches_cancelled: CancellationToken::new(),
             told: BTreeSet::new(),
             next_permit: None,
             observe,
@@ -71,8 +82,9 @@ impl<'a> Driver<'a> {
 
     /// Carries out a turn that is on disk, and returns the reports for the next.
     pub async fn follow(&mut self, turn: TurnResult) -> ControlFlow<Ending, Vec<Report>> {
-        let TurnResult { effects, progress, waits_for_budget, waits_for_permit, wake_at, ending } = turn;
-        self.waits_for_budget = waits_for_budget;
+        let TurnResult { effects, progress, waits_for_budget, batches, waits_for_permit, wake_at, ending } =
+            turn;
+        (self.waits_for_budget, self.batches) = (waits_for_budget, batches);
         self.queue_for_permit(waits_for_permit);
         effects.into_iter().for_each(|effect| self.perform(effect));
         self.report_progress(progress);
@@ -87,7 +99,7 @@ impl<'a> Driver<'a> {
 
     fn perform(&mut self, effect: Effect) {
         match effect {
-            Effect::Start { slot, task, member, assignment, cursor } => {
+            Effect::Start { slot, task, member, assignment, cursor, may_batch } => {
                 let (reports, cancel_tokens) = (self.reports.clone(), self.cancel_tokens.clone());
                 let (shared_limits, in_flight) = (self.engine.shared_limits.clone(), Mutex::default());
                 let host = WorkerHost {
@@ -98,10 +110,13 @@ impl<'a> Driver<'a> {
                     reports,
                     cancel_tokens,
                     cursor,
+                    may_batch,
                     in_flight,
                 };
                 self.start_worker(assignment, host);
             }
+            Effect::Deliver { batch, is_new } => self.start_courier(batch, is_new),
+            Effect::CancelBatches => self.batches_cancelled.cancel(),
             Effect::Confirm(worker) => drop(worker.send(())),
             Effect::CancelRemote(cursor) => self.engine.executor.cancel(&cursor),
             // A worker that has gone no longer needs its answer.
@@ -136,6 +151,20 @@ impl<'a> Driver<'a> {
                 None => Err(Failure::interrupted()),
             };
             host.finish(outcome);
+        });
+    }
+
+    fn start_courier(&self, batch: Batch, is_new: bool) {
+        // A run with batches is refused any other model.
+        let Some(api) = self.engine.registry.worker.profile().batch_api.clone() else { return };
+        let (run, reports) = (self.run.clone(), self.reports.clone());
+        let (turn, cancelled) = (Arc::clone(&self.couriers_turn), self.batches_cancelled.clone());
+        let courier = Courier { batch, api, run, reports: reports.clone(), turn, cancelled };
+        tokio::spawn(async move {
+            tokio::select! {
+                () = reports.closed() => {}
+                () = courier.deliver(is_new) => {}
+            }
         });
     }
 
@@ -181,6 +210,7 @@ impl<'a> Driver<'a> {
         }
         let hold = self.engine.registry.members().find_map(|member| member.gate.hold());
         let hold = self.engine.executor.hold().or(hold).or(self.waits_for_budget.then_some(Hold::Budget));
+        let hold = hold.or((self.batches > 0).then_some(Hold::Batches(self.batches)));
         (self.observe)(Event::Progress { progress, hold });
     }
 }

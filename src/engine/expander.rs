@@ -42,6 +42,11 @@ pub(crate) trait Expander: Send + Sync {
         RetryPolicy::default()
     }
 
+    /// Whether the task's calls may wait for a provider's batch. Each step of a chain would take a day.
+    fn can_wait(&self, _task: &Task) -> bool {
+        false
+    }
+
     /// Checks an attempt's outcome before it is accepted, and adds the tasks that follow from it.
     fn review(&self, _: Context<'_>, _: &Work, _: &Outcome) -> Result<Verdict> {
         Ok(Verdict::Accept)

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::dispatcher::{PendingCall, Report};
+use super::dispatcher::{BatchableCall, PendingCall, Report};
 use super::pacing::CallPermit;
 use super::shared_limits::{SharedLimits, SharedReservation};
 use super::{Member, budget};
@@ -17,6 +17,9 @@ use crate::graph::{Failure, FailureKind, Money, Outcome, Question, TaskId};
 use crate::journal::{Charge, Reservation, StepId};
 use crate::model::{Reply, Request, ToolCall, ToolResult, tokens};
 use crate::worker::{Activity, Host, Ticket};
+
+/// What a batch and a provider's format add around a request.
+const BATCH_FRAMING_BYTES: usize = 300;
 
 /// How the engine stops its workers.
 #[derive(Clone, Default)]
@@ -41,6 +44,8 @@ pub(crate) struct WorkerHost {
     /// Where an earlier owner of the run left this attempt, if it did.
     #[cfg_attr(not(feature = "temporal"), expect(dead_code))]
     pub cursor: Option<Value>,
+    /// The dispatcher may put its calls into a batch.
+    pub(super) may_batch: bool,
     /// Held for the call in flight.
     pub(super) in_flight: Mutex<Option<(CallPermit, Option<SharedReservation>)>>,
 }
@@ -64,6 +69,25 @@ impl WorkerHost {
             .await
             .ok_or_else(Failure::interrupted)?
             .map(Some)
+    }
+
+    /// Fails unless the call is to be an ordinary one.
+    async fn offer_to_batch(
+        &self,
+        request: &Request,
+        json: &str,
+        at_full_price: Reservation,
+    ) -> Result<(), Failure> {
+        let (go_ahead, decision) = oneshot::channel();
+        let pictures: usize = request.all_pictures().map(|picture| picture.bytes().len() * 4 / 3).sum();
+        self.report(Report::Batchable(BatchableCall {
+            slot: self.slot,
+            request: json.into(),
+            bytes: json.len() + pictures + BATCH_FRAMING_BYTES,
+            reservation: Reservation { cost: at_full_price.cost.map(budget::half), ..at_full_price },
+            go_ahead,
+        }));
+        decision.await.map_err(|_| Failure::interrupted())
     }
 
     /// Waits for the rate limiter, and then for the dispatcher.
@@ -156,6 +180,9 @@ impl Host for WorkerHost {
         let mut reservation = budget::worst_case(request, picture_tokens, self.member.price.as_ref());
         let unforeseen = Money(self.member.profile().limits.unforeseen_cost.load(Ordering::Relaxed));
         reservation.cost = reservation.cost.map(|cost| cost.max(unforeseen));
+        if self.may_batch {
+            self.offer_to_batch(request, &json, reservation).await?;
+        }
         let cache_write = match self.member.profile().charges_for_caching && request.shares_enough_to_cache()
         {
             true => {

@@ -3,6 +3,7 @@
 //! The [`dispatcher`] decides, one transaction at a time, and the [`driver`] carries out what it has decided.
 
 mod budget;
+mod courier;
 mod dispatcher;
 mod driver;
 mod estimate;
@@ -30,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use budget::Budget;
 use dispatcher::{Dispatcher, Report};
 use driver::Driver;
-pub(crate) use estimate::Estimate;
+pub(crate) use estimate::{Estimate, PACKED_RECORDS};
 pub(crate) use event::Event;
 pub(crate) use executor::{Executor, LocalExecutor};
 pub(crate) use expander::{Conclusion, Context, Expander, Prepared, Verdict};
@@ -65,6 +66,8 @@ pub(crate) struct Engine {
     /// Whether [`Event::TaskEnded`] is sent, which takes a read for each task.
     pub emits_task_ended: bool,
     pub answering: Answering,
+    /// Calls that can wait go through the batch API of the workers' model.
+    pub uses_batch_api: bool,
 }
 
 /// How a run's questions get their answers.
@@ -89,6 +92,7 @@ impl Engine {
             shared_limits: None,
             emits_task_ended: false,
             answering: Answering::Later,
+            uses_batch_api: false,
         }
     }
 
@@ -102,7 +106,7 @@ impl Engine {
         stop: &CancellationToken,
         observe: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Ending> {
-        let mut driver = Driver::new(self, env, stop, observe);
+        let mut driver = Driver::new(self, Run::clone(&run), env, stop, observe);
         if run.is_shared() {
             tokio::spawn(relay_commands(Run::clone(&run), driver.reports.clone()));
         }

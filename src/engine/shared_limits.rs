@@ -40,6 +40,10 @@ impl SharedLimits {
         }
     }
 
+    pub fn has_budget(&self) -> bool {
+        self.balance.lock().unwrap_or_else(PoisonError::into_inner).is_set()
+    }
+
     pub(super) fn try_permit(&self) -> Option<WorkerPermit> {
         Arc::clone(&self.permits).try_acquire_owned().ok()
     }

@@ -27,7 +27,7 @@ impl Job {
     /// the corrected rows again.
     pub async fn correct(&self, file: impl AsRef<Path>) -> Result<Value> {
         let (job, file, _turn) = (self.clone(), file.as_ref().to_owned(), self.0.turn.lock().await);
-        blocking(move || Ok(serde_json::to_value(run::correct(&job.0.run, &file, None)?)?))
+        blocking(move || Ok(serde_json::to_value(run::correct(&job.0.run, &job.0.run.id, &file, None)?)?))
             .await
             .map_err(respelt)
     }

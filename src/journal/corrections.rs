@@ -19,6 +19,23 @@ pub(crate) struct Correction {
     pub fields: Map<String, Value>,
     /// Its one field is the whole output.
     pub is_whole: bool,
+    /// The model had no answer, so this is all there is.
+    pub is_sole_answer: bool,
+    /// What `fields` were at each earlier revision. A table that was exported then still shows those.
+    pub earlier: Vec<Map<String, Value>>,
+    /// The table that it came from.
+    pub file: Option<String>,
+}
+
+impl Correction {
+    /// Puts some revision's fields into an output.
+    pub fn apply(&self, fields: &Map<String, Value>, output: &mut Value) {
+        match output {
+            _ if self.is_whole => fields.values().for_each(|value| output.clone_from(value)),
+            Value::Object(own) => own.extend(fields.clone()),
+            _ => *output = fields.clone().into(),
+        }
+    }
 }
 
 impl Item {
@@ -27,17 +44,13 @@ impl Item {
     }
 
     pub(super) fn apply_correction(&mut self) {
-        let (Some(Correction { fields, is_whole, .. }), Some(output)) = (&self.correction, &mut self.output)
-        else {
-            return;
-        };
-        self.extras.insert("corrected".into(), fields.keys().cloned().collect());
+        let (Some(correction), Some(output)) = (&self.correction, &mut self.output) else { return };
+        self.extras.insert("corrected".into(), correction.fields.keys().cloned().collect());
         self.extras.insert(MODEL_OUTPUT.into(), output.clone());
-        match output {
-            _ if *is_whole => fields.values().for_each(|value| output.clone_from(value)),
-            Value::Object(own) => own.extend(fields.clone()),
-            _ => *output = fields.clone().into(),
+        if !correction.earlier.is_empty() {
+            self.extras.insert("revision".into(), (correction.earlier.len() + 1).into());
         }
+        correction.apply(&correction.fields, output);
     }
 }
 
@@ -45,6 +58,15 @@ impl RunTx<'_> {
     pub fn set_correction(&self, position: u64, correction: &Correction) -> Result<()> {
         let sql = "UPDATE items SET correction = ? WHERE run = ? AND position = ?";
         self.execute(sql, params![Json(correction), self.run, position]).map(drop)
+    }
+
+    /// Makes a correction the whole answer of an item, and of the copies that have none of their own.
+    pub fn answer_with(&self, original: u64, correction: &Correction) -> Result<()> {
+        self.set_output(original, &Value::Null)?;
+        let sql = "UPDATE items SET correction = ?1 WHERE correction IS NULL AND rowid IN (
+            SELECT rowid FROM items WHERE run = ?2 AND position = ?3
+            UNION SELECT rowid FROM items WHERE run = ?2 AND same_as = ?3)";
+        self.execute(sql, params![Json(correction), self.run, original]).map(drop)
     }
 
     pub fn has_corrections(&self) -> Result<bool> {

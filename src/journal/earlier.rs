@@ -77,3 +77,12 @@ impl RunTx<'_> {
         self.one(sql, params![self.run, since], scalar)
     }
 }
+
+impl Run {
+    /// The latest of the other runs with its name.
+    pub fn namesakes(&self, most: u32) -> Result<Vec<Run>> {
+        let sql = "SELECT key, id FROM runs WHERE run_name = (SELECT run_name FROM runs WHERE key = ?1)
+            AND key <> ?1 AND phase = 'ready' ORDER BY key DESC LIMIT ?2";
+        self.journal.select(sql, [self.key, most.into()])
+    }
+}

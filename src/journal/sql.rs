@@ -5,7 +5,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{AttemptId, StepId, WorkKey};
+use super::{AttemptId, BatchId, StepId, WorkKey};
 use crate::error::{Error, Result};
 use crate::graph::{Money, Need, RunStatus, TaskId, TaskState, Timestamp};
 
@@ -127,7 +127,7 @@ macro_rules! stored_as_text {
         }
     )*};
 }
-stored_as_text!(Need, RunStatus, TaskState);
+stored_as_text!(super::BatchState, Need, RunStatus, TaskState);
 #[cfg(feature = "cli")]
 stored_as_text!(super::EventKind, super::EventStatus);
 
@@ -145,7 +145,7 @@ macro_rules! stored_as_integer {
         }
     )*};
 }
-stored_as_integer!(AttemptId, Money, StepId, TaskId);
+stored_as_integer!(AttemptId, BatchId, Money, StepId, TaskId);
 
 #[doc(hidden)]
 impl From<rusqlite::Error> for Error {

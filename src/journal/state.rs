@@ -75,7 +75,8 @@ impl RunTx<'_> {
     }
 
     pub(super) fn requeue_running(&self) -> Result<()> {
-        let running = "SELECT id FROM tasks WHERE run = ? AND state = ?";
+        let running = "SELECT id FROM tasks WHERE run = ? AND state = ?
+            AND NOT EXISTS (SELECT 1 FROM batch_calls WHERE task = tasks.id AND state = 'out')";
         for task in self.all(running, params![self.run, TaskState::Running], scalar)? {
             self.abandon_attempts(task)?;
             self.requeue(task)?;

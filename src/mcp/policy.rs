@@ -19,7 +19,7 @@ pub(super) type Flags = BTreeMap<String, String>;
 /// The budget is the server's and not each run's, and the rest are about the server's own output.
 const NOT_PASSED_ON: [&str; 6] = ["budget", "token_budget", "detach", "json", "quiet", "verbose"];
 const OF_ONE_MODEL: [&str; 4] = ["model", "agent", "price", "context_tokens"];
-const OF_ONE_PROVIDER: [&str; 5] = ["base_url", "key_env", "header", "rpm", "tpm"];
+const OF_ONE_PROVIDER: [&str; 6] = ["base_url", "key_env", "header", "rpm", "tpm", "service_tier"];
 
 pub(super) struct Policy {
     pub folder: RootFolder,

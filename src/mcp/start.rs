@@ -62,6 +62,9 @@ pub(super) struct MapCall {
     escalate: Option<String>,
     /// With `escalate`: the share of rows that must equal what that model would have said. The default is 0.95.
     agreement: Option<f64>,
+    /// Send the rows through the provider's batch API: half the price, but it may take a day.
+    #[serde(default)]
+    batch_api: bool,
     /// Give each record to a specialist with tools, such as general or code_analysis.
     role: Option<String>,
     /// Take only the first records, to try the prompt out.
@@ -105,7 +108,8 @@ pub(super) async fn map(server: &Server, call: MapCall) -> Result<Value> {
     if call.inputs.is_empty() {
         return Err(Error::usage("`inputs` is empty").with_hint("name a file, a folder or a pattern"));
     }
-    let flags = policy.flags(&call.choices, true)?;
+    let mut flags = policy.flags(&call.choices, true)?;
+    flags.extend(call.batch_api.then(|| ("batch_api".into(), true.to_string())));
     call.escalate.iter().try_for_each(|model| policy.key_of_override(model, &call.choices).map(drop))?;
     let spec = MapSpec {
         prompt: call.prompt,

@@ -97,6 +97,9 @@ pub struct Reply {
     pub(crate) confidences: Confidences,
     #[serde(skip)]
     pub(crate) headroom: Headroom,
+    /// It came in a batch or on the flex tier.
+    #[serde(skip)]
+    pub(crate) is_half_price: bool,
 }
 
 /// Why a model stopped writing.
@@ -254,6 +257,7 @@ impl Reply {
             cost: None,
             confidences: Confidences::new(),
             headroom: Headroom::default(),
+            is_half_price: false,
         }
     }
 }

@@ -77,6 +77,9 @@ pub struct Profile {
     pub(crate) reasons: bool,
     /// Writing to its prompt cache costs more than plain input.
     pub(crate) charges_for_caching: bool,
+    /// Its calls ask for the flex tier, which is slow and costs half.
+    pub(crate) is_flex: bool,
+    pub(crate) batch_api: Option<Arc<provider::batch::BatchApi>>,
     pub(crate) limits: Arc<CallLimits>,
     pub(crate) notes: notes::Notes,
     /// Set for a model that computes on this machine.

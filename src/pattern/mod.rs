@@ -32,8 +32,8 @@ pub(crate) use build::Build;
 pub(crate) use findings::finding;
 use job::JobSpec;
 pub(crate) use map::{
-    Cascade, Coverage, ESCALATED, Gold, Map, MapInput, MapJob, Quality, Selection, Tally, parse_fields,
-    refuse_quotes,
+    Cascade, Coverage, ESCALATED, Gold, Map, MapInput, MapJob, Quality, Selection, Survey, Tally,
+    parse_fields, refuse_quotes,
 };
 use planning::Planning;
 pub use role::Role;

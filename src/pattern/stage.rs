@@ -37,6 +37,10 @@ impl Expander for UpTo {
         if is_due { self.1.prepare(cx) } else { Ok(Prepared::Held) }
     }
 
+    fn can_wait(&self, task: &Task) -> bool {
+        self.1.can_wait(task)
+    }
+
     fn retry_policy(&self, task: &Task) -> RetryPolicy {
         self.1.retry_policy(task)
     }

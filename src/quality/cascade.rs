@@ -146,9 +146,7 @@ mod tests {
             while !search.is_over && search.step() == step {
                 let rest = &group[search.seen() as usize..];
                 if !is_asked[rest[0]] {
-                    let unasked =
-                        Vec::from_iter(rest.iter().filter(|row| !is_asked[**row]).take(round_size(&search)));
-                    unasked.into_iter().for_each(|row| is_asked[*row] = true);
+                    rest.iter().take(round_size(&search)).for_each(|row| is_asked[*row] = true);
                 }
                 search.see(agrees[rest[0]]);
             }
@@ -178,6 +176,7 @@ mod tests {
     #[test]
     fn a_good_confidence_saves_nearly_half() {
         let (avoided, missed) = simulate(0.8, 1.4);
+        println!("{avoided:.3} of strong calls avoided; {missed} of {RUNS} runs missed the target");
         assert!(avoided >= 0.45 && missed <= RUNS / 20, "{avoided} {missed}");
     }
 
@@ -185,6 +184,7 @@ mod tests {
     fn the_promise_holds_when_the_confidence_says_nothing_or_misleads() {
         for (accuracy, lift) in [(0.8, 0.0), (0.8, -1.4), (0.945, 0.0)] {
             let (avoided, missed) = simulate(accuracy, lift);
+            println!("accuracy {accuracy}, lift {lift}: {avoided:.3} avoided, {missed} of {RUNS} missed");
             assert!(missed <= RUNS / 20, "{accuracy} {lift}: {avoided} {missed}");
         }
     }

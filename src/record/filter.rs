@@ -34,8 +34,9 @@ pub(crate) struct Filter {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Reading {
-    /// It is only held against text, so `007` and a blank are what they are.
-    Text { blank_is_null: bool },
+    /// It is held against text, so `007` and a blank are what they are. If it is held against numbers too, SQLite
+    /// writes those as text.
+    Text { blank_is_null: bool, meets_numbers: bool },
     /// It is ordered against a number. SQLite would put any text above that.
     Number,
     /// A number, a truth value or null, if it looks like one.
@@ -53,7 +54,11 @@ impl Filter {
             {
                 if lowered.contains(&name.to_lowercase()) {
                     let reading = Reading::of(name, expression);
-                    let value = if reading == Reading::Number { "CAST(? AS NUMERIC)" } else { "?" };
+                    let value = match reading {
+                        Reading::Number => "CAST(? AS NUMERIC)",
+                        Reading::Text { .. } => "CAST(? AS TEXT)",
+                        Reading::AsItLooks => "?",
+                    };
                     selected.push(format!("{value} AS \"{}\"", name.replace('"', "\"\"")));
                     used.push((column.clone(), reading));
                 }
@@ -119,11 +124,12 @@ impl Reading {
         };
         let is_ordered = has(format!(r#"{column}(?:{ORDER}|\s+(?:not\s+)?between\s+){NUMBER}"#))
             || has(format!(r#"\d{ORDER}["`\[]?{}(?:\W|$)"#, regex::escape(name)));
-        match (is_ordered, has(format!("{column}{EQUAL}'"))) {
+        match (is_ordered, has(format!(r"{column}{EQUAL}(?:{NUMBER}\s*,\s*)*'"))) {
             (true, false) => Self::Number,
-            (false, true) if !has(format!(r"{column}{EQUAL}[-+]?\.?\d")) => {
-                Self::Text { blank_is_null: has(format!(r"{column}\s+is\s+(?:not\s+)?null")) }
-            }
+            (false, true) => Self::Text {
+                blank_is_null: has(format!(r"{column}\s+is\s+(?:not\s+)?null")),
+                meets_numbers: has(format!(r"{column}{EQUAL}(?:'[^']*'\s*,\s*)*[-+]?\.?\d")),
+            },
             _ => Self::AsItLooks,
         }
     }
@@ -136,10 +142,13 @@ impl Reading {
         };
         let cell = text.trim();
         let is_code =
-            self == Self::AsItLooks && cell.len() > 1 && cell.starts_with('0') && !cell.starts_with("0.");
+            self != Self::Number && cell.len() > 1 && cell.starts_with('0') && !cell.starts_with("0.");
         let real = || cell.parse().ok().filter(|number: &f64| number.is_finite()).map(SqlValue::Real);
         match self {
-            Self::Text { blank_is_null } if !blank_is_null || !cell.is_empty() => text.into(),
+            Self::Text { meets_numbers: true, .. } if !is_code && cell.contains('.') && real().is_some() => {
+                cell.trim_end_matches('0').trim_end_matches('.').to_owned().into()
+            }
+            Self::Text { blank_is_null, .. } if !blank_is_null || !cell.is_empty() => text.into(),
             _ if cell.is_empty() => SqlValue::Null,
             _ if cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("yes") => true.into(),
             _ if cell.eq_ignore_ascii_case("false") || cell.eq_ignore_ascii_case("no") => false.into(),
@@ -194,6 +203,8 @@ mod tests {
             ("x between 5 and 9", json!(["9", "007"])),
             ("x = 10 or x = 'n/a'", json!(["10", "n/a"])),
             ("x in ('007', '10', 'no')", json!(["10", "007", "no"])),
+            ("x = '9' or x = 10.5", json!(["9", 10.5])),
+            ("x in (9, '10', 'no')", json!(["9", "10", "no"])),
             ("x like '00%'", json!(["007"])),
             ("x = ''", json!([""])),
             ("x is null", json!(["", null])),

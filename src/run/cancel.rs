@@ -2,39 +2,64 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::session::ActiveRun;
 use super::setup::Setup;
 use super::signals::Signaller;
 use super::{Observer, fleet};
 use crate::blocking;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::RunStatus;
-use crate::journal::OwnedRun;
-use crate::pattern::Pattern;
+use crate::journal::{BatchState, Command, OwnedRun};
+use crate::pattern::{Pattern, Stage};
 
 /// Asks any owner to stop, and returns once its workers have ended.
 #[cfg(feature = "cli")]
 pub(crate) async fn cancel(run: crate::journal::Run, observer: Arc<dyn Observer>) -> Result<()> {
-    blocking::run(move || {
+    let watcher = Arc::clone(&observer);
+    let owned = blocking::run(move || {
         loop {
             if let Some(owned) = run.clone().try_own()? {
-                return cancel_owned(&owned, &*observer);
+                return Ok(owned);
             }
-            run.send(&crate::journal::Command::Cancel)?;
+            run.send(&Command::Cancel)?;
             if !super::OwnerExit::of(&run).comes_within(std::time::Duration::from_secs(1))? {
-                observer.info(&format!("asked run {} to stop; waiting for its workers to end", run.id));
+                watcher.info(&format!("asked run {} to stop; waiting for its workers to end", run.id));
                 run.wait_for_owner()?;
             }
         }
-    })
-    .await
+    });
+    let owned = owned.await?;
+    if has_batches_to_end(&owned)? {
+        observer.info(
+            "cancelling the run's batches; the provider may take ten minutes to hand over what is done",
+        );
+        return super::Runner::new(observer).take_up_batches(owned).await?.cancel().await;
+    }
+    blocking::run(move || cancel_owned(&owned, &*observer)).await
 }
 
 impl ActiveRun {
     /// For when this process is doing no work on it.
     pub async fn cancel(self: &Arc<Self>) -> Result<()> {
+        if has_batches_to_end(&self.run)? {
+            self.run.send(&Command::Cancel)?;
+            let summary = self.work(Stage::Merge, &CancellationToken::new()).await?;
+            if let Some(pause) = summary.record.pause {
+                return Err(
+                    Error::system(pause.message).with_hint("cancel it again once the provider answers")
+                );
+            }
+        }
         self.blocking(|active| cancel_owned(&active.run, active.session.observer())).await
     }
+}
+
+fn has_batches_to_end(run: &OwnedRun) -> Result<bool> {
+    run.read(|tx| {
+        Ok(tx.batches()?.iter().any(|batch| batch.state != BatchState::Done) || tx.next_returned()?.is_some())
+    })
 }
 
 /// An owner that was at work has done most of this. One that died or paused has not.

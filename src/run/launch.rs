@@ -7,7 +7,7 @@ use super::event::Opening;
 use super::kinds::{Checked, Tracking};
 use super::session::Session;
 use super::setup::Setup;
-use super::{Launched, Observer, Runner, Spec};
+use super::{Launched, Observer, Runner, Spec, batches};
 use crate::blocking;
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
@@ -80,11 +80,12 @@ impl Runner {
             run.write(|tx| tx.mark_delivered())?;
             replaced = Some(Run::clone(&run));
         };
-        if fingerprint.is_some()
-            && let Some(earlier) =
-                replaced.map_or_else(|| journal.latest_like(&folder, &title), |run| Ok(Some(run)))?
-        {
-            session = session.in_place_of(&earlier)?;
+        let mut earlier = None;
+        if fingerprint.is_some() {
+            earlier = replaced.map_or_else(|| journal.latest_like(&folder, &title), |run| Ok(Some(run)))?;
+        }
+        if let Some(earlier) = &earlier {
+            session = session.in_place_of(earlier)?;
         }
 
         let fill = || {
@@ -94,6 +95,12 @@ impl Runner {
                 return session.dry_run(&run, false).map(Some);
             }
             session.check(&run, false)?;
+            // A run that has an owner was started beside this one on purpose.
+            if let Some(earlier) = earlier.as_ref().filter(|_| session.engine.registry.reuses_answers)
+                && earlier.record()?.status != RunStatus::Running
+            {
+                batches::check_none_out(earlier)?;
+            }
             publish(&session, &run, name.as_deref()).map(|()| None)
         };
         let Some(unstarted) = fill().transpose() else {

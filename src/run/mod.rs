@@ -4,6 +4,7 @@
 //! which is then worked on or detached. Nothing here prints, exits or changes the process's folder: it returns
 //! values, and sends [`Event`]s to the front end's [`Observer`].
 
+mod batches;
 mod branch;
 mod cancel;
 mod deliver;
@@ -32,6 +33,7 @@ mod summary;
 
 use std::sync::Arc;
 
+pub(crate) use batches::BatchReport;
 pub(crate) use branch::BranchSpec;
 pub(crate) use deliver::{Form, RowOptions, RowReader, export, row};
 pub(crate) use dry_run::DryRun;

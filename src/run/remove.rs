@@ -1,7 +1,7 @@
 //! Deleting runs from the store.
 
 use super::launch::scrub;
-use super::{Observer, find, fleet};
+use super::{Observer, batches, find, fleet};
 use crate::error::{Error, Result};
 use crate::git::Worktree;
 use crate::graph::RunStatus;
@@ -35,6 +35,10 @@ pub(crate) async fn remove(
     runs.dedup_by(|a, b| a.id == b.id);
     let ids = Vec::from_iter(runs.iter().map(|run| run.id.as_str()));
     for run in &runs {
+        match batches::check_none_out(run) {
+            Err(error) if is_forced => observer.warn(&error.to_string()),
+            checked => checked?,
+        }
         let lost @ 1.. = run.read(|tx| tx.corrections_lost_with(&ids))? else { continue };
         let held = format!("run {} holds the only copy of {}", run.id, counted(lost, "correction"));
         if !is_forced {

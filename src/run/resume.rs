@@ -43,6 +43,11 @@ impl Resume {
     /// The run goes on with its own settings, except for those that are `given`.
     #[cfg(feature = "cli")]
     pub fn new(run: Run, given: BTreeMap<String, String>, config: Option<&Path>) -> Result<Self> {
+        Self::of_owned(run.own()?, given, config)
+    }
+
+    #[cfg(feature = "cli")]
+    fn of_owned(run: OwnedRun, given: BTreeMap<String, String>, config: Option<&Path>) -> Result<Self> {
         let mut resume = Self::as_stored(run)?;
         let Self { run, setup, .. } = &mut resume;
         if setup.program.as_ref().is_some_and(|program| program.needs_code) {
@@ -66,7 +71,7 @@ impl Resume {
     /// A program's job goes on with the program's settings of today, and any other run with its own. Only the
     /// command raises a cap that it set. `paths` are for a job of format 1, which did not store its own.
     pub fn by_program(run: Run, program: &Program, paths: &[PathBuf]) -> Result<Self> {
-        let mut resume = Self::as_stored(run)?;
+        let mut resume = Self::as_stored(run.own()?)?;
         let Self { setup, record, .. } = &mut resume;
         if record.settings.is_null() {
             (setup.settings.folder, setup.paths) = (WorkDir::default(), paths.into());
@@ -79,8 +84,7 @@ impl Resume {
         Ok(resume)
     }
 
-    fn as_stored(run: Run) -> Result<Self> {
-        let run = run.own()?;
+    fn as_stored(run: OwnedRun) -> Result<Self> {
         let record = run.record()?;
         let (given, leaves_fleet, output, csv_exact, until, name, is_dry_run) = Default::default();
         let setup = Setup::of(&record)?;
@@ -93,6 +97,22 @@ impl Runner {
     pub async fn resume(&self, resume: Resume) -> Result<Launched> {
         let runner = self.clone();
         blocking::run(move || runner.take_up(resume)).await
+    }
+
+    /// Takes a run up as it stands, with its failures, for the sake of its batches.
+    #[cfg(feature = "cli")]
+    pub async fn take_up_batches(&self, run: OwnedRun) -> Result<std::sync::Arc<super::ActiveRun>> {
+        let runner = self.clone();
+        blocking::run(move || {
+            let Resume { run, record, mut setup, .. } = Resume::of_owned(run, BTreeMap::new(), None)?;
+            let pattern = Pattern::from_stored(&record.pattern)?;
+            check_folder(&mut setup, &pattern, &record.folder)?;
+            let session = Session::new(&runner, setup, pattern)?;
+            super::batches::check_model(&run, &session.engine)?;
+            run.write(|tx| tx.take_commands())?;
+            session.ready(run, Opening::Resumed)
+        })
+        .await
     }
 
     fn take_up(&self, resume: Resume) -> Result<Launched> {

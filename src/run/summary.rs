@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::BatchReport;
 use crate::error::Result;
 use crate::graph::{Money, Question, Spending, TaskState, Timestamp};
 use crate::journal::{Asked, Run, RunRecord, time};
@@ -26,6 +27,7 @@ pub(crate) struct Summary {
     pub coverage: Option<Coverage>,
     pub files: Option<FileAccount>,
     pub quality: Quality,
+    pub batches: Vec<BatchReport>,
 }
 
 #[derive(Serialize)]
@@ -57,6 +59,7 @@ impl Summary {
                 artifacts: artifacts(run),
                 tallies,
                 coverage,
+                batches: BatchReport::all(tx)?,
                 quality: if is_finished { Quality::of(tx)? } else { Quality::default() },
                 files: FileAccount::of(tx)?.filter(|_| is_finished),
             })
@@ -103,6 +106,7 @@ impl Serialize for Summary {
             "scores": self.quality.scores,
             "cascade": self.quality.cascade,
             "confidence_from": self.quality.confidence_from,
+            "batches": self.batches,
             "created_at": timestamp(*created_at),
             "updated_at": timestamp(*updated_at),
         });

@@ -54,6 +54,7 @@ pub(super) fn heading(run: &Run) -> Result<Value> {
             "paused": record.pause,
             "error": tx.owners_error()?.map(|error| error.to_string()),
             "questions": Vec::from_iter(tx.open_questions()?.into_iter().map(question)),
+            "batches": crate::run::BatchReport::all(tx)?,
             "tasks": record.progress.tasks,
             "records": record.progress.items,
             "usage": usage(&spending),

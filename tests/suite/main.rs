@@ -32,6 +32,7 @@ mod audit;
 #[cfg(unix)]
 mod background;
 #[cfg(unix)]
+mod batch_api;
 mod browser;
 mod budget;
 #[cfg(unix)]
@@ -55,6 +56,7 @@ mod crashes;
 mod doctor;
 #[cfg(feature = "local")]
 mod embedded;
+mod estimates;
 mod events;
 mod exports;
 mod field_failures;

@@ -226,3 +226,24 @@ fn one_wrong_field_fails_the_check_at_any_depth() {
         assert!(pair[0].is_empty() && pair[1].len() == 1 && pair[1][0].contains(fault), "{fault}: {pair:?}");
     }
 }
+
+#[test]
+#[ignore = "needs the providers' SDKs"]
+fn the_official_batch_clients_work_against_the_stand_in() {
+    let stand_in =
+        StandIn::start(
+            |call| if call.prompt == "fail" { Answer::error(400, "no") } else { Answer::text("yes") },
+        );
+    let mut python = Command::new("python3");
+    python.arg("-B").arg(format!("{ROOT}/tests/sdks/batches.py")).arg(stand_in.url());
+    let output = python.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let expected = json!([
+        {
+            "status": "completed", "results": {"a": 200, "b": 200, "c": 400}, "listed": vec![json!({"k": "v"}); 3],
+            "is_listed": true, "is_deleted": true,
+        },
+        {"results": {"a": "succeeded", "b": "succeeded", "c": "errored"}, "status": "ended", "listed": 3},
+    ]);
+    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), expected);
+}

@@ -93,6 +93,9 @@ impl Report<'_> {
             self.tallies.iter().map(|tally| inert(&tally.shown()).into_owned()).collect();
         lines.extend(describe_quality(&self.quality).map(|line| inert(&line).into_owned()));
         lines.extend(self.artifacts.iter().map(|path| inert(&format!("made {path}")).into_owned()));
+        // What a command ends with has no room for the batches that are collected.
+        let batches = self.batches.iter().filter(|batch| batch.is_out() || timing.is_empty());
+        lines.extend(batches.map(|batch| inert(&batch.to_string()).into_owned()));
         lines.extend(self.coverage.as_ref().map(describe_coverage));
         lines.extend(
             self.files

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 use super::{Dispatcher, Effect, Slots};
 use crate::engine::Event;
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Pause, PauseReason, Timestamp};
+use crate::graph::{Amount, Failure, FailureKind, Pause, PauseReason, Timestamp};
 use crate::journal::{Charge, Reservation, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::Step;
@@ -20,13 +20,13 @@ impl Dispatcher {
         if self.waiting_calls.is_empty() {
             return Ok(None);
         }
-        self.balances.iter_mut().try_for_each(|balance| balance.refresh(tx, self.slots.reserved()))?;
+        self.refresh_balances(tx)?;
         while self.halt.is_none()
             && let Some(call) = self.waiting_calls.pop_front()
         {
             if let Some(message) = self.shortfall(call.reservation) {
                 // Calls in flight will release what they do not use, which may be enough.
-                if self.slots.reserved().tokens > 0 {
+                if self.reserved().tokens > 0 {
                     self.waiting_calls.push_front(call);
                     return Ok(None);
                 }
@@ -46,15 +46,29 @@ impl Dispatcher {
                 };
                 let step = tx.start_call(worker.attempt, request, call.reservation)?;
                 worker.call_in_flight = Some(call.reservation);
-                for balance in &mut self.balances {
-                    balance.reserved = balance.reserved + call.reservation.amount();
-                }
+                self.reserve(call.reservation);
                 self.effects.push(Effect::Admit(call.admit, step));
             }
         }
         // Calls are left only if the run has halted. Their workers learn that when they return to the gate.
         self.waiting_calls.clear();
         Ok(None)
+    }
+
+    /// What the run's calls have reserved, in flight and in batches.
+    fn reserved(&self) -> Amount {
+        self.slots.reserved() + self.batches.reserved
+    }
+
+    pub(super) fn refresh_balances(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        let reserved = self.reserved();
+        self.balances.iter_mut().try_for_each(|balance| balance.refresh(tx, reserved))
+    }
+
+    pub(super) fn reserve(&mut self, call: Reservation) {
+        for balance in &mut self.balances {
+            balance.reserved = balance.reserved + call.amount();
+        }
     }
 
     pub(super) fn shortfall(&self, call: Reservation) -> Option<String> {
@@ -102,6 +116,10 @@ impl Dispatcher {
     ) -> Result<()> {
         if let Some(worker) = self.slots.get(slot) {
             worker.call_in_flight = None;
+        }
+        self.batches.shortfall = None;
+        if outcome.is_ok() {
+            self.batches.note_served(slot);
         }
         // Calls that wait for the budget passed the gate before this rate limit, so they must pass it again.
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {

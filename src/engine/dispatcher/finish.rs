@@ -16,6 +16,12 @@ use crate::worker::Step;
 impl Dispatcher {
     pub(super) fn finish(&mut self, tx: &RunTx<'_>, slot: usize, outcome: Outcome) -> Result<()> {
         let Some(worker) = self.slots.vacate(slot) else { return Ok(()) };
+        self.batches.note_ended(slot);
+        if worker.is_in_batch {
+            let failure = Failure::new(FailureKind::Interrupted, "its call is in a batch");
+            self.emit_worker_ended(tx, &worker, Some(failure));
+            return Ok(());
+        }
         if worker.lease_state == LeaseState::Remote && self.halt.is_some() {
             tx.suspend(worker.attempt)?;
             self.emit_worker_ended(tx, &worker, outcome.err());

@@ -2,6 +2,7 @@
 //! that follow. It awaits nothing and reads no clock, and it remembers only the tasks that are running.
 
 mod activity;
+mod batches;
 mod calls;
 mod finish;
 mod questions;
@@ -15,6 +16,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::oneshot;
 
+use self::batches::Batches;
+pub(super) use self::batches::{BatchUpdate, BatchableCall};
 pub(super) use self::remote::RemoteUpdate;
 use self::slots::Slots;
 use super::budget::Balance;
@@ -24,7 +27,7 @@ use crate::error::{Error, Result};
 use crate::graph::{
     Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, TaskId, Timestamp,
 };
-use crate::journal::{Charge, Command, Reservation, RunTx, StepId};
+use crate::journal::{Batch, BatchId, Charge, Command, Reservation, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::{Activity, Assignment, Step};
 
@@ -38,6 +41,12 @@ pub(super) enum Report {
     /// The worker permit that the run was waiting for.
     WorkerPermit(WorkerPermit),
     Call(PendingCall),
+    Batchable(BatchableCall),
+    Batch {
+        batch: BatchId,
+        update: BatchUpdate,
+        stored: oneshot::Sender<()>,
+    },
     Called {
         slot: usize,
         step: StepId,
@@ -89,8 +98,15 @@ pub(super) enum Effect {
         member: Arc<Member>,
         assignment: Assignment,
         cursor: Option<Value>,
+        may_batch: bool,
     },
-    /// Acknowledges that a remote worker's events are on disk.
+    /// Starts a batch's courier.
+    Deliver {
+        batch: Batch,
+        is_new: bool,
+    },
+    CancelBatches,
+    /// Lets whoever reported go on, now that the report is on disk.
     Confirm(oneshot::Sender<()>),
     CancelRemote(Value),
     Admit(oneshot::Sender<StepId>, StepId),
@@ -105,6 +121,8 @@ pub(super) struct TurnResult {
     pub effects: Vec<Effect>,
     pub progress: Progress,
     pub waits_for_budget: bool,
+    /// The batches that are waited for.
+    pub batches: usize,
     /// A task is ready, but other runs hold all the worker permits.
     pub waits_for_permit: bool,
     /// When to take another turn even if no worker reports.
@@ -135,6 +153,7 @@ pub(super) struct Dispatcher {
     budget_wait_since: Option<Timestamp>,
     /// Calls that wait for room in the budget, oldest first.
     waiting_calls: VecDeque<PendingCall>,
+    batches: Batches,
     /// The gates of the models that can serve no more. Routes skip these models.
     retired: Vec<Arc<Gate>>,
     /// How the run will end once its workers have.
@@ -168,6 +187,7 @@ impl Dispatcher {
             allowed_tasks: 0,
             budget_wait_since: None,
             waiting_calls: VecDeque::new(),
+            batches: Batches::new(engine.uses_batch_api),
             retired: Vec::new(),
             halt: None,
             random: fastrand::Rng::new(),
@@ -183,17 +203,21 @@ impl Dispatcher {
     pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<TurnResult> {
         self.stall = None;
         reports.into_iter().try_for_each(|report| self.apply(tx, report))?;
+        self.place_calls(tx)?;
         let readmit_at = self.admit_calls(tx)?;
         self.admit_tasks(tx)?;
         let wake_at = if self.halt.is_none() { self.start_ready(tx)? } else { None };
-        let wake_at = wake_at.into_iter().chain(readmit_at).chain(self.watch_spending(tx)?).min();
+        let tend_at = if wake_at == Some(tx.now) { None } else { self.tend_batches(tx)? };
+        let wake_at =
+            wake_at.into_iter().chain(readmit_at).chain(tend_at).chain(self.watch_spending(tx)?).min();
         let progress = tx.progress()?;
         self.permit = None;
         let waits_for_permit = self.stall == Some(Stall::NoPermit);
         let waits_for_answer =
             progress.tasks.waiting > 0 && self.answering == Answering::Now && self.halt.is_none();
-        let ending = if self.slots.busy() == 0 && wake_at.is_none() && !waits_for_permit && !waits_for_answer
-        {
+        let batches = if self.halt.is_none() { self.batches.out } else { 0 };
+        let is_idle = self.slots.busy() == 0 && batches == 0 && wake_at.is_none();
+        let ending = if is_idle && !waits_for_permit && !waits_for_answer {
             Some(self.end(tx, progress)?)
         } else {
             None
@@ -202,6 +226,7 @@ impl Dispatcher {
             effects: std::mem::take(&mut self.effects),
             progress,
             waits_for_budget: !self.waiting_calls.is_empty(),
+            batches,
             waits_for_permit,
             wake_at,
             ending,
@@ -216,6 +241,7 @@ impl Dispatcher {
                 self.is_nested = !tx.caps_above()?.is_empty();
                 self.handle_questions(tx)?;
                 self.resume_leases(tx)?;
+                self.resume_batches(tx)?;
             }
             Report::Ask { slot, question, reply } => {
                 let Some(task) = self.slots.get(slot).map(|worker| worker.task.id) else { return Ok(()) };
@@ -224,11 +250,14 @@ impl Dispatcher {
             }
             Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
             Report::Stop => self.halt(None),
-            Report::Commands => {
-                tx.take_commands()?.into_iter().for_each(|command| self.apply_command(command))
-            }
+            Report::Commands => self.apply_commands(tx)?,
             Report::WorkerPermit(permit) => self.permit = Some(permit),
             Report::Call(call) => self.waiting_calls.push_back(call),
+            Report::Batchable(call) => self.batches.waiting.push_back(call),
+            Report::Batch { batch, update, stored } => {
+                self.update_batch(tx, batch, update)?;
+                self.effects.push(Effect::Confirm(stored));
+            }
             Report::Called { slot, step, outcome, charge } => {
                 self.record_call(tx, slot, step, outcome, charge)?
             }
@@ -245,15 +274,25 @@ impl Dispatcher {
         Ok(())
     }
 
-    fn apply_command(&mut self, command: Command) {
-        match command {
-            // The turn that takes it starts whatever is ready.
-            Command::Wake => {}
-            Command::Cancel => {
-                self.halt(None);
-                self.halt = Some(Ending::Cancelled);
+    fn apply_commands(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        for command in tx.take_commands()? {
+            match command {
+                // The turn that takes it starts whatever is ready.
+                Command::Wake => {}
+                // What the batches have finished is paid for, so it is collected first.
+                Command::Cancel if !tx.batches()?.is_empty() => {
+                    self.batches.is_cancelling = true;
+                    self.effects.push(Effect::CancelBatches);
+                }
+                Command::Cancel => self.cancel(),
             }
         }
+        Ok(())
+    }
+
+    fn cancel(&mut self) {
+        self.halt(None);
+        self.halt = Some(Ending::Cancelled);
     }
 
     /// Starts nothing more. If the run is halted twice, the first reason is kept.

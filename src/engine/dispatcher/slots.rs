@@ -30,6 +30,8 @@ pub(super) struct RunningWorker {
     pub started_at: Timestamp,
     pub retry_policy: RetryPolicy,
     pub call_in_flight: Option<Reservation>,
+    /// Its call has gone into a batch, so its attempt outlives it.
+    pub is_in_batch: bool,
     /// An answer that depends on tool results may be out of date later, so it is never reused.
     pub has_used_tools: bool,
     pub open: OpenSteps,

@@ -10,7 +10,7 @@ use super::{Dispatcher, Effect, Stall};
 use crate::engine::{Context, Event, Member, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Settlement, Task, Timestamp};
-use crate::journal::{AttemptId, RunTx, WorkKey};
+use crate::journal::{AttemptId, RunTx, StepId, WorkKey};
 use crate::tool::Caller;
 use crate::worker::{Assignment, Step, Work};
 
@@ -25,13 +25,14 @@ impl Dispatcher {
             if self.slots.busy() >= self.limits.workers {
                 return Ok(next_backoff_end);
             }
-            let Some(task) = tx.next_ready()? else { return Ok(next_backoff_end) };
+            let Some((task, reply)) = self.next_task(tx)? else { return Ok(next_backoff_end) };
             if !self.take_permit() {
                 self.stall = Some(Stall::NoPermit);
                 return Ok(next_backoff_end);
             }
+            reply.map(|reply| tx.mark_read(reply)).transpose()?;
             match self.expander.prepare(Context::new(tx, &self.registry, &task))? {
-                Prepared::Work(work) => self.start(tx, task, work)?,
+                Prepared::Work(work) => self.start(tx, task, work, reply)?,
                 Prepared::Settled(settlement) => self.settle(tx, &task, settlement)?,
                 Prepared::Expanded => {}
                 Prepared::Asking(question) => {
@@ -58,7 +59,8 @@ impl Dispatcher {
         self.permit.is_some()
     }
 
-    fn start(&mut self, tx: &RunTx<'_>, task: Task, work: Work) -> Result<()> {
+    /// `reply` has come in a batch, for an attempt that now goes on.
+    fn start(&mut self, tx: &RunTx<'_>, mut task: Task, work: Work, reply: Option<StepId>) -> Result<()> {
         let selection = self.select(tx, &task, &work)?;
         let member = Arc::clone(&selection.member);
         let key = member.key(&work)?;
@@ -67,7 +69,10 @@ impl Dispatcher {
         }
         let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
         let agent_and_model = member.agent_and_model(&work);
-        let attempt = tx.start_attempt(task.id, key, &self.next_name(&selection), agent_and_model)?;
+        let continued = reply.map(|reply| tx.continue_attempt(reply, task.id, key)).transpose()?.flatten();
+        task.attempts -= u32::from(continued.is_some());
+        let start = || tx.start_attempt(task.id, key, &self.next_name(&selection), agent_and_model);
+        let attempt = continued.map_or_else(start, Ok)?;
         let mut worker = self.new_worker(task, work, selection, key, attempt, tx.now);
         worker.has_used_tools =
             agent_and_model[0].is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
@@ -114,6 +119,7 @@ impl Dispatcher {
             attempt,
             started_at,
             call_in_flight: None,
+            is_in_batch: false,
             has_used_tools: false,
             open: Default::default(),
             lease_state: LeaseState::Local,
@@ -153,6 +159,7 @@ impl Dispatcher {
         self.effects.push(Effect::Start {
             slot: self.slots.next_free(),
             task: task.id,
+            may_batch: self.may_batch(task, &member),
             member,
             assignment,
             cursor,

@@ -54,6 +54,8 @@ pub(crate) enum Hold {
     Outage,
     /// The calls in flight have reserved what is left of the budget.
     Budget,
+    /// The provider is at work on this many batches.
+    Batches(usize),
     /// No worker of the fleet is taking the run's tasks.
     #[cfg(feature = "temporal")]
     NoWorker,
@@ -233,6 +235,8 @@ impl fmt::Display for Hold {
             Self::Allowance => f.write_str("held to the provider's rate limit"),
             Self::RequestsPerMinute => f.write_str("held to --rpm"),
             Self::TokensPerMinute => f.write_str("held to --tpm"),
+            Self::Batches(1) => f.write_str("waiting for a batch"),
+            Self::Batches(count) => write!(f, "waiting for {count} batches"),
             Self::Budget => f.write_str("near the budget, so fewer calls at once"),
             #[cfg(feature = "temporal")]
             Self::NoWorker => f.write_str("waiting for a worker"),

@@ -202,6 +202,7 @@ impl World {
             Effect::Admit(worker, step) => worker.send(step).unwrap(),
             Effect::Confirm(worker) => worker.send(()).unwrap(),
             Effect::Answer(worker, answer) => worker.send(answer).unwrap(),
+            Effect::Deliver { .. } | Effect::CancelBatches => panic!("no batch is asked for"),
             Effect::Halt(_) | Effect::CancelRemote(_) | Effect::StopAgents | Effect::Emit(_) => {}
         }
     }

@@ -118,11 +118,12 @@ const RULES: &[Rule] = &[
         query: "SELECT 'attempt-' || attempts.id || ' of ' || tasks.name || ' is still running'
             FROM runs JOIN tasks ON run = key JOIN attempts ON task = tasks.id
             WHERE key = ?1 AND runs.status <> 'running' AND attempts.status = 'running'
+                AND tasks.id NOT IN (SELECT task FROM batch_calls WHERE state = 'out')
             UNION ALL
             SELECT 'step-' || steps.id || ' of ' || tasks.name || ' is still running'
             FROM runs JOIN tasks ON run = key JOIN attempts ON task = tasks.id JOIN steps ON attempt = attempts.id
             WHERE key = ?1 AND runs.status <> 'running' AND steps.status = 'running'
-                AND steps.kind <> 'checkpoint'",
+                AND steps.kind <> 'checkpoint' AND steps.id NOT IN (SELECT step FROM batch_calls WHERE state = 'out')",
     },
 ];
 

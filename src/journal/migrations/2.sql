@@ -91,3 +91,37 @@ CREATE TABLE draws (
     cheap    TEXT NOT NULL,
     PRIMARY KEY (run, number)
 ) STRICT, WITHOUT ROWID;
+
+-- Calls that go through a provider's batch API. Their attempts, steps and reservations stay open while the run has no
+-- owner. The state is `filling`, `sealed`, `creating`, `open`, `collected` or `done`, in that order, and each is
+-- written before the step that it names begins.
+CREATE TABLE batches (
+    id          INTEGER PRIMARY KEY,
+    run         INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    -- Random. The provider gets it too, so that a batch can be found after its create was lost.
+    label       TEXT NOT NULL,
+    -- The model's name and address.
+    model       TEXT NOT NULL,
+    endpoint    TEXT NOT NULL,
+    state       TEXT NOT NULL DEFAULT 'filling',
+    provider_id TEXT,
+    calls       INTEGER NOT NULL DEFAULT 0,
+    -- The calls that the provider is done with.
+    done        INTEGER NOT NULL DEFAULT 0,
+    sent_at     INTEGER,
+    ended_at    INTEGER
+) STRICT;
+CREATE INDEX batches_by_run ON batches (run);
+
+-- The state is `out`; `returned` until a worker has taken the reply, and then `read`; `failed`; or `barred`, after
+-- which the task makes ordinary calls.
+CREATE TABLE batch_calls (
+    step  INTEGER PRIMARY KEY REFERENCES steps ON DELETE CASCADE,
+    run   INTEGER NOT NULL,
+    batch INTEGER NOT NULL,
+    task  INTEGER NOT NULL,
+    state TEXT NOT NULL DEFAULT 'out'
+) STRICT;
+CREATE INDEX batch_calls_by_task ON batch_calls (task);
+CREATE INDEX batch_calls_out ON batch_calls (batch) WHERE state = 'out';
+CREATE INDEX batch_calls_returned ON batch_calls (run) WHERE state = 'returned';

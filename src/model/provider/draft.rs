@@ -99,7 +99,7 @@ impl<'a> Draft<'a> {
 
     /// What is stored of a turn that answered this draft.
     pub fn keep(&self, endpoint: &Endpoint, turn: Value) -> Opaque {
-        Opaque { origin: endpoint.origin(), turn, after: self.digest.clone() }
+        Opaque { after: self.digest.clone(), ..endpoint.keep(turn) }
     }
 }
 

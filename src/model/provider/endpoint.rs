@@ -12,6 +12,7 @@ use super::{cloud, headers};
 use crate::error::{Error, Result, closest};
 use crate::model::example_model;
 use crate::model::table::{self, Caching, Traits};
+use crate::model::tool::Opaque;
 
 const OLLAMA_PORT: u16 = 11434;
 
@@ -29,6 +30,8 @@ pub(crate) struct ProviderSetup<'a> {
     /// Reads an environment variable.
     pub env: &'a dyn Fn(&str) -> Option<String>,
     pub context_tokens: Option<u64>,
+    /// Calls are to ask for the flex tier.
+    pub is_flex: bool,
 }
 
 /// Where a provider is, and the variables whose key may go there.
@@ -80,6 +83,7 @@ impl<'a> ProviderSetup<'a> {
             providers,
             env,
             context_tokens: None,
+            is_flex: false,
         }
     }
 
@@ -105,6 +109,7 @@ pub(super) struct Endpoint {
     pub is_official: bool,
     /// It speaks Responses beside chat completions, and the user has not chosen between them.
     pub prefers_responses: bool,
+    pub is_flex: bool,
 }
 
 impl Endpoint {
@@ -128,6 +133,10 @@ impl Endpoint {
             || config.is_some_and(|config| config.key_env.is_some())
             || config.is_none() && cloud::is_cloud(provider)
             || is_official && api != Api::Ollama;
+        if setup.is_flex && matches!(api, Api::Anthropic | Api::Ollama) {
+            return Err(Error::usage(format!("{provider} has no flex tier"))
+                .with_hint("leave out --service-tier, which is for OpenAI and Gemini"));
+        }
         let key = key(provider, &address.key_envs, needs_key, setup)?;
         Ok(Self {
             provider: provider.to_owned(),
@@ -138,6 +147,7 @@ impl Endpoint {
             headers: all_headers(provider, &address, api, key.as_deref(), setup)?,
             key,
             is_official,
+            is_flex: setup.is_flex,
             prefers_responses: chosen_api.is_none() && cloud::serves_responses(provider, &base, model),
             base,
         })
@@ -167,6 +177,11 @@ impl Endpoint {
     /// Names the model and the format that a stored turn came from.
     pub fn origin(&self) -> String {
         format!("{}:{} {}", self.provider, self.model, self.url.path())
+    }
+
+    /// What is stored of a turn that this model wrote.
+    pub fn keep(&self, turn: serde_json::Value) -> Opaque {
+        Opaque { origin: self.origin(), turn, after: None }
     }
 
     pub fn caching(&self) -> Option<Caching> {

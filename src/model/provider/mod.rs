@@ -5,6 +5,7 @@
 //! what comes back.
 
 mod api;
+pub(crate) mod batch;
 mod catalog;
 mod cloud;
 mod draft;
@@ -20,7 +21,7 @@ mod streaming;
 mod tests;
 mod transport;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
@@ -35,6 +36,7 @@ pub(crate) use failure::failure_in_words;
 pub(crate) use headers::without_credentials;
 pub(crate) use schema::as_strict;
 
+use self::batch::BatchApi;
 use self::draft::Draft;
 use self::endpoint::Endpoint;
 use self::failure::Fault;
@@ -50,16 +52,19 @@ use crate::graph::Failure;
 /// Room for a long document that a laptop can still hold.
 pub(super) const OLLAMA_WINDOW: u64 = 16_384;
 
+/// A call on the flex tier may wait this long in the provider's queue.
+const FLEX_WAIT: std::time::Duration = std::time::Duration::from_secs(20 * 60);
+
 /// A model behind a provider's API.
 pub(crate) struct ProviderModel {
     profile: Profile,
-    route: Route,
+    route: Arc<Route>,
     /// Where calls go instead once chat completions will not do.
-    responses: Option<Route>,
+    responses: Option<Arc<Route>>,
     transport: Transport,
     streaming: Streaming,
     /// The changes after which a refused request was served.
-    adjustments: Mutex<Adjustments>,
+    adjustments: Arc<Mutex<Adjustments>>,
     /// Its server says that it takes no pictures.
     is_blind: OnceCell<bool>,
 }
@@ -81,7 +86,7 @@ impl ProviderModel {
             _ if endpoint.is_official => price::context_tokens(&endpoint.provider, &endpoint.model),
             _ => None,
         });
-        let profile = Profile {
+        let mut profile = Profile {
             name: name.to_owned(),
             // Stored answers are found by this, so it stays when calls move to Responses.
             endpoint: endpoint.url.to_string(),
@@ -89,20 +94,30 @@ impl ProviderModel {
             reasons: endpoint.traits.reasoning == Some(Reasoning::Default),
             charges_for_caching: endpoint.caching().is_some(),
             picture_cost: Some(endpoint.traits.picture),
+            is_flex: endpoint.is_flex,
             ..Profile::default()
         };
-        let route = |endpoint| Route { schemas: SchemaPlans::new(&endpoint), endpoint };
-        Ok(Self {
-            profile,
-            adjustments: Mutex::new(
-                endpoint.prefers_responses.then_some(Adjustment::UseResponses).into_iter().collect(),
-            ),
-            responses: endpoint.for_responses().map(route),
-            route: route(endpoint),
-            transport: Transport::new()?,
-            streaming: Streaming::default(),
-            is_blind: OnceCell::new(),
-        })
+        let adjustments = endpoint.prefers_responses.then_some(Adjustment::UseResponses);
+        let adjustments = Arc::new(Mutex::new(Adjustments::from_iter(adjustments)));
+        let mut transport = Transport::new()?;
+        if endpoint.is_flex {
+            (transport.longest_wait, transport.longest_gap) = (FLEX_WAIT, FLEX_WAIT);
+        }
+        let with_schemas = |endpoint| Arc::new(Route { schemas: SchemaPlans::new(&endpoint), endpoint });
+        let (responses, route) = (endpoint.for_responses().map(with_schemas), with_schemas(endpoint));
+        profile.batch_api = BatchApi::serves(route.endpoint.api).then(|| {
+            let (route, responses, adjustments) =
+                (Arc::clone(&route), responses.clone(), Arc::clone(&adjustments));
+            Arc::new(BatchApi {
+                route,
+                responses,
+                transport: transport.clone(),
+                adjustments,
+                window: context_tokens,
+            })
+        });
+        let (streaming, is_blind) = Default::default();
+        Ok(Self { profile, route, responses, transport, streaming, adjustments, is_blind })
     }
 
     async fn call_with_schema(
@@ -142,13 +157,11 @@ impl ProviderModel {
         {
             return Err(Fault::Truncated { window });
         }
-        let mut reply = Reply { headroom, ..decoded.into_reply(request, |turn| draft.keep(endpoint, turn)) };
-        if let Some(asking) =
-            asking.filter(|_| reply.finish == Finish::Complete && reply.tool_calls.is_empty())
-        {
-            reply.text = asking.restore(reply.text);
-        }
-        Ok(reply)
+        // A server may name the tier that it used, and it bills by that.
+        let is_half_price =
+            settings.is_flex && body["service_tier"].as_str().is_none_or(|tier| tier == "flex");
+        let reply = decoded.into_reply(request, |turn| draft.keep(endpoint, turn));
+        Ok(restored(Reply { headroom, is_half_price, ..reply }, asking))
     }
 
     async fn exchange(
@@ -183,6 +196,14 @@ impl ProviderModel {
     fn adjustments(&self) -> MutexGuard<'_, Adjustments> {
         self.adjustments.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The reply as an answer to the user's own schema, however that was asked for.
+fn restored(mut reply: Reply, asking: Option<&Asking>) -> Reply {
+    if let Some(asking) = asking.filter(|_| reply.finish == Finish::Complete && reply.tool_calls.is_empty()) {
+        reply.text = asking.restore(reply.text);
+    }
+    reply
 }
 
 #[async_trait]

@@ -30,6 +30,7 @@ pub(super) struct Settings {
     pub past_thinking: PastThinking,
     /// Set if log probabilities are asked for.
     pub top_logprobs: Option<u8>,
+    pub is_flex: bool,
 }
 
 /// Which of its earlier thinking a model is sent.
@@ -91,6 +92,7 @@ impl Settings {
                 (LimitField::MaxCompletionTokens, true) => LimitField::MaxTokens,
             },
             effort,
+            is_flex: endpoint.is_flex,
             window: window.filter(|_| endpoint.is_ollama_on_own_machine()),
             caching: endpoint.caching().filter(|_| !has(Adjustment::DropCaching)),
             has_cache_key: endpoint.is_openais() && !has(Adjustment::DropCaching),
@@ -110,6 +112,10 @@ impl Settings {
                 _ => PastThinking::All,
             },
         })
+    }
+
+    pub fn service_tier(&self) -> Option<&'static str> {
+        self.is_flex.then_some("flex")
     }
 
     /// What to change, if the server's complaint is about one of these settings.

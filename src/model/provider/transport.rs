@@ -1,10 +1,11 @@
 //! Sends a request and hands back the JSON of the answer, within limits on silence and on size.
 
+use std::collections::VecDeque;
 use std::mem::take;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{RequestBuilder, Response, Url};
+use reqwest::{Method, RequestBuilder, Response, Url};
 use serde_json::Value;
 
 use super::api::Api;
@@ -15,6 +16,7 @@ use crate::model::{Headroom, http};
 use crate::timer::Timer;
 
 /// The client for one provider.
+#[derive(Clone)]
 pub(super) struct Transport {
     http: reqwest::Client,
     /// The longest wait for a stream to begin, or for an answer that is not streamed.
@@ -42,7 +44,17 @@ impl Transport {
     }
 
     pub fn get(&self, url: Url, headers: &HeaderMap) -> RequestBuilder {
-        self.http.get(url).headers(headers.clone())
+        self.request(Method::GET, url, headers)
+    }
+
+    pub fn request(&self, method: Method, url: Url, headers: &HeaderMap) -> RequestBuilder {
+        self.http.request(method, url).headers(headers.clone())
+    }
+
+    /// A response of JSON lines, which may be too long to hold.
+    pub async fn lines(&self, request: RequestBuilder) -> Result<Lines, Fault> {
+        let response = self.send(request).await?;
+        Ok(Lines { response, unread: VecDeque::new(), limits: self.clone() })
     }
 
     pub fn post(&self, url: Url, headers: &HeaderMap, json: Vec<u8>) -> RequestBuilder {
@@ -116,6 +128,37 @@ impl Transport {
             }
         }
         Ok(())
+    }
+}
+
+pub(super) struct Lines {
+    response: Response,
+    unread: VecDeque<u8>,
+    limits: Transport,
+}
+
+impl Lines {
+    pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
+        let mut line = Vec::new();
+        loop {
+            // Reading from memory cannot fail.
+            _ = std::io::BufRead::read_until(&mut self.unread, b'\n', &mut line);
+            if line.len() > self.limits.most_bytes {
+                return Err(Fault::Oversized(self.limits.most_bytes));
+            }
+            if line.trim_ascii().is_empty() && !self.unread.is_empty() {
+                continue;
+            }
+            if line.ends_with(b"\n") && !line.trim_ascii().is_empty() {
+                break;
+            }
+            match within(self.limits.longest_gap, self.response.chunk()).await?.map_err(Fault::Transport)? {
+                Some(bytes) => self.unread.extend(&bytes[..]),
+                None if line.trim_ascii().is_empty() => return Ok(None),
+                None => break,
+            }
+        }
+        serde_json::from_slice(&line).map(Some).or(Err(Fault::Junk))
     }
 }
 

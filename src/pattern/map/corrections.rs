@@ -1,6 +1,6 @@
 //! Corrections: checking one, counting it, and following its record into later runs of the same name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde_json::{Map as Object, Value, json};
 
@@ -38,20 +38,22 @@ impl Map {
     }
 
     /// Stores checked fields beside any that were corrected before, and reopens the merges that have read the item.
-    pub fn correct(&self, tx: &RunTx<'_>, item: &Item, fields: Fields) -> Result<()> {
-        let earlier = item.correction.iter().flat_map(|earlier| earlier.fields.clone());
-        let (id, is_whole) = (fastrand::u32(..), self.fields().is_none());
-        tx.set_correction(
-            item.position,
-            &Correction { id, at: tx.now, fields: earlier.chain(fields).collect(), is_whole },
-        )?;
+    pub fn correct(&self, tx: &RunTx<'_>, item: &Item, fields: Fields, file: Option<String>) -> Result<()> {
+        let before = item.correction.as_ref();
+        let earlier = before.iter().flat_map(|before| before.earlier.iter().chain([&before.fields]));
+        let correction = Correction {
+            id: fastrand::u32(..),
+            at: tx.now,
+            fields: before.iter().flat_map(|before| before.fields.clone()).chain(fields).collect(),
+            is_whole: self.fields().is_none(),
+            is_sole_answer: item.state.is_settled() && item.models_output().is_none(),
+            earlier: earlier.cloned().collect(),
+            file,
+        };
+        tx.set_correction(item.position, &correction)?;
         let Some(task) = item.task.map(|id| tx.task(id)).transpose()? else { return Ok(()) };
-        // A person has answered where the model failed.
-        if task.state == TaskState::Failed
-            && task.kind == ROW
-            && tx.count_with_copies([item.same_as.unwrap_or(item.position)])? == 1
-        {
-            tx.set_output(item.position, &Value::Null)?;
+        if matches!(task.state, TaskState::Failed | TaskState::Skipped) && task.kind == ROW {
+            tx.answer_with(item.same_as.unwrap_or(item.position), &correction)?;
             tx.set_result(task.id, &Value::Null)?;
         }
         if self.reduce.is_some() && !self.is_gathered() {
@@ -84,6 +86,7 @@ impl Map {
         let mut by_columns = BTreeMap::<Vec<String>, HashMap<[u8; 16], Vec<Correction>>>::new();
         let earlier = run.read(|tx| tx.corrections_of_namesakes())?;
         let all = BTreeSet::from_iter(earlier.iter().map(|(_, correction)| correction.id));
+        let mut keyed = Vec::new();
         for (input, correction) in earlier {
             let is_content = |column: &&String| *column != "path" || input.get("text").is_none_or(is_short);
             let shared = self
@@ -93,16 +96,30 @@ impl Map {
                 .filter(|column| input.contains_key(*column) && !self.gold.holds(column));
             let shared = Vec::from_iter(shared.filter(is_content).cloned());
             if shared.iter().any(|column| self.prompt.uses(column)) {
-                by_columns
-                    .entry(shared.clone())
-                    .or_default()
-                    .entry(content_key(&shared, &input))
-                    .or_default()
-                    .push(correction);
+                keyed.push((content_key(&shared, &input), shared, input, correction));
             }
         }
         if all.is_empty() {
             return Ok(Vec::new());
+        }
+        let mut unmatched = HashSet::<_>::from_iter(keyed.iter().map(|(key, ..)| *key));
+        let column_sets = BTreeSet::from_iter(keyed.iter().map(|(_, columns, ..)| columns.clone()));
+        run.read(|tx| {
+            tx.each_item(|item| {
+                column_sets
+                    .iter()
+                    .for_each(|columns| _ = unmatched.remove(&content_key(columns, &item.input)));
+                Ok(())
+            })
+        })?;
+        for (key, mut columns, input, correction) in keyed {
+            // A record whose id or date has changed is still known by all that the prompt uses of it.
+            let is_shared = |column: &String| !self.prompt.uses(column) || columns.contains(column);
+            if unmatched.contains(&key) && self.layout.columns.iter().all(is_shared) {
+                columns.retain(|column| self.prompt.uses(column));
+            }
+            let key = content_key(&columns, &input);
+            by_columns.entry(columns).or_default().entry(key).or_default().push(correction);
         }
         let (mut applied, mut unfit, known) = (0, 0, Field::all(self.schema.as_ref()));
         run.write(|tx| {
@@ -129,9 +146,15 @@ impl Map {
                     return Ok(());
                 }
                 applied += 1;
+                let is_whole = self.fields().is_none();
+                let is_sole_answer = latest.is_sole_answer
+                    && latest.fields.len() == fields.len()
+                    && self
+                        .check_correction(&Item { state: TaskState::Failed, ..item.clone() }, fields.clone())
+                        .is_ok();
                 tx.set_correction(
                     item.position,
-                    &Correction { fields, is_whole: self.fields().is_none(), ..(*latest).clone() },
+                    &Correction { fields, is_whole, is_sole_answer, ..(*latest).clone() },
                 )
             })
         })?;

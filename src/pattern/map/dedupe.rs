@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::record::Record;
+use crate::picture::Picture;
 
 /// The prompts so far. They are in a temporary file, since there may be millions.
 pub(super) struct Originals(Connection);
@@ -18,9 +18,14 @@ impl Originals {
     }
 
     /// The position of the first record with this prompt and these pictures, if that is another.
-    pub fn of(&self, position: u64, record: &Record, prompt: &str) -> Result<Option<u64>> {
+    pub fn of<'a>(
+        &self,
+        position: u64,
+        pictures: impl IntoIterator<Item = &'a Picture>,
+        prompt: &str,
+    ) -> Result<Option<u64>> {
         let mut hash = Sha256::new_with_prefix(Sha256::digest(prompt));
-        record.pictures.iter().for_each(|file| hash.update(&file.picture.hash));
+        pictures.into_iter().for_each(|picture| hash.update(&picture.hash));
         let sql = "INSERT INTO prompts VALUES (?, ?) ON CONFLICT DO UPDATE SET position = position RETURNING position";
         let first = self
             .0

@@ -259,7 +259,9 @@ impl MapInput {
         let may_share = record.problem.is_none() && (self.batch_size > 1 || originals.is_some());
         let prompt = may_share.then(|| template.fill(&record.fields).ok()).flatten();
         let prompt = prompt.filter(|_| !record.pictures.is_empty() || !template.is_blank_for(&record.fields));
-        let original = originals.zip(prompt.as_ref()).map(|(all, prompt)| all.of(position, &record, prompt));
+        let original = originals
+            .zip(prompt.as_ref())
+            .map(|(all, prompt)| all.of(position, record.pictures.iter().map(|file| &file.picture), prompt));
         match original.transpose()?.flatten() {
             Some(original) => chunk.copies.push((position, record, original)),
             None if prompt.is_some() && record.pictures.is_empty() => {

@@ -16,6 +16,7 @@ mod reduce;
 mod reread;
 mod row;
 mod store;
+mod survey;
 mod tally;
 mod template;
 mod values;
@@ -34,6 +35,7 @@ pub(super) use import::{CHUNK_BYTES, CHUNK_RECORDS};
 pub(crate) use import::{MapInput, MapJob, Selection};
 pub(crate) use quote::refuse_quotes;
 pub(super) use store::store_pictures;
+pub(crate) use survey::Survey;
 pub(crate) use tally::Tally;
 
 use self::answers::AskedSchemas;
@@ -46,7 +48,7 @@ use super::{Behavior, Needs, Role, Rows, window};
 use crate::engine::{Conclusion, Context, Estimate, Expander, ModelRegistry, Prepared, Verdict};
 use crate::error::Result;
 use crate::folder::WorkDir;
-use crate::graph::{Outcome, Progress};
+use crate::graph::{Outcome, Progress, Task};
 use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
 use crate::record::{Details, Layout};
@@ -78,7 +80,7 @@ pub(crate) struct Map {
     pub gold: Gold,
     /// Each row gets a confidence.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_rated: bool,
+    pub is_rated: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cascade: Option<Cascade>,
     pub layout: Layout,
@@ -202,6 +204,10 @@ impl Expander for Map {
                 }
             }
         }
+    }
+
+    fn can_wait(&self, task: &Task) -> bool {
+        self.role.is_none() && task.role != ESCALATED && [ROW, BATCH, PART].contains(&&*task.kind)
     }
 
     fn review(&self, cx: Context<'_>, work: &Work, outcome: &Outcome) -> Result<Verdict> {

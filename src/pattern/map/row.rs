@@ -45,6 +45,10 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
         true => Settlement::Failed(problem),
         false => Settlement::Failed(format!("{}: {problem}", item.origin)),
     };
+    if let Some(correction) = item.correction.as_ref().filter(|correction| correction.is_sole_answer) {
+        tx.answer_with(item.position, correction)?;
+        return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
+    }
     // A row has a dependency only if it was split into parts.
     if let Some((_, combined)) = tx.needs(task.id).next().transpose()? {
         let answer = parts::join(map, tx, &item, combined)?;

@@ -37,6 +37,12 @@ impl Template {
         self.each_used(record).all(|(_, value)| is_blank(value))
     }
 
+    /// The placeholders for which this record has nothing.
+    pub fn lacking(&self, record: &Map<String, Value>) -> impl Iterator<Item = String> {
+        let lacking = self.paths().filter(|path| look_up(record, path).is_none_or(is_blank));
+        std::collections::BTreeSet::from_iter(lacking.map(|path| path.join("."))).into_iter()
+    }
+
     /// The length of the text that every record's prompt starts with.
     pub fn shared_bytes(&self) -> usize {
         self.0.first().map_or(0, Piece::text_bytes)

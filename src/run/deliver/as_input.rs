@@ -9,26 +9,51 @@ use super::shape::{Form, RowOptions};
 use crate::error::{Error, Result};
 use crate::graph::{RunStatus, TaskState};
 use crate::journal::Run;
-use crate::record::{Layout, Spool, TableLayout};
+use crate::record::{Layout, Spool, TableLayout, find_column};
+use crate::run::quality::map_of;
 use crate::run::{Runner, find};
 use crate::text::{counted, grouped};
 
 pub(crate) const RUN_PREFIX: &str = "run:";
 
-/// The succeeded rows of the run that an argument names, if it names one. They are flat, as in a table.
-pub(in crate::run) fn rows_as_input(runner: &Runner, argument: &Path) -> Result<Option<Spool>> {
+/// The succeeded rows of the run that an argument names, if it names one. They are flat, as in a table. Its
+/// gold columns are left out, since a model would see them, unless `gold` has them as gold again.
+pub(in crate::run) fn rows_as_input(
+    runner: &Runner,
+    argument: &Path,
+    gold: &[String],
+) -> Result<Option<Spool>> {
     let Some(name) = argument.to_str().and_then(|text| text.strip_prefix(RUN_PREFIX)) else {
         return Ok(None);
     };
     let run = find(&runner.journal()?, name)?;
-    let mut reader = RowReader::new(&run, &RowOptions::default(), Form::Table)
-        .map_err(|error| error.at(argument.display()).with_hint("name a map; `ganger runs` lists them"))?;
+    let open = |options: &RowOptions| {
+        let reader = RowReader::new(&run, options, Form::Table);
+        reader.map_err(|error| error.at(argument.display()).with_hint("name a map; `ganger runs` lists them"))
+    };
+    let (mut reader, map) = (open(&RowOptions::default())?, map_of(&run)?);
+    let is_gold_again = |column: &String| {
+        let named =
+            |pair: &String| find_column(pair.rsplit('=').next()?, std::slice::from_ref(column)).map(drop);
+        gold.iter().any(|pair| named(pair).is_some())
+    };
+    let columns = reader.shape.layout.columns.iter().cloned();
+    let (hidden, shown): (Vec<_>, _) =
+        columns.partition(|column| map.gold.holds(column) && !is_gold_again(column));
+    let mut notes = shortfall(&run)?;
+    if !hidden.is_empty() {
+        reader = open(&RowOptions { keep: Some(shown), ..RowOptions::default() })?;
+        notes.push(format!("its gold is left out, unless --gold names it again: {}", hidden.join(", ")));
+    }
+    let confidence =
+        (map.is_rated && !reader.shape.is_grouped).then(|| TableLayout::extra_column("confidence"));
     let (layout, columns) = (&reader.shape.layout, &reader.shape.columns);
+    let confidence = confidence.filter(|name| !layout.columns.contains(name));
     let (table, names) =
         (TableLayout::new(layout, columns), TableLayout::of_values(layout, columns.fields.clone()));
     let mut flat = Layout {
-        columns: names.clone(),
-        notes: shortfall(&run)?,
+        columns: names.iter().chain(&confidence).cloned().collect(),
+        notes,
         typed_columns: layout.typed_columns.clone(),
         ..Layout::default()
     };
@@ -45,12 +70,9 @@ pub(in crate::run) fn rows_as_input(runner: &Runner, argument: &Path) -> Result<
             let values =
                 table.values(&row(&item)).map(|value| value.cloned().unwrap_or_default()).collect::<Vec<_>>();
             item.pictures.iter_mut().try_for_each(|picture| run.read(|tx| tx.load_picture(picture)))?;
-            spool.push(
-                item.position,
-                Map::from_iter(names.iter().cloned().zip(values)),
-                item.notes,
-                item.pictures,
-            )?;
+            let rating = confidence.clone().zip(item.extras.remove("confidence"));
+            let record = Map::from_iter(names.iter().cloned().zip(values).chain(rating));
+            spool.push(item.position, record, item.notes, item.pictures)?;
         }
     }
     Ok(Some(spool))

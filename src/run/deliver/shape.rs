@@ -14,7 +14,7 @@ use crate::record::{
 };
 
 /// The extras that `--where` can name, whether or not a row has them.
-const EXTRAS: [&str; 4] = ["file", "confidence", "corrected", "escalated"];
+const EXTRAS: [&str; 5] = ["file", "confidence", "corrected", "revision", "escalated"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -72,7 +72,8 @@ impl MapSpec {
             self.inputs.iter().map(|path| start.as_ref().map_or(path.clone(), |start| start.relative(path)));
         let output = self.output.map(|file| folder.join(file));
         let own = OwnOutput::of_spec(runner, &prompt, output.as_deref())?;
-        let (is_output, provide) = (|file: &Path| own.holds(file), |name: &Path| rows_as_input(runner, name));
+        let (is_output, provide) =
+            (|file: &Path| own.holds(file), |name: &Path| rows_as_input(runner, name, &gold));
         let inputs = Inputs::open_with(folder, &Vec::from_iter(named), self.read, &is_output, &provide)?;
         let mut destination = Destination::new(folder, &inputs, output.as_deref(), self.csv_exact)?;
 

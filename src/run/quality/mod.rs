@@ -2,6 +2,7 @@
 
 mod correct;
 mod diff;
+mod sheet;
 
 use std::sync::Arc;
 
@@ -54,7 +55,7 @@ impl GoldOptions {
     }
 }
 
-fn map_of(run: &Run) -> Result<Arc<Map>> {
+pub(super) fn map_of(run: &Run) -> Result<Arc<Map>> {
     match Pattern::from_stored(&run.record()?.pattern)? {
         Pattern::Map(map) => Ok(map),
         _ => Err(Error::usage(format!("run {} has no rows", run.id))

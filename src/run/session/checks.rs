@@ -11,8 +11,9 @@ use crate::error::{Error, Result};
 use crate::graph::Counts;
 use crate::journal::OwnedRun;
 use crate::model::table;
+use crate::pattern::{Pattern, Survey};
 use crate::run::signals::Signaller;
-use crate::run::{DryRun, Launched};
+use crate::run::{DryRun, Launched, batches};
 use crate::subprocess;
 use crate::text::span;
 use crate::tool::Grants;
@@ -41,6 +42,7 @@ impl Session {
 
     pub(in crate::run) fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
         Signaller::for_run(&self.setup.settings, run)?;
+        batches::check_model(run, &self.engine)?;
         if self.fleet.is_none() {
             self.check_sandbox()?;
             BTreeSet::from_iter(self.agents().filter_map(Agent::billing_note))
@@ -58,7 +60,17 @@ impl Session {
         self.give_cautions(run)?;
         let (tasks, estimate) = self.estimate(run, retries_failures)?;
         let model = self.engine.registry.worker.name().to_owned();
-        Ok(Launched::DryRun(Box::new(DryRun { pattern: self.pattern.clone(), model, tasks, estimate })))
+        let survey = match &self.pattern {
+            Pattern::Map(map) => run.read(|tx| map.survey(tx))?,
+            _ => Survey::default(),
+        };
+        Ok(Launched::DryRun(Box::new(DryRun {
+            pattern: self.pattern.clone(),
+            model,
+            tasks,
+            estimate,
+            survey,
+        })))
     }
 
     fn give_cautions(&self, run: &OwnedRun) -> Result<()> {

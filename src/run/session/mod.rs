@@ -43,6 +43,9 @@ impl Session {
     pub(super) fn new(runner: &Runner, mut setup: Setup, pattern: Pattern) -> Result<Self> {
         let mut engine = engine(runner, &setup, &pattern)?;
         let fleet = FleetHandle::for_run(&setup, &pattern, &mut engine, &*runner.observer)?;
+        if engine.uses_batch_api {
+            super::batches::refusal(&engine, &pattern).map_or(Ok(()), Err)?;
+        }
         let mut tool_config = setup.settings.tool_config(&setup.paths)?;
         match (&runner.program, &mut setup.program) {
             (Some(program), Some(stored)) => {
@@ -203,6 +206,7 @@ fn engine(runner: &Runner, setup: &Setup, pattern: &Pattern) -> Result<Engine> {
         }
     };
     engine.emits_task_ended = settings.text("signals")?.is_some() || pattern.own_folder().is_some();
+    engine.uses_batch_api = settings.is_on("batch_api")?;
     engine.answering = match (settings.is_on("yes")?, runner.observer.can_ask()) {
         (true, _) => Answering::Assumed,
         (false, true) => Answering::Now,

@@ -63,6 +63,20 @@ export function heading(run) {
     status !== "cancelled" && questions.slice(0, MOST_QUESTIONS_SHOWN).map((asked) => question(run, asked)),
     unshown > 0 && h("p.muted", {}, `and ${counted(unshown, "more question")}`),
     tiles(run),
+    run.batches.map(batch),
+  );
+}
+
+/** @param {Run["batches"][number]} batch */
+function batch({ id, status, calls, done, sent_at }) {
+  return h(
+    "div.facts",
+    { "data-key": `batch ${sent_at}` },
+    h("span", {}, "Batch"),
+    id !== null && h("code", {}, id),
+    h("progress", { max: calls, value: done, "aria-label": "Calls done" }),
+    h("span", {}, `${status}, ${done.toLocaleString("en")} of ${counted(calls, "call")} done`),
+    h("span", {}, `sent ${age(Date.parse(sent_at))}`),
   );
 }
 

@@ -23,6 +23,7 @@ interface Run {
   paused: { reason: string; message: string } | null;
   error: string | null;
   questions: { id: string; task: string; asks: Record<"question" | "context" | "suggested_answer", string> }[];
+  batches: { id: string | null; status: string; calls: number; done: number; sent_at: string }[];
   tasks: Counts;
   records: Counts;
   usage: Usage;

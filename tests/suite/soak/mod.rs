@@ -2,6 +2,7 @@
 //!
 //! The seed fixes each kill's share of a life's length. What is going on by then depends on the machine.
 
+mod batches;
 mod history;
 mod kinds;
 mod snapshot;

@@ -132,6 +132,18 @@ impl Answer {
         }
     }
 
+    /// Its status and body, as a line of a batch's results has them.
+    pub(super) fn in_batch(&self, format: Format, call: &Call) -> (u16, Value) {
+        match &self.action {
+            Action::Reply { text, is_cut_short } => (200, format.reply(call, text, *is_cut_short)),
+            Action::Error { status, message } => {
+                (*status, format.error(*status, message, self.code.as_deref()))
+            }
+            Action::Raw { status, body } => (*status, serde_json::from_str(body).unwrap()),
+            _ => panic!("a batch has no such answer"),
+        }
+    }
+
     /// None if the connection is to end.
     pub(super) fn send(&self, format: Format, call: &Call, connection: &mut Connection) -> Option<()> {
         let written = |reply: Value| {

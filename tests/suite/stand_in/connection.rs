@@ -8,6 +8,7 @@ use std::sync::Arc;
 pub struct HttpRequest {
     pub method: String,
     pub path: String,
+    pub query: String,
     pub headers: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -44,6 +45,8 @@ impl Connection {
     pub fn read_request(&mut self) -> Option<HttpRequest> {
         let mut lines = self.reader.by_ref().lines().map_while(Result::ok);
         let first = lines.next()?;
+        let query =
+            first.split_once('?').and_then(|(_, rest)| rest.split(' ').next()).unwrap_or_default().to_owned();
         let mut words = first.split([' ', '?']).map(str::to_owned);
         let (method, mut path) = (words.next()?, words.next()?);
         // A client that takes the stand-in for a proxy names the origin too.
@@ -56,7 +59,7 @@ impl Connection {
         let headers: BTreeMap<String, String> = lines.map_while(header).collect();
         let mut body = vec![0; headers.get("content-length").map_or(Some(0), |length| length.parse().ok())?];
         self.reader.read_exact(&mut body).ok()?;
-        Some(HttpRequest { method, path, headers, body })
+        Some(HttpRequest { method, path, query, headers, body })
     }
 
     pub fn respond(&mut self, status: u16, headers: &[(String, String)], body: &str) -> Option<()> {

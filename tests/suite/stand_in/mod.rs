@@ -3,12 +3,15 @@
 //! It speaks five formats, each only on its own path: `/v1/chat/completions`, `/v1/responses`,
 //! `/v1/messages`, `/v1beta/models/MODEL:generateContent` and `/api/chat`. It streams when asked to.
 //!
+//! It has OpenAI's and Anthropic's batch APIs too: see `batches`.
+//!
 //! A call that names a real model meets that model's rules first: see `settings`, `thinking` and `cache`.
 
 // Two test binaries include this, and neither uses all of it. A panic here is a failed test.
 #![allow(dead_code, clippy::unwrap_used)]
 
 mod answer;
+mod batches;
 mod cache;
 mod connection;
 mod format;
@@ -28,6 +31,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 pub use answer::Answer;
+pub use batches::Batches;
 
 use self::cache::{Cache, CacheUse};
 use self::connection::{Connection, HttpRequest};
@@ -63,6 +67,10 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn is_batched(&self) -> bool {
+        self.headers.contains_key(batches::MARK)
+    }
+
     /// With those that were read from the cache or written to it.
     pub fn input_tokens(&self) -> usize {
         self.prompt.len().div_ceil(4)
@@ -78,6 +86,7 @@ pub struct StandIn {
 struct Shared {
     answer: Box<dyn Fn(&Call) -> Answer + Send + Sync>,
     books: Mutex<Books>,
+    batches: Mutex<Batches>,
     call_arrived: Condvar,
 }
 
@@ -98,8 +107,12 @@ impl StandIn {
     /// `answer` runs on the connection's own thread, so it may sleep or block.
     pub fn start(answer: impl Fn(&Call) -> Answer + Send + Sync + 'static) -> Self {
         let listener = listen();
-        let shared =
-            Shared { answer: Box::new(answer), books: Mutex::default(), call_arrived: Condvar::new() };
+        let shared = Shared {
+            answer: Box::new(answer),
+            books: Mutex::default(),
+            batches: Mutex::default(),
+            call_arrived: Condvar::new(),
+        };
         let stand_in = Self { address: listener.local_addr().unwrap(), shared: Arc::new(shared) };
         let shared = Arc::clone(&stand_in.shared);
         thread::spawn(move || accept(&listener, &shared));
@@ -127,6 +140,11 @@ impl StandIn {
     /// Every call so far, answered or not. A request for an unknown path is not a call.
     pub fn calls(&self) -> Vec<Call> {
         self.shared.books().calls.clone()
+    }
+
+    /// The batch API's rules and records.
+    pub fn batches(&self) -> MutexGuard<'_, Batches> {
+        self.shared.batches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// From now on calls are answered and forgotten, so that a million of them fit in memory.
@@ -210,6 +228,11 @@ impl Shared {
                 let can_see = !String::from_utf8_lossy(&request.body).contains("blind");
                 let capabilities = ["completion", if can_see { "vision" } else { "tools" }];
                 connection.respond(200, &[], &json!({ "capabilities": capabilities }).to_string())?;
+                continue;
+            }
+            if batches::is_route(&request.path) {
+                let (status, body) = self.batches.lock().unwrap().serve(self, &request)?;
+                connection.respond(status, &[], &body)?;
                 continue;
             }
             let format = Format::at(&request.path).filter(|_| request.method == "POST");

@@ -36,6 +36,7 @@ pub(super) struct Body<'a> {
     top_logprobs: Option<u8>,
     prompt_cache_key: Option<&'a str>,
     prompt_cache_options: Option<Explicit>,
+    service_tier: Option<&'static str>,
     stream: bool,
     stream_options: Option<Value>,
 }
@@ -117,6 +118,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         top_logprobs: settings.top_logprobs,
         prompt_cache_key: draft.cache_key.as_deref(),
         prompt_cache_options: cache_options(draft),
+        service_tier: settings.service_tier(),
         stream: draft.is_streamed,
         stream_options: draft.is_streamed.then(|| json!({ "include_usage": true })),
     }

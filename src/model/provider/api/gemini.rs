@@ -28,6 +28,7 @@ pub(super) struct Body<'a> {
     contents: Vec<Content<'a>>,
     tools: Option<[Declarations<'a>; 1]>,
     generation_config: Option<GenerationConfig<'a>>,
+    service_tier: Option<&'static str>,
 }
 
 #[skip_serializing_none]
@@ -132,6 +133,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         contents: contents(draft),
         tools: declarations.map(|function_declarations| [Declarations { function_declarations }]),
         generation_config: (config != GenerationConfig::default()).then_some(config),
+        service_tier: draft.settings.service_tier(),
     }
 }
 

@@ -30,6 +30,7 @@ pub(super) struct Body<'a> {
     top_logprobs: Option<u8>,
     prompt_cache_key: Option<&'a str>,
     prompt_cache_options: Option<Explicit>,
+    service_tier: Option<&'static str>,
     store: bool,
     stream: bool,
 }
@@ -135,6 +136,7 @@ pub(super) fn encode<'a>(draft: &'a Draft<'_>) -> Body<'a> {
         prompt_cache_key: draft.cache_key.as_deref(),
         prompt_cache_options: cache_options(draft),
         store: false,
+        service_tier: settings.service_tier(),
         stream: draft.is_streamed,
     }
 }

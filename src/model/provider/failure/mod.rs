@@ -40,6 +40,8 @@ pub(super) enum Fault {
     Silent(Duration),
     /// A stream ended before its last event.
     Unfinished,
+    /// Its batch expired or was cancelled first.
+    Unanswered,
     /// The answer grew past this many bytes.
     Oversized(usize),
     /// The server answered a prompt that it had cut down to its window.
@@ -74,6 +76,10 @@ impl Fault {
                     complaint.failure(&format!("{provider} answered {}{place}", status.as_u16()));
                 let is_keyless = failure.kind == FailureKind::Auth && endpoint.key.is_none();
                 let advice = is_keyless.then_some("no key was sent, and --key-env VARIABLE names one; ");
+                // The flex tier says in this way that it has no capacity, which is not the task's fault.
+                if endpoint.is_flex && status == StatusCode::SERVICE_UNAVAILABLE {
+                    failure.kind = FailureKind::Pressure;
+                }
                 failure.message.insert_str(0, complaint.advice().or(advice).unwrap_or_default());
                 failure
             }
@@ -100,6 +106,7 @@ impl Fault {
                 let message = format!("{provider}'s stream ended before the reply was whole");
                 Failure::new(FailureKind::Passing, message).unconfirmed()
             }
+            Self::Unanswered => Failure::new(FailureKind::Passing, "its batch ended before it was answered"),
             Self::Oversized(bytes) => {
                 let message =
                     format!("{provider}'s answer passed {} MiB; --max-tokens limits it", bytes >> 20);

@@ -42,7 +42,7 @@ pub(super) enum Format {
 /// The ways of asking for one schema.
 pub(super) struct Plan {
     original: Arc<Value>,
-    native: Option<Asking>,
+    pub native: Option<Asking>,
     pub prompted: Asking,
     is_rejected: AtomicBool,
 }

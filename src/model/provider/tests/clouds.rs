@@ -99,7 +99,7 @@ async fn ollamas_cloud_is_asked_for_its_window_and_gets_the_schema_in_the_prompt
     assert_eq!(model.profile.context_tokens, Some(131_072));
 
     let stand_in = StandIn::start(|_| Answer::text("{}"));
-    model.route.endpoint.url = format!("{}/api/chat", stand_in.url()).parse().unwrap();
+    super::redirect(&mut model, format!("{}/api/chat", stand_in.url()).parse().unwrap());
     model.complete(&ask_for(json!({"type": "object"}))).await.unwrap();
     let call = stand_in.calls().remove(0);
     assert_eq!((call.schema, &call.body["options"]), (None, &json!({})));

@@ -50,7 +50,7 @@ const ERRORS: [&str; 6] = [
 ];
 
 fn endpoints() -> [Endpoint; 5] {
-    APIS.map(|api| model_at("http://127.0.0.1:1", api).route.endpoint)
+    APIS.map(|api| model_at("http://127.0.0.1:1", api).route.endpoint.clone())
 }
 
 fn read(api: Api, body: &Value) -> Result<Reply, Fault> {

@@ -46,11 +46,11 @@ fn at_own_address(name: &str, stand_in: &StandIn) -> ProviderModel {
     let providers = &toml::from_str("acme.base_url = 'http://127.0.0.1:1/v1'").unwrap();
     let env = &|name: &str| name.ends_with("KEY").then(|| KEY.to_owned());
     let mut model = ProviderModel::new(name, &ProviderSetup::new(providers, env)).unwrap();
-    let mut url = model_at(&stand_in.url(), model.route.endpoint.api).route.endpoint.url;
+    let mut url = model_at(&stand_in.url(), model.route.endpoint.api).route.endpoint.url.clone();
     url.set_path(&url.path().replace("big-high", &model.route.endpoint.model));
-    model.route.endpoint.url = url;
-    if let Some(responses) = &mut model.responses {
-        responses.endpoint.url = model_at(&stand_in.url(), Api::Responses).route.endpoint.url;
+    redirect(&mut model, url);
+    if let Some(responses) = model.responses.as_mut().and_then(std::sync::Arc::get_mut) {
+        responses.endpoint.url = model_at(&stand_in.url(), Api::Responses).route.endpoint.url.clone();
     }
     model
 }
@@ -69,4 +69,9 @@ async fn outcome(api: Api, answer: Answer) -> Result<Reply, Failure> {
     let outcome = model_at(&stand_in.url(), api).complete(&ask("Go.")).await;
     assert_eq!(stand_in.calls().len(), 1);
     outcome
+}
+
+fn redirect(model: &mut ProviderModel, url: reqwest::Url) {
+    model.profile.batch_api = None;
+    std::sync::Arc::get_mut(&mut model.route).unwrap().endpoint.url = url;
 }
