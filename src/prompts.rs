@@ -39,6 +39,7 @@ const TEMPLATES: &[(&str, &str)] = templates![
     "plan/outline",
     "plan/review",
     "plan/spec",
+    "rebuild",
     "reduce",
     "sources",
     "split",

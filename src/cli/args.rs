@@ -169,9 +169,12 @@ pub(super) struct ResultArgs {
 #[derive(Args)]
 pub(super) struct RmArgs {
     /// Runs' ids or names, the starts of ids, or `last`
-    #[arg(value_name = "RUN", required = true)]
+    #[arg(value_name = "RUN", required_unless_present = "merged")]
     pub runs: Vec<String>,
-    /// Delete a run even if it holds the only copy of a correction
+    /// Delete the runs that have succeeded, and whose commits are all in the current branch
+    #[arg(long, conflicts_with = "runs")]
+    pub merged: bool,
+    /// Delete a run even if it holds the only copy of a correction, or has batches to collect
     #[arg(long)]
     pub force: bool,
 }

@@ -97,7 +97,11 @@ fn print_calls(run: &Run) -> Result<()> {
 }
 
 pub(super) async fn remove(args: &RmArgs) -> Result<Exit> {
-    run::remove(&users_store()?, &args.runs, args.force, &View::plain(Stdout::Nothing))
-        .await
-        .map(|()| Exit::Succeeded)
+    let journal = users_store()?;
+    let runs = if args.merged { run::merged_runs(&journal)? } else { args.runs.clone() };
+    if runs.is_empty() {
+        terminal::say(&terminal::note("no run has all its work in the current branch"));
+        return Ok(Exit::Succeeded);
+    }
+    run::remove(&journal, &runs, args.force, &View::plain(Stdout::Nothing)).await.map(|()| Exit::Succeeded)
 }

@@ -20,6 +20,13 @@ impl Journal {
         Ok(self.select(sql, [folder, title])?.pop())
     }
 
+    #[cfg(feature = "cli")]
+    pub fn succeeded_on_branches(&self) -> Result<Vec<Run>> {
+        let sql = "SELECT key, id FROM runs
+            WHERE phase = 'ready' AND status = 'succeeded' AND pattern ->> '$.parameters.branching' IS NOT NULL";
+        self.select(sql, [])
+    }
+
     /// Where the stdout and stderr of the unfinished runs with this title have gone.
     pub fn stream_files(&self, title: &str) -> Result<BTreeSet<PathBuf>> {
         let sql = "SELECT key, id FROM runs WHERE title = ? AND phase = 'ready' AND NOT delivered";
@@ -79,6 +86,13 @@ impl RunTx<'_> {
 }
 
 impl Run {
+    /// The other runs that merge onto a branch of this name, the oldest first.
+    pub fn others_on_branch(&self, name: &str) -> Result<Vec<Run>> {
+        let sql = "SELECT key, id FROM runs WHERE key <> ? AND phase = 'ready'
+            AND pattern ->> '$.parameters.branching.branch.name' = ? ORDER BY key";
+        self.journal.select(sql, rusqlite::params![self.key, name])
+    }
+
     /// The latest of the other runs with its name.
     pub fn namesakes(&self, most: u32) -> Result<Vec<Run>> {
         let sql = "SELECT key, id FROM runs WHERE run_name = (SELECT run_name FROM runs WHERE key = ?1)

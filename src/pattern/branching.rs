@@ -65,6 +65,14 @@ impl Branching {
         let (title, branching) = (one_line(title, TITLE_BYTES), self.clone());
         let (verify, files) =
             subtask.map(|subtask| (subtask.verify.clone(), subtask.files.clone())).unwrap_or_default();
-        Ok(Work::Change(Box::new(Change { ask, title, verify, files, branching, start: Self::start(tx)? })))
+        Ok(Work::Change(Box::new(Change {
+            ask,
+            title,
+            verify,
+            files,
+            branching,
+            start: Self::start(tx)?,
+            is_verified_first: false,
+        })))
     }
 }

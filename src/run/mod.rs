@@ -58,7 +58,7 @@ pub(crate) use {
     fleet::check_fleet,
     follow::{OwnerExit, answer, follow, wait_for_last_writes},
     listing::{call_line, task_line},
-    remove::remove,
+    remove::{merged_runs, remove},
     setup::Setup,
     summary::{FailedTask, timestamp, usage},
 };

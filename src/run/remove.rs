@@ -3,7 +3,8 @@
 use super::launch::scrub;
 use super::{Observer, batches, find, fleet};
 use crate::error::{Error, Result};
-use crate::git::Worktree;
+use crate::folder::WorkDir;
+use crate::git::{Repository, Worktree};
 use crate::graph::RunStatus;
 use crate::journal::{Journal, Run};
 use crate::pattern::Pattern;
@@ -56,6 +57,24 @@ pub(crate) async fn remove(
         observer.info(&removed);
     }
     scrub(journal, observer)
+}
+
+/// The ids of the runs that have succeeded in this repository, and whose commits are all in its current branch.
+pub(crate) fn merged_runs(journal: &Journal) -> Result<Vec<String>> {
+    let (repository, mut merged) = (Repository::around(&WorkDir::default().path()?)?, Vec::new());
+    for run in journal.succeeded_on_branches()? {
+        let pattern = Pattern::from_stored(&run.record()?.pattern)?;
+        let is_here = pattern
+            .branching()
+            .is_some_and(|it| it.branch.repository.git_folder() == repository.git_folder());
+        // What it began from counts too, since a build keeps the subtasks of earlier ones.
+        let (start, changes) = run.read(|tx| Ok((Branching::start(tx)?, Branching::changes(tx)?)))?;
+        let mut commits = changes.into_values().filter_map(|changes| changes.commit).chain([start]);
+        if is_here && commits.all(|commit| repository.is_ancestor(&commit, "HEAD").unwrap_or(false)) {
+            merged.push(run.id.clone());
+        }
+    }
+    Ok(merged)
 }
 
 /// Whatever they hold that was never merged stays on a branch.

@@ -294,3 +294,62 @@ fn a_file_whose_name_is_not_utf8_is_work_like_any_other() {
     sandbox.build(&["--setup", &setup, "--verify", &verify]).exits(0);
     assert_eq!(sandbox.git(&["diff", "--name-only", "main", BRANCH]), r#""caf\351""#);
 }
+
+#[test]
+fn an_edited_plan_does_only_what_has_changed_and_verifies_what_needs_that() {
+    let subtask = |id: &str, needs: &[&str], verify: &str| {
+        let title = format!("DO<echo {id} > {id}>. FIX<cp a {id}>.");
+        json!({"id": id, "title": title, "needs": needs, "verify": verify})
+    };
+    let mut subtasks = vec![
+        subtask("a", &[], "true"),
+        subtask("b", &["a"], "test -s a"),
+        subtask("c", &["b"], "grep -x a a || cmp a c"),
+        subtask("d", &[], "true"),
+    ];
+    let sandbox = Sandbox::new(coder).with_subtasks(json!(subtasks));
+    let build = |subtasks: &[Value]| {
+        sandbox
+            .write("../plan.json", json!({"version": 1, "title": "Demo", "subtasks": subtasks}).to_string());
+        let (before, run) = (sandbox.calls().len(), sandbox.build(&["--json"]).exits(0));
+        let report = run.json();
+        let statuses =
+            report["result"]["subtasks"].as_array().unwrap().iter().map(|it| it["status"].as_str().unwrap());
+        (Vec::from_iter(statuses).join(" "), sandbox.calls().len() - before, run)
+    };
+    build(&subtasks);
+
+    subtasks[0]["title"] = json!("DO<echo new > a>.");
+    subtasks.push(subtask("e", &[], "true"));
+    let (statuses, calls, run) = build(&subtasks);
+    run.says("being changed: a").says("needing those: b, c").says("kept: d").says("not merged: e");
+    assert_eq!((&*statuses, calls), ("merged kept merged kept merged", 6));
+    assert_eq!([sandbox.built("a").trim(), sandbox.built("c").trim()], ["new"; 2]);
+
+    subtasks[3]["title"] = json!("DO<echo new > d>.");
+    let (statuses, calls, _) = build(&subtasks);
+    assert_eq!((&*statuses, calls), ("kept kept kept merged kept", 2));
+    sandbox.has_no_worktree();
+
+    sandbox.git(&["branch", "-D", BRANCH]);
+    assert!(!build(&subtasks).0.contains("kept"));
+}
+
+#[test]
+fn a_build_that_merged_nothing_claims_no_work() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "Nothing"}]));
+    assert!(!sandbox.build(&[]).prints("Nothing was merged").stdout.contains("git merge"));
+}
+
+#[test]
+fn rm_merged_takes_only_the_runs_whose_work_is_in_the_current_branch() {
+    let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "DO<echo a > a>."}]));
+    sandbox.build(&[]).exits(0).prints("git merge ganger/demo");
+    sandbox.ganger(&["rm", "--merged"]).exits(0).says("no run has");
+    sandbox.write("../plan.json", sandbox.read("../plan.json").replace("a > a", "b > b"));
+    sandbox.build(&["--branch", "other"]).exits(0);
+    let other = sandbox.status()["run"].take();
+    sandbox.git(&["merge", BRANCH]);
+    sandbox.ganger(&["rm", "--merged"]).exits(0).says("removed run");
+    assert_eq!(Vec::from_iter(sandbox.runs().iter().map(|run| &run["run"])), [&other]);
+}

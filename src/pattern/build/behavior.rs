@@ -65,9 +65,10 @@ impl Behavior for Build {
             )
         };
         if graph(&draft) != graph(&self.draft) {
-            return Err(Error::usage("the plan's subtasks or their needs have changed since this build began").with_hint(
-                "change them back; or take out those that are merged, and start a new build on the same branch",
-            ));
+            return Err(Error::usage(
+                "the plan's subtasks or their needs have changed since this build began",
+            )
+            .with_hint("type `ganger build` again, which keeps the subtasks that are merged"));
         }
         self.draft = draft;
         notes.push("the plan has been edited, which counts for the subtasks that are not merged yet".into());
@@ -90,7 +91,16 @@ impl Behavior for Build {
                 error.iter().filter(|_| status == "failed").map(|error| format!("{id} failed: {error}")),
             );
         }
-        lines.push(format!("The work is on the branch {}. Review it with: {}", report.branch, report.review));
+        let (branch, has) = (&report.branch, |status| report.subtasks.iter().any(|it| it.status == status));
+        lines.push(match (has("merged"), has("kept")) {
+            (true, _) => format!("The work is on the branch {branch}. Review it with: {}", report.review),
+            (false, true) => format!("Nothing new was merged onto the branch {branch}."),
+            (false, false) => format!("Nothing was merged onto the branch {branch}."),
+        });
+        lines.extend(
+            (has("merged") || has("kept"))
+                .then(|| format!("Take it into your own branch with: git merge {branch}")),
+        );
         Rendered::Text(lines.join("\n"))
     }
 

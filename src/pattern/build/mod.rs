@@ -1,22 +1,24 @@
 //! `ganger build`: a task for each subtask of a checked plan, which starts once those that it needs are merged.
 
 mod behavior;
+mod earlier;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use self::earlier::{Earlier, ToDo};
 use super::Role;
 use super::placeholder::plain;
 use crate::engine::{Conclusion, Context, Expander, Prepared};
 use crate::error::{Error, Result};
 use crate::git::Changes;
-use crate::graph::{Money, NewTask, Task, TaskState, dag};
+use crate::graph::{Money, NewTask, Settlement, Task, TaskState, dag};
 use crate::journal::RunTx;
 use crate::plan::{Draft, FileSet, Subtask, unknown_keys};
 use crate::prompts::Prompts;
-use crate::worker::{Ask, Branching, ModelId};
+use crate::worker::{Ask, Branching, ModelId, Work};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Build {
@@ -40,7 +42,7 @@ pub(crate) struct BuildReport {
 pub(crate) struct SubtaskReport {
     pub id: String,
     pub title: String,
-    /// `merged`, `unchanged`, `failed` or `skipped`.
+    /// `merged`, `kept`, `unchanged`, `failed` or `skipped`.
     pub status: String,
     pub cost_usd: Option<f64>,
     #[serde(flatten)]
@@ -107,6 +109,11 @@ impl Build {
         let outside = changes.files.iter().filter(|file| !subtask.files.is_empty() && !own.holds(file));
         let status = match (task.state, &changes.commit) {
             (TaskState::Succeeded, Some(_)) => "merged",
+            (TaskState::Succeeded, None)
+                if Earlier::all(tx)?.get(&subtask.id).is_some_and(|it| it.to_do != ToDo::Redo) =>
+            {
+                "kept"
+            }
             (TaskState::Succeeded, None) => "unchanged",
             (state, _) => state.into(),
         };
@@ -127,13 +134,25 @@ impl Expander for Build {
     fn prepare(&self, cx: Context<'_>) -> Result<Prepared> {
         let Context { tx, registry, task } = cx;
         let subtask = self.subtask(task)?;
-        let ask = Role::assign(
-            tx,
-            &task.role,
-            Ask::new(ModelId::Worker, self.prompt(&registry.prompts, subtask)?),
-        )?;
+        let earlier = Earlier::all(tx)?.remove(&subtask.id);
+        let to_do = earlier.as_ref().map(|earlier| earlier.to_do);
+        if to_do == Some(ToDo::Nothing) || to_do == Some(ToDo::Verify) && subtask.verify.is_none() {
+            return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
+        }
+        if to_do != Some(ToDo::Verify) {
+            self.record_definition(tx, subtask)?;
+        }
+        let mut prompt = self.prompt(&registry.prompts, subtask)?;
+        if let Some(Earlier { commit, .. }) = earlier {
+            prompt += &format!("\n\n{}", cx.render("rebuild", &json!({ "commit": commit }))?);
+        }
+        let ask = Role::assign(tx, &task.role, Ask::new(ModelId::Worker, prompt))?;
         let title = format!("{}: {}", subtask.id, subtask.title);
-        self.branching.work(tx, ask, &title, Some(subtask)).map(Prepared::Work)
+        let mut work = self.branching.work(tx, ask, &title, Some(subtask))?;
+        if let (Work::Change(change), Some(ToDo::Verify)) = (&mut work, to_do) {
+            (change.is_verified_first, change.files) = (true, Vec::new());
+        }
+        Ok(Prepared::Work(work))
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

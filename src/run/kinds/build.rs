@@ -39,7 +39,8 @@ impl BuildSpec {
             Setup::new(settings),
             move |run, is_dry_run| {
                 run.write(|tx| build.import(tx))?;
-                Ok(start.begin(run, is_dry_run)?.into_iter().chain(checks).collect())
+                let notes = start.begin(run, is_dry_run)?;
+                Ok(notes.into_iter().chain(build.find_earlier(run)?).chain(checks).collect())
             },
         )
         .identified_by(&self.branch.base)

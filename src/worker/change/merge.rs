@@ -91,7 +91,7 @@ impl ChangeContext<'_> {
         Ok(is_missing.then(|| Problem { details: summary.clone(), summary, is_fixable: false }))
     }
 
-    async fn verify_own(&self, what: &str) -> MergeStep {
+    pub async fn verify_own(&self, what: &str) -> MergeStep {
         let Some(command) = &self.change.verify else { return Ok(Ok(())) };
         let result = self.discarding_writes(false, self.run_command(VERIFY, command, Author::Plan)).await?;
         Ok(result.map(drop).map_err(|output| Problem::of_command(what, command, &output)))

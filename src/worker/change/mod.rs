@@ -62,6 +62,9 @@ pub(crate) struct Change {
     pub branching: Branching,
     /// The commit that the branch was at when the run began.
     pub start: String,
+    /// It has been done before, and a worker gets it only if its check now fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_verified_first: bool,
 }
 
 /// Puts an assignment's question to its model or agent CLI.
@@ -118,6 +121,13 @@ impl Change {
         let mut state = ChangeState::after(&context.assignment.history);
         if state.problem.is_none() {
             state.problem = context.git(Worktree::last_error).await?;
+        }
+        if self.is_verified_first && state.problem.is_none() {
+            let Err(problem) = context.verify_own("since what it needs has changed, its check").await? else {
+                return context.record(MERGE, describe(&Changes::default())).await.map(|()| Value::Null);
+            };
+            context.record(FIX, problem.details.clone()).await?;
+            state = ChangeState::fixing(problem.details, 1);
         }
         loop {
             context.git(Worktree::restore_ignored_files).await?;

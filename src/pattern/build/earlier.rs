@@ -1,0 +1,137 @@
+//! What earlier builds have merged onto the same branch, so that an edited plan does only what it must.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::Build;
+use crate::error::Result;
+use crate::graph::TaskState;
+use crate::journal::{OwnedRun, Run, RunTx};
+use crate::pattern::Pattern;
+use crate::plan::Subtask;
+use crate::worker::Branching;
+
+const FACT: &str = "subtasks merged earlier";
+const BUILT_AS: &str = "subtasks as they were built";
+
+type Definitions = BTreeMap<String, Value>;
+
+/// A subtask whose work is on the branch already.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Earlier {
+    pub commit: String,
+    pub to_do: ToDo,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum ToDo {
+    Nothing,
+    /// Something that it needs is built anew.
+    Verify,
+    /// It has been edited.
+    Redo,
+}
+
+impl Earlier {
+    /// By the subtask's id.
+    pub fn all(tx: &RunTx<'_>) -> Result<BTreeMap<String, Self>> {
+        Ok(tx.fact(FACT)?.unwrap_or_default())
+    }
+}
+
+impl Build {
+    /// Records which subtasks are on the branch. Returns a note for the user, if any is.
+    pub fn find_earlier(&self, run: &OwnedRun) -> Result<Option<String>> {
+        let (mut found, start) = (BTreeMap::new(), run.read(Branching::start)?);
+        // The latest build that finished a subtask has the last word on it.
+        for other in run.others_on_branch(&self.branching.branch.name)? {
+            found.extend(self.merged_by(&other, &start)?);
+        }
+        if found.is_empty() {
+            return Ok(None);
+        }
+        let subtasks = &self.draft.plan.subtasks;
+        let stands = |found: &BTreeMap<String, Earlier>, id: &String| {
+            found.get(id).is_some_and(|it| it.to_do == ToDo::Nothing)
+        };
+        while let Some(shaken) = subtasks
+            .iter()
+            .find(|it| stands(&found, &it.id) && !it.needs.iter().all(|need| stands(&found, need)))
+        {
+            found.entry(shaken.id.clone()).and_modify(|earlier| earlier.to_do = ToDo::Verify);
+        }
+        run.write(|tx| {
+            subtasks.iter().try_for_each(|subtask| self.record_definition(tx, subtask))?;
+            tx.set_fact(FACT, &found)
+        })?;
+        let kinds = [
+            (None, "built, being new or not merged"),
+            (Some(ToDo::Redo), "built again, being changed"),
+            (Some(ToDo::Verify), "only verified again, for needing those"),
+            (Some(ToDo::Nothing), "kept"),
+        ];
+        let lines = kinds.into_iter().filter_map(|(to_do, words)| {
+            let of_kind =
+                subtasks.iter().filter(|subtask| found.get(&subtask.id).map(|it| it.to_do) == to_do);
+            let ids = Vec::from_iter(of_kind.map(|subtask| subtask.id.as_str()));
+            (!ids.is_empty()).then(|| format!("\n  {words}: {}", ids.join(", ")))
+        });
+        Ok(Some(format!(
+            "the branch has some of this plan already, so its subtasks are{}",
+            String::from_iter(lines)
+        )))
+    }
+
+    /// Those of this plan's subtasks that another run finished, and whose commits lead up to `start`.
+    fn merged_by(&self, other: &Run, start: &str) -> Result<Vec<(String, Earlier)>> {
+        let Pattern::Build(build) = Pattern::from_stored(&other.record()?.pattern)? else {
+            return Ok(Vec::new());
+        };
+        let (tasks, mut changes, inherited, built_as) = other.read(|tx| {
+            Ok((
+                tx.all_tasks()?,
+                Branching::changes(tx)?,
+                Earlier::all(tx)?,
+                tx.fact::<Definitions>(BUILT_AS)?,
+            ))
+        })?;
+        let mut merged = Vec::new();
+        for task in tasks.iter().filter(|task| task.state == TaskState::Succeeded) {
+            let commit = changes.remove(&task.id).and_then(|changes| changes.commit);
+            let commit = commit.or_else(|| Some(inherited.get(&task.name)?.commit.clone()));
+            let own = self.draft.plan.subtasks.iter().find(|subtask| subtask.id == task.name);
+            let Some((commit, own)) = commit.zip(own) else { continue };
+            let recorded = built_as.as_ref().and_then(|all| all.get(&task.name).cloned());
+            let is_same = recorded.unwrap_or(build.definition(build.subtask(task)?)) == self.definition(own);
+            // Another plan may use the same id for other work.
+            if (is_same || build.source == self.source)
+                && self.branching.branch.repository.is_ancestor(&commit, start)?
+            {
+                merged.push((
+                    task.name.clone(),
+                    Earlier { commit, to_do: if is_same { ToDo::Nothing } else { ToDo::Redo } },
+                ));
+            }
+        }
+        Ok(merged)
+    }
+
+    /// A resumed run takes in edits to its plan, so the plan does not say what a subtask was built from.
+    pub(super) fn record_definition(&self, tx: &RunTx<'_>, subtask: &Subtask) -> Result<()> {
+        let mut all: Definitions = tx.fact(BUILT_AS)?.unwrap_or_default();
+        all.insert(subtask.id.clone(), self.definition(subtask));
+        tx.set_fact(BUILT_AS, &all)
+    }
+
+    /// The plan's own words for one subtask. What it says of others, and their order, are left out.
+    fn definition(&self, subtask: &Subtask) -> Value {
+        let plan = &self.draft.plan;
+        let Subtask { title, provides, uses, covers, files, verify, .. } = subtask;
+        let contracts = plan.contracts.iter().filter(|it| provides.contains(&it.id) || uses.contains(&it.id));
+        let criteria = plan.criteria.iter().filter(|criterion| covers.contains(&criterion.id));
+        json!([title, self.spec(subtask), files, verify, Vec::from_iter(contracts), Vec::from_iter(criteria)])
+    }
+}
