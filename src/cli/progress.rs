@@ -122,7 +122,11 @@ impl Display {
             return;
         }
         let running = progress.tasks.running;
-        if running > 0 && self.stop.take_if(|stop| stop.is_cancelled()).is_some() {
+        // Calls in batches count as running, but nothing waits for them.
+        if running > 0
+            && !matches!(hold, Some(crate::engine::Hold::Batches(_)))
+            && self.stop.take_if(|stop| stop.is_cancelled()).is_some()
+        {
             let (workers, grace) = (counted(running, "worker"), span(GRACE));
             self.say(&format!("stopping: up to {grace} for {workers} to finish; Ctrl-C again stops at once"));
         }

@@ -4,6 +4,7 @@
 //! A create is sent once. If its outcome is unknown, the provider's batches are searched, and only a batch that is
 //! surely absent gives its calls back.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use crate::graph::{Failure, FailureKind, Timestamp};
 use crate::journal::{Batch, BatchState, Run, RunTx, StepId, now};
 use crate::model::Request;
 use crate::model::provider::batch::{BatchApi, Contents, Phase, Search, Status};
+use crate::text::counted;
 
 const FIRST_POLL: Duration = Duration::from_millis(100);
 const LONGEST_POLL: Duration = Duration::from_secs(60);
@@ -25,6 +27,10 @@ const CREATE_TIME: Timestamp = 20_000;
 /// With the waits between them, these take about five minutes. Whoever cancels is waiting, and gets fewer.
 const MOST_FAILURES: u32 = 20;
 const MOST_FAILURES_TO_CANCEL: u32 = 8;
+/// How often results that fall short are downloaded, and how often files are deleted.
+const MOST_TRIES: u32 = 4;
+/// If more answers than this cannot be read, the user decides whether they are paid for again.
+const MOST_LOST: u64 = 10;
 const RESULTS_AT_ONCE: usize = 500;
 
 pub(super) struct Courier {
@@ -40,7 +46,6 @@ pub(super) struct Courier {
 /// Waits that grow.
 struct Pace {
     wait: Duration,
-    failures: u32,
 }
 
 impl Courier {
@@ -68,28 +73,53 @@ impl Courier {
         if provider_id.is_none() {
             self.tell(BatchUpdate::Created(id.clone())).await?;
         }
-        let Status { phase, results, files, .. } = self.wait_for_end(&id).await?;
-        let is_cut_short = match phase {
-            Phase::Rejected(cause) => {
-                self.delete_files(&files, true).await?;
-                return Ok(BatchUpdate::Unsent(Some(cause)));
-            }
-            Phase::Gone if *state != BatchState::Collected && !self.cancelled.is_cancelled() => {
-                let message = format!(
-                    "the provider knows no batch {id}; use the key that sent it, or give it up with `ganger cancel`"
-                );
-                return Err(Failure::new(FailureKind::Provider, message));
-            }
-            Phase::Ended { is_cut_short } => is_cut_short,
-            Phase::Gone | Phase::Running => false,
-        };
-        if *state != BatchState::Collected {
-            for url in &results {
-                self.patiently(|| self.collect(url)).await?;
-            }
-            self.tell(BatchUpdate::Collected { is_cut_short }).await?;
+        let mut status = self.wait_for_end(&id).await?;
+        if let Phase::Rejected(cause) = status.phase {
+            self.delete_files(&status.files, true).await?;
+            return Ok(BatchUpdate::Unsent(Some(cause)));
         }
-        self.delete_files(&files, true).await.map(|()| BatchUpdate::Done)
+        if *state != BatchState::Collected {
+            let loss = self.collect_all(&id, &mut status).await?;
+            let is_cut_short = matches!(status.phase, Phase::Ended { is_cut_short: true }) && loss.is_none();
+            self.tell(BatchUpdate::Collected { is_cut_short }).await?;
+            if let Some(loss) = loss {
+                let notice =
+                    format!("{loss}; those calls count as unconfirmed, and any files stay with the provider");
+                return self.tell(BatchUpdate::Notice(notice)).await.map(|()| BatchUpdate::Done);
+            }
+        }
+        self.delete_files(&status.files, true).await.map(|()| BatchUpdate::Done)
+    }
+
+    /// Returns what was given up on, if anything was. More than a few answers are given up only by cancelling.
+    async fn collect_all(&self, id: &str, status: &mut Status) -> Result<Option<String>, Failure> {
+        let (mut pace, mut tries) = (Pace::new(), 1);
+        let (loss, is_small) = loop {
+            if matches!(status.phase, Phase::Gone) {
+                break (format!("the provider knows no batch {id}, at least under this key"), false);
+            }
+            let (mut read, mut cause) = (0, String::new());
+            for url in &status.results {
+                match self.patiently(|| self.collect(url)).await {
+                    Ok(answers) => read += answers,
+                    Err(failure) if failure.kind == FailureKind::Provider => cause = format!(": {failure}"),
+                    Err(failure) => return Err(failure),
+                }
+            }
+            let lost @ 1.. = status.answered.saturating_sub(read) else { return Ok(None) };
+            if tries == MOST_TRIES {
+                break (
+                    format!("{} of batch {id} cannot be read{cause}", counted(lost, "answer")),
+                    lost <= MOST_LOST,
+                );
+            }
+            pace.wait().await;
+            (*status, tries) = (self.wait_for_end(id).await?, tries + 1);
+        };
+        if is_small || self.cancelled.is_cancelled() {
+            return Ok(Some(loss));
+        }
+        Err(Failure::new(FailureKind::Provider, format!("{loss}; `ganger cancel` gives up what is missing")))
     }
 
     /// The batch's id, or else why the provider surely does not have it.
@@ -133,6 +163,9 @@ impl Courier {
 
     async fn find(&self, sent_at: Timestamp) -> Result<Option<String>, Failure> {
         let (mut pace, sure_at) = (Pace::new(), sent_at.min(now()) + CREATE_TIME);
+        let mut explanation = Some(
+            "the reply to a new batch was lost. The provider has one of that size, which must end before it can be told from another job's",
+        );
         loop {
             let (others, is_late) = (self.read(|tx| tx.known_batches()).await?, now() >= sure_at);
             match self
@@ -145,7 +178,12 @@ impl Courier {
                     pace.wait = pace.wait.min(Duration::from_secs(2));
                     pace.wait().await;
                 }
-                Search::Undecided => pace.wait().await,
+                Search::Undecided => {
+                    if let Some(explanation) = explanation.take() {
+                        self.tell(BatchUpdate::Notice(explanation.into())).await?;
+                    }
+                    pace.wait().await;
+                }
             }
         }
     }
@@ -165,28 +203,33 @@ impl Courier {
                 pace.wait().await;
             } else if self.cancelled.run_until_cancelled(pace.wait()).await.is_none() {
                 // It is refused if the batch has just ended, or is being cancelled already.
-                if let Err(failure) = self.patiently(|| self.api.cancel(id)).await {
-                    self.tell(BatchUpdate::Notice(format!("batch {id} was not cancelled: {failure}")))
-                        .await?;
+                match self.patiently(|| self.api.cancel(id)).await {
+                    Err(failure) if is_transient(&failure) => return Err(failure),
+                    Err(failure) => {
+                        self.tell(BatchUpdate::Notice(format!("batch {id} was not cancelled: {failure}")))
+                            .await?
+                    }
+                    Ok(()) => {}
                 }
                 (pace, has_cancelled) = (Pace::new(), true);
             }
         }
     }
 
-    /// Results that the journal has already are skipped, so this can be repeated.
-    async fn collect(&self, url: &reqwest::Url) -> Result<(), Failure> {
+    /// Returns how many answers the file has. Results that the journal has already are skipped, so this can be repeated.
+    async fn collect(&self, url: &reqwest::Url) -> Result<u64, Failure> {
         let (batch, _turn) = (self.batch.id, self.turn.lock().await);
-        let mut results = self.api.results(url, &self.batch.label).await?;
+        let (mut results, mut answers) = (self.api.results(url, &self.batch.label).await?, HashSet::new());
         loop {
             let mut some = Vec::new();
             while some.len() < RESULTS_AT_ONCE
                 && let Some(result) = results.next().await?
             {
+                answers.extend(result.is_answer().then_some(result.number));
                 some.push(result);
             }
             if some.is_empty() {
-                return Ok(());
+                return Ok(answers.len() as u64);
             }
             let api = Arc::clone(&self.api);
             let outcomes = self.read(move |tx| {
@@ -204,7 +247,7 @@ impl Courier {
     /// A failure is not worth a word if the upload has just failed in the same way.
     async fn delete_files(&self, files: &[String], is_failure_news: bool) -> Result<(), Failure> {
         let label = &self.batch.label;
-        match self.api.delete_files(label, files).await {
+        match retrying(|| MOST_TRIES, || self.api.delete_files(label, files)).await {
             Err(failure) if is_failure_news => {
                 self.tell(BatchUpdate::Notice(format!(
                     "the provider may keep the files of {label}: {failure}"
@@ -215,23 +258,12 @@ impl Courier {
         }
     }
 
-    /// Repeats a step that is safe to repeat, while it fails for reasons that pass.
     async fn patiently<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         step: impl Fn() -> F,
     ) -> Result<T, Failure> {
-        use FailureKind::{Passing, Pressure, Unreachable};
-        let mut pace = Pace::new();
-        loop {
-            let most = if self.cancelled.is_cancelled() { MOST_FAILURES_TO_CANCEL } else { MOST_FAILURES };
-            match step().await {
-                Err(Failure { kind: Passing | Pressure | Unreachable, .. }) if pace.failures < most => {
-                    pace.failures += 1
-                }
-                outcome => return outcome,
-            }
-            pace.wait().await;
-        }
+        retrying(|| if self.cancelled.is_cancelled() { MOST_FAILURES_TO_CANCEL } else { MOST_FAILURES }, step)
+            .await
     }
 
     async fn read<T: Send + 'static>(
@@ -251,9 +283,28 @@ impl Courier {
     }
 }
 
+fn is_transient(failure: &Failure) -> bool {
+    matches!(failure.kind, FailureKind::Passing | FailureKind::Pressure | FailureKind::Unreachable)
+}
+
+/// Repeats a step that is safe to repeat, while it fails for reasons that pass.
+async fn retrying<T, F: Future<Output = Result<T, Failure>>>(
+    most_failures: impl Fn() -> u32,
+    step: impl Fn() -> F,
+) -> Result<T, Failure> {
+    let (mut pace, mut failures) = (Pace::new(), 0);
+    loop {
+        match step().await {
+            Err(failure) if is_transient(&failure) && failures < most_failures() => failures += 1,
+            outcome => return outcome,
+        }
+        pace.wait().await;
+    }
+}
+
 impl Pace {
     fn new() -> Self {
-        Self { wait: FIRST_POLL, failures: 0 }
+        Self { wait: FIRST_POLL }
     }
 
     async fn wait(&mut self) {

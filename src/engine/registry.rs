@@ -137,6 +137,15 @@ impl Member {
         spent.cost.or_else(|| Some(self.price.clone().or_else(listed)?.cost(&spent.usage)))
     }
 
+    /// All that a batch's replies depend on, besides their tasks.
+    pub fn batch_settings(&self) -> serde_json::Value {
+        let Sampling { temperature, max_tokens, reasoning_effort } = &self.sampling;
+        serde_json::json!({
+            "model": self.name(), "base-url": self.profile().endpoint, "temperature": temperature,
+            "max-tokens": max_tokens, "reasoning-effort": reasoning_effort,
+        })
+    }
+
     /// The hash that identifies this work, for reusing answers and for resuming after a crash.
     pub fn key(&self, work: &Work) -> Result<WorkKey> {
         let profile = self.profile();

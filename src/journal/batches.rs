@@ -2,8 +2,9 @@
 
 use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::sql::{PAGE, from_row, json, scalar};
+use super::sql::{Json, PAGE, from_row, json, scalar};
 use super::tasks::{AFTER_TASK, read_task, select_task};
 use super::{AttemptId, Charge, RunTx, StepId, WorkKey};
 use crate::error::Result;
@@ -33,8 +34,7 @@ pub(crate) enum BatchState {
 pub(crate) struct Batch {
     pub id: BatchId,
     pub label: String,
-    pub model: String,
-    pub endpoint: String,
+    pub settings: Value,
     pub state: BatchState,
     pub provider_id: Option<String>,
     pub calls: u64,
@@ -82,9 +82,9 @@ fn read_call(row: &Row<'_>) -> rusqlite::Result<BatchCall> {
 }
 
 impl RunTx<'_> {
-    pub fn add_batch(&self, label: &str, model: &str, endpoint: &str) -> Result<BatchId> {
-        let sql = "INSERT INTO batches (run, label, model, endpoint) VALUES (?, ?, ?, ?)";
-        self.insert(sql, params![self.run, label, model, endpoint]).map(BatchId)
+    pub fn add_batch(&self, label: &str, settings: &Value) -> Result<BatchId> {
+        let sql = "INSERT INTO batches (run, label, settings) VALUES (?, ?, ?)";
+        self.insert(sql, params![self.run, label, Json(settings)]).map(BatchId)
     }
 
     pub fn add_to_batch(&self, batch: BatchId, step: StepId, task: TaskId) -> Result<()> {
@@ -93,11 +93,11 @@ impl RunTx<'_> {
     }
 
     pub fn batches(&self) -> Result<Vec<Batch>> {
-        let sql = "SELECT id, label, model, endpoint, state, provider_id, calls, done, sent_at, ended_at
+        let sql = "SELECT id, label, settings, state, provider_id, calls, done, sent_at, ended_at
             FROM batches WHERE run = ? ORDER BY id";
         self.all(sql, [self.run], |row: &Row<'_>| {
             Ok(from_row!(row => Batch {
-                id, label, model, endpoint, state, provider_id, calls, done, sent_at, ended_at,
+                id, label, settings: json, state, provider_id, calls, done, sent_at, ended_at,
             }))
         })
     }
@@ -106,6 +106,15 @@ impl RunTx<'_> {
     pub fn uncollected_batches(&self) -> Result<Vec<Batch>> {
         let is_out = |batch: &Batch| matches!(batch.state, BatchState::Creating | BatchState::Open);
         Ok(self.batches()?.into_iter().filter(is_out).collect())
+    }
+
+    /// Another run of the same prompt that has batches out with this model, and has some of this run's records left.
+    pub fn rival_with_batches(&self, model: &str) -> Result<Option<String>> {
+        let sql = "SELECT id FROM runs WHERE key <> ?1 AND title = (SELECT title FROM runs WHERE key = ?1)
+            AND key IN (SELECT run FROM batches WHERE state IN ('sealed', 'creating', 'open') AND settings ->> 'model' = ?2)
+            AND EXISTS (SELECT input FROM items WHERE run = ?1 INTERSECT
+                SELECT input FROM items JOIN tasks ON tasks.id = task WHERE items.run = key AND state IN ('pending', 'running'))";
+        self.first(sql, params![self.run, model], scalar)
     }
 
     /// The providers' ids for the batches of all runs.

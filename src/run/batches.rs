@@ -80,19 +80,31 @@ pub(super) fn refusal(engine: &Engine, pattern: &Pattern) -> Option<Error> {
     Some(Error::usage(message).with_hint(hint))
 }
 
-/// Only the model that sent a batch can collect it.
-pub(super) fn check_model(run: &Run, engine: &Engine) -> Result<()> {
-    let model = engine.registry.worker.profile();
-    let is_stranded = |batch: &Batch| {
-        !matches!(batch.state, BatchState::Filling | BatchState::Done)
-            && (batch.model != model.name || batch.endpoint != model.endpoint || model.batch_api.is_none())
-    };
-    let Some(batch) = run.read(|tx| tx.batches())?.into_iter().find(is_stranded) else { return Ok(()) };
-    Err(Error::usage(format!("run {} has a batch with {} at {}", run.id, batch.model, batch.endpoint))
-        .with_hint(format!("collect it with that model first, or end it with `ganger cancel {}`", run.id)))
+/// Only the model that sent a batch can collect it, and its replies are read only for the same requests.
+pub(super) fn check_settings(run: &Run, engine: &Engine) -> Result<()> {
+    let (batches, has_replies) = run.read(|tx| Ok((tx.batches()?, tx.next_returned()?.is_some())))?;
+    let unread = batches.last().filter(|_| has_replies);
+    let unfinished =
+        batches.iter().filter(|batch| !matches!(batch.state, BatchState::Filling | BatchState::Done));
+    let now = engine.registry.worker.batch_settings();
+    let mut sent = unfinished.chain(unread).filter_map(|batch| batch.settings.as_object()).flatten();
+    let Some((option, _)) = sent.find(|(option, value)| now[option] != **value) else { return Ok(()) };
+    let id = &run.id;
+    Err(Error::usage(format!("run {id} has a batch that was sent with another --{option}")).with_hint(
+        format!("collect it first with a plain `ganger resume {id}`, or end it with `ganger cancel {id}`"),
+    ))
 }
 
-/// Fails if the run has calls in a batch, which would be lost or paid for twice.
+/// Fails if a new run would pay for records that another has in a batch.
+pub(super) fn check_no_rival(run: &Run, engine: &Engine) -> Result<()> {
+    let rival = run.read(|tx| tx.rival_with_batches(engine.registry.worker.name()))?;
+    let Some(id) = rival.filter(|_| engine.registry.reuses_answers) else { return Ok(()) };
+    Err(Error::usage(format!("run {id} has some of these records in the provider's batches")).with_hint(format!(
+        "`ganger wait {id}` collects them and `ganger cancel {id}` stops them, after which their answers are reused; --fresh pays again"
+    )))
+}
+
+/// Fails if the run has calls in a batch, which would be lost.
 pub(super) fn check_none_out(run: &Run) -> Result<()> {
     let calls @ 1.. = run.read(|tx| tx.uncollected_batches())?.iter().map(|batch| batch.calls).sum() else {
         return Ok(());

@@ -80,12 +80,11 @@ impl Runner {
             run.write(|tx| tx.mark_delivered())?;
             replaced = Some(Run::clone(&run));
         };
-        let mut earlier = None;
-        if fingerprint.is_some() {
-            earlier = replaced.map_or_else(|| journal.latest_like(&folder, &title), |run| Ok(Some(run)))?;
-        }
-        if let Some(earlier) = &earlier {
-            session = session.in_place_of(earlier)?;
+        if fingerprint.is_some()
+            && let Some(earlier) =
+                replaced.map_or_else(|| journal.latest_like(&folder, &title), |run| Ok(Some(run)))?
+        {
+            session = session.in_place_of(&earlier)?;
         }
 
         let fill = || {
@@ -95,12 +94,7 @@ impl Runner {
                 return session.dry_run(&run, false).map(Some);
             }
             session.check(&run, false)?;
-            // A run that has an owner was started beside this one on purpose.
-            if let Some(earlier) = earlier.as_ref().filter(|_| session.engine.registry.reuses_answers)
-                && earlier.record()?.status != RunStatus::Running
-            {
-                batches::check_none_out(earlier)?;
-            }
+            batches::check_no_rival(&run, &session.engine)?;
             publish(&session, &run, name.as_deref()).map(|()| None)
         };
         let Some(unstarted) = fill().transpose() else {

@@ -108,7 +108,7 @@ impl Runner {
             let pattern = Pattern::from_stored(&record.pattern)?;
             check_folder(&mut setup, &pattern, &record.folder)?;
             let session = Session::new(&runner, setup, pattern)?;
-            super::batches::check_model(&run, &session.engine)?;
+            super::batches::check_settings(&run, &session.engine)?;
             run.write(|tx| tx.take_commands())?;
             session.ready(run, Opening::Resumed)
         })

@@ -118,6 +118,31 @@ fn rows_that_fail_go_into_a_next_round_and_the_last_few_into_ordinary_calls() {
 }
 
 #[test]
+fn a_batch_whose_every_call_is_rejected_pauses_the_run() {
+    let sandbox =
+        Sandbox::new(|call| if call.is_batched() { Answer::error(400, "not here") } else { echo(call) });
+    let sandbox = sandbox.with_rows(ROWS);
+    map(&sandbox, "openai", &[]).exits(4).says("not here");
+    assert_eq!(counts(&sandbox), (ROWS - 1, 1));
+}
+
+#[test]
+fn results_that_fall_short_are_fetched_again_and_given_up_only_by_cancelling() {
+    for provider in PROVIDERS {
+        let [once, always] = [1, usize::MAX].map(|times| {
+            let sandbox = Sandbox::new(echo).with_rows(ROWS);
+            sandbox.provider.batches().short_downloads = times;
+            sandbox
+        });
+        assert_whole(&map(&once, provider, &[]).exits(0).json_lines(), ROWS);
+        map(&always, provider, &[]).exits(4).says("39 answers of batch");
+        let summary = always.bare(&["cancel", "last", "--json"]).finish().exits(0).json();
+        assert_eq!([&summary["tasks"]["succeeded"], &summary["usage"]["unconfirmed_calls"]], [21, 39]);
+        assert_eq!([counts(&once), counts(&always)], [(ROWS - 1, 1); 2]);
+    }
+}
+
+#[test]
 fn a_bad_request_shows_before_any_batch() {
     let sandbox = Sandbox::new(|_| Answer::error(401, "wrong key")).with_rows(ROWS);
     map(&sandbox, "openai", &[]).exits(4).says("wrong key");
@@ -126,10 +151,13 @@ fn a_bad_request_shows_before_any_batch() {
 
 #[test]
 fn a_create_whose_reply_is_lost_is_found_although_the_list_lags() {
-    for provider in PROVIDERS {
+    for (provider, status) in
+        [("openai", None), ("anthropic", None), ("openai", Some(408)), ("anthropic", Some(502))]
+    {
         let sandbox = Sandbox::new(echo).with_rows(ROWS);
         let mut batches = sandbox.provider.batches();
         (batches.lost_replies, batches.stale_listings, batches.duration) = (1, 3, Duration::from_secs(1));
+        batches.status_of_lost = status;
         drop(batches);
         assert_whole(&map(&sandbox, provider, &[]).exits(0).json_lines(), ROWS);
         assert_eq!(counts(&sandbox), (ROWS - 1, 1));
@@ -167,14 +195,13 @@ fn a_batch_that_is_out_is_not_deleted_stranded_or_paid_for_again() {
     let sandbox = Sandbox::new(echo).with_rows(ROWS);
     leave_a_batch(&sandbox, "openai");
     sandbox.ganger(&["rm", "last"]).exits(2).says("59 calls in the provider's batches");
-    sandbox
-        .bare(&["resume", "last", "-m", "openai:other"])
-        .finish()
-        .exits(2)
-        .says("collect it with that model");
+    sandbox.bare(&["resume", "last", "-m", "openai:other"]).finish().exits(2).says("another --model");
+    sandbox.bare(&["resume", "last", "--max-tokens", "99"]).finish().exits(2).says("another --max-tokens");
     sandbox.write("rows.csv", sandbox.read("rows.csv") + "item-60.\n");
-    map(&sandbox, "openai", &[]).exits(2).says("ganger resume");
+    map(&sandbox, "openai", &[]).exits(2).says("some of these records");
     assert_eq!(counts(&sandbox), (ROWS - 1, 1));
+    sandbox.write("rows.csv", "text\nitem-61.\n");
+    map(&sandbox, "openai", &[]).exits(0);
 }
 
 #[test]
@@ -197,9 +224,9 @@ fn cancel_stops_the_batch_and_keeps_what_finished() {
 #[test]
 fn the_budget_holds_at_the_batch_price() {
     let sandbox = Sandbox::new(echo).with_rows(300);
-    map(&sandbox, "openai", &["--budget", "3", "--max-tokens", "10"]).exits(4).says("--budget");
+    map(&sandbox, "openai", &["--budget", "8", "--max-tokens", "10"]).exits(4).says("--budget");
     let status = sandbox.status();
-    assert!((1.5..=3.0).contains(&cost(&sandbox)), "{}", cost(&sandbox));
+    assert!((3.0..=8.0).contains(&cost(&sandbox)), "{}", cost(&sandbox));
     assert_eq!(status["tasks"]["succeeded"], sandbox.calls().len());
     assert_eq!(counts(&sandbox).1, 1);
     assert_whole(&sandbox.bare(&["resume", "last", "--budget", "500"]).finish().exits(0).json_lines(), 300);

@@ -280,10 +280,7 @@ impl Dispatcher {
                 // The turn that takes it starts whatever is ready.
                 Command::Wake => {}
                 // What the batches have finished is paid for, so it is collected first.
-                Command::Cancel if !tx.batches()?.is_empty() => {
-                    self.batches.is_cancelling = true;
-                    self.effects.push(Effect::CancelBatches);
-                }
+                Command::Cancel if !tx.batches()?.is_empty() => self.cancel_batches(tx)?,
                 Command::Cancel => self.cancel(),
             }
         }
@@ -302,7 +299,8 @@ impl Dispatcher {
     }
 
     fn end(&mut self, tx: &RunTx<'_>, Progress { tasks, .. }: Progress) -> Result<Ending> {
-        let ending = if tasks.unsettled() == 0 {
+        // A batch that is still out has files to delete.
+        let ending = if tasks.unsettled() == 0 && self.batches.out == 0 {
             let conclusion = self.expander.conclude(tx)?;
             let is_complete = tasks.succeeded + conclusion.needless_tasks == tasks.total;
             let status = match (is_complete && !conclusion.has_gaps, conclusion.is_useful) {

@@ -40,6 +40,7 @@ pub(crate) struct Estimate {
     saved_by_batch_api: Option<f64>,
     /// What several records in each call would save, if each has its own.
     saved_by_packing: Option<f64>,
+    is_packed: bool,
     /// The part of the cost that is for records.
     of_records: f64,
     pub uses_listed_price: bool,
@@ -63,7 +64,7 @@ impl Estimate {
     }
 
     pub fn cost_if_packed(&self) -> Option<Money> {
-        self.priced(self.dollars[1] - self.saved_by_packing?)
+        self.priced(self.dollars[1] - self.saved_by_packing.filter(|_| !self.is_packed)?)
     }
 
     /// The cost if this share of the records needed no call.
@@ -166,7 +167,10 @@ impl Engine {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => new.insert(Measured::of(tx, &task.kind, member, ask)?),
             };
-            estimate.measured_tasks = estimate.measured_tasks.max(measured.as_ref().map_or(0, |it| it.tasks));
+            // A lone record that is left over says nothing about the calls that hold several.
+            if measured.is_none() || estimate.calls == 0.0 {
+                estimate.measured_tasks = measured.as_ref().map_or(0, |it| it.tasks);
+            }
             let forecast =
                 measured.as_ref().map_or_else(|| guess(ask, member), |it| it.forecast(ask, member));
             let (start, end) = same_ends(&ask.prompt, &previous_prompt);
@@ -176,6 +180,7 @@ impl Engine {
             if is_record {
                 let cost = factor * forecast.likely.dollars(member);
                 estimate.of_records += cost;
+                estimate.is_packed |= ask.is_checked_in_parts;
                 if has_batch_api && !self.uses_batch_api && !member.profile().is_flex {
                     *estimate.saved_by_batch_api.get_or_insert_default() += cost / 2.0;
                 }

@@ -100,9 +100,8 @@ CREATE TABLE batches (
     run         INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
     -- Random. The provider gets it too, so that a batch can be found after its create was lost.
     label       TEXT NOT NULL,
-    -- The model's name and address.
-    model       TEXT NOT NULL,
-    endpoint    TEXT NOT NULL,
+    -- JSON: the model, its address and its sampling options.
+    settings    TEXT NOT NULL,
     state       TEXT NOT NULL DEFAULT 'filling',
     provider_id TEXT,
     calls       INTEGER NOT NULL DEFAULT 0,

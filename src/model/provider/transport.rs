@@ -138,6 +138,7 @@ pub(super) struct Lines {
 }
 
 impl Lines {
+    /// A line that is not JSON is null, so that it costs only itself.
     pub async fn next(&mut self) -> Result<Option<Value>, Fault> {
         let mut line = Vec::new();
         loop {
@@ -158,7 +159,7 @@ impl Lines {
                 None => break,
             }
         }
-        serde_json::from_slice(&line).map(Some).or(Err(Fault::Junk))
+        Ok(Some(serde_json::from_slice(&line).unwrap_or_default()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Takes the edited cells of an export as corrections.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Map as Object;
 
 use super::map_of;
-use super::sheet::{Match, Sheet};
+use super::sheet::{Match, Sheet, Taken};
 use crate::error::{Error, Result};
 use crate::journal::{OwnedRun, Run, RunTx};
 use crate::record::{Inputs, ReadOptions, Record};
@@ -91,12 +91,8 @@ pub(crate) fn correct(
 }
 
 /// The items and members of the rows that are as they were exported, and the other rows.
-fn edited_rows(
-    tx: &RunTx<'_>,
-    sheet: &Sheet<'_>,
-    inputs: &Inputs,
-) -> Result<(HashSet<(u64, usize)>, Vec<Record>)> {
-    let (mut taken, mut edited) = (HashSet::new(), Vec::new());
+fn edited_rows(tx: &RunTx<'_>, sheet: &Sheet<'_>, inputs: &Inputs) -> Result<(Taken, Vec<Record>)> {
+    let (mut taken, mut edited) = (Taken::new(), Vec::new());
     inputs.read(&mut |row| {
         match sheet.matches(tx, &row, &taken)?.into_iter().find(|found| found.edits.is_empty()) {
             Some(found) => _ = taken.insert((found.item.position, found.member)),

@@ -18,6 +18,11 @@ const MOST_COLUMNS_NAMED: usize = 10;
 /// Fewer characters than a cell of Excel holds, so that a long text is found by the part that was exported.
 const KEY_BYTES: usize = 16_000;
 
+/// Items' positions, by the key of some of their cells.
+type Positions = HashMap<[u8; 16], Vec<u64>>;
+/// The items, each with one of its exploded members, that rows have been matched to.
+pub(super) type Taken = HashSet<(u64, usize)>;
+
 /// How a table's columns stand to a run's.
 pub(super) struct Sheet<'a> {
     map: &'a Map,
@@ -27,7 +32,7 @@ pub(super) struct Sheet<'a> {
     /// The table's path.
     file: Option<String>,
     /// Items by all their input cells, and then by those that the prompt uses, since a spreadsheet may rewrite a date.
-    indexes: Vec<(Vec<String>, HashMap<[u8; 16], Vec<u64>>)>,
+    indexes: Vec<(Vec<String>, Positions)>,
 }
 
 /// An item, one of its exploded members, and the columns in which a row of the table differs from that.
@@ -89,12 +94,7 @@ impl<'a> Sheet<'a> {
     }
 
     /// Everything that the row could stand for, and that no other row does.
-    pub fn matches(
-        &self,
-        tx: &RunTx<'_>,
-        row: &Record,
-        taken: &HashSet<(u64, usize)>,
-    ) -> Result<Vec<Match<'_>>> {
+    pub fn matches(&self, tx: &RunTx<'_>, row: &Record, taken: &Taken) -> Result<Vec<Match<'_>>> {
         let mut indexes = self.indexes.iter().enumerate();
         let found =
             indexes.find_map(|(rank, (columns, index))| Some((rank, index.get(&key(columns, &row.fields))?)));

@@ -42,7 +42,7 @@ impl Session {
 
     pub(in crate::run) fn check(&self, run: &OwnedRun, retries_failures: bool) -> Result<()> {
         Signaller::for_run(&self.setup.settings, run)?;
-        batches::check_model(run, &self.engine)?;
+        batches::check_settings(run, &self.engine)?;
         if self.fleet.is_none() {
             self.check_sandbox()?;
             BTreeSet::from_iter(self.agents().filter_map(Agent::billing_note))
@@ -58,6 +58,9 @@ impl Session {
     /// What the run would do.
     pub(in crate::run) fn dry_run(&self, run: &OwnedRun, retries_failures: bool) -> Result<Launched> {
         self.give_cautions(run)?;
+        for out in [batches::check_none_out(run), batches::check_no_rival(run, &self.engine)] {
+            out.err().iter().for_each(|out| self.observer().note(&out.to_string()));
+        }
         let (tasks, estimate) = self.estimate(run, retries_failures)?;
         let model = self.engine.registry.worker.name().to_owned();
         let survey = match &self.pattern {

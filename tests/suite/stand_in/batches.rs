@@ -26,6 +26,10 @@ pub struct Batches {
     pub queue: Option<usize>,
     /// This many creates succeed without a reply.
     pub lost_replies: usize,
+    /// What a gateway answers in place of those, unless the connection just ends.
+    pub status_of_lost: Option<u16>,
+    /// This many downloads have only the first 20 results, and a broken line.
+    pub short_downloads: usize,
     /// This many listings lack the newest batch.
     pub stale_listings: usize,
     /// The batches that did not fit the queue.
@@ -65,7 +69,7 @@ impl Batches {
             ("POST", ["files"], _) => self.upload(request),
             ("GET", ["files"], _) => page(self.files.keys().map(|id| self.file(id)).collect(), false),
             ("GET", ["files", id, "content"], _) if self.files.contains_key(*id) => {
-                return Some((200, self.files[*id].1.clone()));
+                return Some(self.download(self.files[*id].1.clone()));
             }
             ("DELETE", ["files", id], _) if self.files.remove(*id).is_some() => {
                 json!({"id": id, "object": "file", "deleted": true})
@@ -74,7 +78,7 @@ impl Batches {
             ("GET", ["batches"], _) => self.list(request, is_anthropic),
             ("GET", ["batches", _], Some(place)) => self.all[place].json(request),
             ("GET", ["batches", _, "results"], Some(place)) if self.all[place].has_ended => {
-                return Some((200, self.all[place].results.concat()));
+                return Some(self.download(self.all[place].results.concat()));
             }
             ("POST", ["batches", _, "cancel"], Some(place)) => {
                 self.all[place].is_cancelled |= !self.all[place].has_ended;
@@ -83,6 +87,12 @@ impl Batches {
             _ => return Some(error(is_anthropic, 404, "no such thing")),
         };
         Some((200, body.to_string()))
+    }
+
+    fn download(&mut self, lines: String) -> Response {
+        let Some(left) = self.short_downloads.checked_sub(1) else { return (200, lines) };
+        self.short_downloads = left;
+        (200, "{\"cust\n".to_owned() + &String::from_iter(lines.split_inclusive('\n').take(20)))
     }
 
     fn end_due(&mut self) {
@@ -159,7 +169,11 @@ impl Batches {
         self.all.push(batch);
         let is_lost = self.lost_replies > 0;
         self.lost_replies -= usize::from(is_lost);
-        (!is_lost).then_some((200, reply))
+        if is_lost {
+            self.status_of_lost.map(|status| error(is_anthropic, status, "too slow"))
+        } else {
+            Some((200, reply))
+        }
     }
 
     /// Pages are short, so that a client has to turn them.

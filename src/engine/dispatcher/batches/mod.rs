@@ -5,7 +5,7 @@
 
 mod updates;
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
@@ -26,6 +26,8 @@ const MOST_BYTES: usize = 24 << 20;
 const FEW_CALLS: u64 = 10;
 /// After this many batches, a task makes ordinary calls.
 const MOST_TRIES: u32 = 3;
+/// The fact that the user has cancelled the run, while its batches have not yet ended.
+const CANCELLING: &str = "cancelling";
 
 /// A call that may go into a batch.
 pub(in crate::engine) struct BatchableCall {
@@ -49,7 +51,7 @@ pub(super) struct Batches {
     /// How many have a courier.
     pub out: usize,
     /// Those whose results have begun to arrive.
-    collecting: HashSet<BatchId>,
+    collecting: HashMap<BatchId, updates::Tally>,
     pub reserved: Amount,
     /// There may be replies that no worker has read.
     has_replies: bool,
@@ -62,7 +64,7 @@ pub(super) struct Batches {
     retry_at: Timestamp,
     /// Why the budget has no room for another call, until something is released.
     pub shortfall: Option<String>,
-    pub is_cancelling: bool,
+    is_cancelling: bool,
 }
 
 /// One task makes ordinary calls first. A bad request then shows at once, and settings that the model refuses are
@@ -127,8 +129,17 @@ impl Dispatcher {
                 }
             }
         }
+        if tx.fact(CANCELLING)? == Some(true) {
+            self.cancel_batches(tx)?;
+        }
         // A run that is taken up only to be cancelled must make no call first.
         self.apply_commands(tx)
+    }
+
+    pub(super) fn cancel_batches(&mut self, tx: &RunTx<'_>) -> Result<()> {
+        self.batches.is_cancelling = true;
+        self.effects.push(Effect::CancelBatches);
+        tx.set_fact(CANCELLING, &true)
     }
 
     pub(super) fn may_batch(&self, task: &Task, member: &Arc<Member>) -> bool {
@@ -146,7 +157,12 @@ impl Dispatcher {
                 None => self.batches.has_replies = false,
             }
         }
-        if self.batches.holds_back(tx.now) { Ok(None) } else { Ok(tx.next_ready()?.map(|task| (task, None))) }
+        // What is done about calls that failed depends on the rest of their batch.
+        if self.batches.holds_back(tx.now) || !self.batches.collecting.is_empty() {
+            Ok(None)
+        } else {
+            Ok(tx.next_ready()?.map(|task| (task, None)))
+        }
     }
 
     pub(super) fn place_calls(&mut self, tx: &RunTx<'_>) -> Result<()> {
@@ -183,9 +199,12 @@ impl Dispatcher {
         let mut filling = match self.batches.filling.take() {
             Some(filling) => filling,
             None => {
-                let (label, model) =
-                    (format!("ganger{:016x}", self.random.u64(..)), self.registry.worker.profile());
-                Filling { id: tx.add_batch(&label, &model.name, &model.endpoint)?, calls: 0, bytes: 0 }
+                let label = format!("ganger{:016x}", self.random.u64(..));
+                Filling {
+                    id: tx.add_batch(&label, &self.registry.worker.batch_settings())?,
+                    calls: 0,
+                    bytes: 0,
+                }
             }
         };
         let step = tx.start_call(worker.attempt, &call.request, call.reservation)?;
@@ -222,6 +241,7 @@ impl Dispatcher {
             }
             let is_drained = self.batches.out == 0 && !self.batches.has_replies && self.halt.is_none();
             if self.batches.is_cancelling && is_drained {
+                tx.set_fact(CANCELLING, &false)?;
                 self.cancel();
             }
             return Ok(None);
@@ -235,9 +255,16 @@ impl Dispatcher {
                 return Ok(Some(tx.now));
             }
             (Some(filling), None) => self.seal(tx, filling)?,
+            // The rounds would shrink to single calls, each of which could take a day.
+            (Some(filling), Some(message)) if filling.calls <= FEW_CALLS && self.batches.has_collected => {
+                let shortfall = Some(message.clone());
+                self.take_back(tx, filling.id, CallEnd::Unsent)?;
+                self.batches.shortfall = shortfall;
+                return Ok(Some(tx.now));
+            }
             (Some(filling), Some(_)) => {
                 self.emit(Event::Notice(format!(
-                    "the budget covers the longest replies to only {} at once, so the rest wait; a lower --max-tokens fits more",
+                    "the budget covers the longest replies to only {} at once, so the rest wait; a run with a lower --max-tokens fits more",
                     counted(filling.calls, "more call")
                 )));
                 self.seal(tx, filling)?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::MOST_CALLS;
+use super::{FEW_CALLS, MOST_CALLS};
 use crate::engine::dispatcher::Dispatcher;
 use crate::engine::{Event, budget};
 use crate::error::Result;
@@ -14,8 +14,17 @@ use crate::worker::Step;
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(10 * 60);
-/// The batches in a row that may fail to be sent, unless the provider's queue is only full.
+/// The batches in a row that may fail to be sent, and that may find the queue full. The second takes three hours.
 const MOST_SETBACKS: u32 = 6;
+const MOST_FULL_QUEUES: u32 = 28;
+
+/// A batch's results so far.
+#[derive(Default)]
+pub(super) struct Tally {
+    replies: u64,
+    rejected: u64,
+    first_rejection: Option<Failure>,
+}
 
 /// What a courier reports.
 pub(in crate::engine) enum BatchUpdate {
@@ -55,7 +64,6 @@ impl Dispatcher {
             }
             BatchUpdate::Progress(done) => tx.set_batch_progress(batch, done)?,
             BatchUpdate::Results(results) => {
-                self.batches.collecting.insert(batch);
                 results
                     .into_iter()
                     .try_for_each(|(step, outcome)| self.record_result(tx, batch, step, outcome))?;
@@ -65,7 +73,18 @@ impl Dispatcher {
                 let charge = if is_cut_short { Charge::Void } else { Charge::Unconfirmed };
                 self.release(tx.end_batch_calls(batch, (&failure, charge), CallEnd::Failed)?);
                 tx.set_batch_state(batch, BatchState::Collected, None)?;
-                self.batches.collecting.remove(&batch);
+                if let Some(Tally { replies, rejected, first_rejection: Some(cause) }) =
+                    self.batches.collecting.remove(&batch)
+                {
+                    let calls = counted(rejected, "call");
+                    let message = format!(
+                        "{calls} in a batch met an error, and will be made at the full price. The first: {cause}"
+                    );
+                    match replies == 0 && rejected > FEW_CALLS {
+                        true => self.pause_for(&Failure::new(FailureKind::Provider, message)),
+                        false => self.emit(Event::Notice(message)),
+                    }
+                }
                 self.batches.has_collected = true;
             }
             BatchUpdate::Notice(notice) => self.emit(Event::Notice(notice)),
@@ -110,6 +129,12 @@ impl Dispatcher {
             // An ordinary call meets the same error unbilled, and can then be adjusted, split or failed.
             Err(_) => CallEnd::Barred,
         };
+        let tally = self.batches.collecting.entry(batch).or_default();
+        tally.replies += u64::from(outcome.is_ok());
+        if let (CallEnd::Barred, Err(failure)) = (end, &outcome) {
+            tally.rejected += 1;
+            tally.first_rejection.get_or_insert_with(|| failure.clone());
+        }
         tx.leave_batch(call, end, outcome.as_ref().err())
     }
 
@@ -125,9 +150,12 @@ impl Dispatcher {
             FailureKind::Pressure | FailureKind::TooLong if calls > 1 => {
                 (batches.most_calls, batches.most_out) = (calls.div_ceil(2), 1);
             }
-            FailureKind::Pressure => {}
+            FailureKind::Pressure if batches.setbacks < MOST_FULL_QUEUES => {}
             FailureKind::Passing | FailureKind::Unreachable if batches.setbacks < MOST_SETBACKS => {}
-            _ => return self.pause_for(cause),
+            _ => {
+                let message = format!("{cause}; GANGER_BATCH_API=false has the run go on without batches");
+                return self.pause_for(&Failure::new(cause.kind, message));
+            }
         }
         let wait = FIRST_RETRY.saturating_mul(1 << batches.setbacks.min(16));
         let wait = wait.max(cause.retry_after.unwrap_or_default()).min(LONGEST_RETRY);

@@ -33,7 +33,8 @@ pub(super) async fn is_labelled(
     }
     let Some(url) = results.first() else { return Ok(None) };
     let first = batches.results(url, label).await?.next_line().await?.unwrap_or_default();
-    Ok(Some(first["custom_id"].as_str().is_some_and(|id| Form::of_id(id, label).is_some())))
+    let id = first["custom_id"].as_str().ok_or_else(|| batches.failure(Fault::Junk, url.clone()))?;
+    Ok(Some(Form::of_id(id, label).is_some()))
 }
 
 pub(super) fn status(batches: &BatchApi, batch: &Value) -> Status {
@@ -46,7 +47,14 @@ pub(super) fn status(batches: &BatchApi, batch: &Value) -> Status {
     // The key goes with the request, so that never leaves the provider's address.
     let given = batch["results_url"].as_str().and_then(|url| Url::parse(url).ok());
     let url = given.filter(|url| url.origin() == usual.origin()).unwrap_or(usual);
-    Status { phase: Phase::Ended { is_cut_short: false }, done, results: vec![url], files: Vec::new() }
+    let answered = batch["request_counts"]["succeeded"].as_u64().unwrap_or(0);
+    Status {
+        phase: Phase::Ended { is_cut_short: false },
+        done,
+        answered,
+        results: vec![url],
+        files: Vec::new(),
+    }
 }
 
 pub(super) fn body(mut line: Value) -> Result<Value, Fault> {

@@ -60,6 +60,8 @@ pub(crate) struct Status {
     pub phase: Phase,
     /// The calls that the provider is done with.
     pub done: u64,
+    /// Those of them that it has answered, and so billed.
+    pub answered: u64,
     /// Where its results are.
     pub results: Vec<Url>,
     /// The files that it has left with the provider.
@@ -83,6 +85,12 @@ pub(crate) struct CallResult {
     pub number: i64,
     form: Form,
     body: Result<Value, Fault>,
+}
+
+impl CallResult {
+    pub fn is_answer(&self) -> bool {
+        self.body.is_ok()
+    }
 }
 
 /// How a call was asked, which decides how its reply is read. It is part of the call's id, since the process that
@@ -153,7 +161,8 @@ impl BatchApi {
         let sent =
             self.transport.fetch(self.transport.post(url.clone(), &self.route.endpoint.headers, creation.0));
         sent.await.and_then(|answer| text(&answer.body["id"])).map_err(|fault| {
-            let is_refused = matches!(&fault, Fault::Status { status, .. } if status.is_client_error());
+            // A timeout or a conflict may come after the create has taken effect.
+            let is_refused = matches!(&fault, Fault::Status { status, .. } if matches!(status.as_u16(), 400..=407 | 410..=429));
             let failure = self.failure(fault, url);
             Failure { unconfirmed: !is_refused && failure.kind != FailureKind::Unreachable, ..failure }
         })

@@ -61,14 +61,24 @@ pub(super) fn status(batches: &BatchApi, batch: &Value) -> Status {
         _ => Phase::Running,
     };
     let done = ["completed", "failed"].iter().filter_map(|key| batch["request_counts"][key].as_u64()).sum();
-    Status { phase, done, results, files: outputs.chain(file("input_file_id")).map(str::to_owned).collect() }
+    let answered = batch["request_counts"]["completed"].as_u64().unwrap_or(0);
+    Status {
+        phase,
+        done,
+        answered,
+        results,
+        files: outputs.chain(file("input_file_id")).map(str::to_owned).collect(),
+    }
 }
 
 /// A full queue shows only here, after the create has succeeded.
 fn rejection(batches: &BatchApi, cause: &Value) -> Failure {
     let is_queue_full = cause["code"] == "token_limit_exceeded" || cause["code"] == "request_limit_exceeded";
     let failure = batches.failure(error(400, &json!({ "error": cause })), batches.batch_url(&[]));
-    Failure::new(if is_queue_full { FailureKind::Pressure } else { FailureKind::Provider }, failure.message)
+    Failure::new(
+        if is_queue_full { FailureKind::Pressure } else { FailureKind::Provider },
+        failure.message.replacen("answered 400", "rejected it", 1),
+    )
 }
 
 pub(super) fn body(mut line: Value) -> Result<Value, Fault> {
@@ -91,13 +101,14 @@ pub(super) async fn delete_files(batches: &BatchApi, label: &str, known: &[Strin
         let own = items(&listing["data"]).filter(|file| file["filename"] == file_name(label));
         files.extend(own.filter_map(|file| text(&file["id"]).ok()));
     }
+    let mut outcome = Ok(());
     for file in files {
         let url = endpoint.url_of(&["files", &file]);
         match batches.transport.fetch(batches.request(Method::DELETE, url.clone())).await {
             // An earlier owner of the run may have deleted it.
-            Err(fault) if !fault.is_misdirected() => return Err(batches.failure(fault, url)),
+            Err(fault) if !fault.is_misdirected() => outcome = Err(batches.failure(fault, url)),
             _ => {}
         }
     }
-    Ok(())
+    outcome
 }
