@@ -25,7 +25,7 @@ impl Run {
 }
 
 impl RunTx<'_> {
-    pub(super) fn send(&self, command: &Command) -> Result<()> {
+    pub fn send(&self, command: &Command) -> Result<()> {
         let sql = "INSERT INTO commands (run, command, created_at) VALUES (?, ?, ?)";
         self.execute(sql, params![self.run, Json(command), self.now]).map(drop)
     }

@@ -8,10 +8,14 @@ use serde_json::Value;
 
 use super::field::{Field, Tolerance, label};
 use super::statistics::{auroc, wilson};
-use crate::text::{counted, grouped, one_line, table};
+#[cfg(feature = "cli")]
+use crate::text::table;
+use crate::text::{counted, grouped, one_line};
 
 const MOST_CONFUSIONS: usize = 1000;
+#[cfg(feature = "cli")]
 const CONFUSIONS_SHOWN: usize = 5;
+#[cfg(feature = "cli")]
 const NO_ANSWER: &str = "(no answer)";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -133,6 +137,7 @@ impl Scorer {
 
 impl Score {
     /// With a table of its labels, and its commonest confusions.
+    #[cfg(feature = "cli")]
     pub fn in_full(&self) -> String {
         let mut sections = vec![self.to_string()];
         let row = |LabelScore { label, precision, recall, f1, support }: &LabelScore| {

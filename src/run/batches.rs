@@ -20,6 +20,7 @@ impl BatchReport {
         Ok(tx.batches()?.into_iter().filter(|batch| batch.sent_at.is_some()).map(Self).collect())
     }
 
+    #[cfg(feature = "cli")]
     pub fn is_out(&self) -> bool {
         self.0.ended_at.is_none()
     }

@@ -44,7 +44,7 @@ impl ActiveRun {
     /// For when this process is doing no work on it.
     pub async fn cancel(self: &Arc<Self>) -> Result<()> {
         if has_batches_to_end(&self.run)? {
-            self.run.send(&Command::Cancel)?;
+            self.run.write(|tx| tx.send(&Command::Cancel))?;
             let summary = self.work(Stage::Merge, &CancellationToken::new()).await?;
             if let Some(pause) = summary.record.pause {
                 return Err(

@@ -11,7 +11,9 @@ use crate::journal::Item;
 use crate::long_number;
 use crate::model::{Schema, alternatives};
 use crate::quality::WHOLE_OUTPUT;
-use crate::text::{counted, grouped, table};
+use crate::text::counted;
+#[cfg(feature = "cli")]
+use crate::text::{grouped, table};
 
 /// Bounds the walk through a schema that refers to itself.
 const DEEPEST: usize = 8;
@@ -131,6 +133,7 @@ impl Numbers {
 
 impl Tally {
     /// For a person: a table if there are many choices, and otherwise one line.
+    #[cfg(feature = "cli")]
     pub fn shown(&self) -> String {
         const MOST_ON_A_LINE: usize = 5;
         const MOST_ROWS: usize = 20;
