@@ -83,7 +83,8 @@ def additions(provider: str) -> dict[Any, dict[str, Field]]:
         },
         # Keywords of JSON Schema in ganger's own tools. The server has no place for them, and passes over them.
         ollama.Tool.Function.Parameters.Property: {word: Field(object) for word in ("default", "format", "minimum")},
-        ollama.Message: {"tool_call_id": Field(str)},
+        # The SDK writes each of its images as a string of base64.
+        ollama.Message: {"tool_call_id": Field(str), "images": Field(list[str])},
         # `type` is only in the examples: https://docs.ollama.com/capabilities/tool-calling
         ollama.Message.ToolCall: {"id": Field(str), "type": Field(Literal["function"])},
     }

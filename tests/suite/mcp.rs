@@ -257,7 +257,7 @@ fn the_official_client_starts_a_group_waits_and_reads_the_result() {
             inspect(&[&["--method", "tools/call", "--tool-name", tool, "--tool-arg"], arguments].concat());
         serde_json::from_str(reply["content"][0]["text"].as_str().unwrap()).unwrap()
     };
-    assert_eq!(inspect(&["--method", "tools/list", "--strict"])["tools"].as_array().unwrap().len(), 10);
+    assert_eq!(inspect(&["--method", "tools/list", "--strict"])["tools"].as_array().unwrap().len(), 11);
     let started = call("start_group", &[&format!("tasks={}", group()), &format!("merge={REDUCE}")]);
     let run = format!("run={}", started["run"]);
     assert_eq!(call("wait", &[&run])["status"], "succeeded");

@@ -31,7 +31,7 @@ pub struct Fixture(pub PathBuf);
 impl Fixture {
     pub fn take_from(&self, sandbox: &Sandbox) {
         let here = std::env::current_dir().unwrap();
-        let moves = [
+        let mut moves = vec![
             (text(&sandbox.path("..").canonicalize().unwrap()), ROOT.into()),
             (text(sandbox.store().parent().unwrap()), ROOT.into()),
             // A library's job works where its program does.
@@ -40,6 +40,10 @@ impl Fixture {
             // The files that took each command's output.
             (text(&std::env::temp_dir().join(".tmp")), format!("{ROOT}/.tmp")),
         ];
+        // A library's job records where its program's output goes.
+        let logs =
+            ["/dev/stdout", "/dev/stderr"].into_iter().flat_map(fs::canonicalize).filter(|log| log.is_file());
+        moves.splice(..0, logs.map(|log| (text(&log), format!("{ROOT}/log"))));
         _ = fs::remove_dir_all(self.0.join(WORK));
         _ = fs::remove_file(self.0.join(STORE));
         copy_texts(&sandbox.path("."), &self.0.join(WORK), &moves);

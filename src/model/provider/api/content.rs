@@ -84,7 +84,9 @@ impl<'a> Content<'a> {
                 )]);
             }
             Self::Blocks(blocks) => {
-                blocks.last_mut().into_iter().for_each(|last| last.cache_control = Some(Ephemeral {}));
+                // OpenRouter's examples put the mark only on text.
+                let last = blocks.iter_mut().rfind(|block| !matches!(block.body, BlockBody::ImageUrl { .. }));
+                last.into_iter().for_each(|last| last.cache_control = Some(Ephemeral {}));
             }
         }
     }
