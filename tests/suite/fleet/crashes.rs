@@ -67,6 +67,12 @@ fn calls_that_end_while_the_owner_is_dead_are_collected_by_the_next() {
     let mut map = sandbox.fleet_map(&temporal, &["-j", "8", "--token-budget", "1000000"]);
     let run = map.start();
     sandbox.provider.wait_for_calls(9);
+    // A call that is admitted but not yet leased would count as unconfirmed.
+    let leased = "SELECT count(*) FROM leases JOIN steps USING (attempt) WHERE status = 'running'";
+    crate::process::wait_until("eight calls are leased", || {
+        sandbox.status()["tasks"]["succeeded"] == 5
+            && sandbox.database().query_row(leased, [], |row| row.get(0)) == Ok(8)
+    });
     run.kill();
     assert_eq!(sandbox.status()["status"], "interrupted");
     gate.arrive();
