@@ -137,7 +137,8 @@ fn one_budget_holds_for_runs_at_once_that_outlive_the_server() {
     let ends = runs.map(|run| client.wait(&run));
     let spent: f64 = ends.iter().map(|end| end["usage"]["cost_usd"].as_f64().unwrap()).sum();
     assert!(spent > 0.0 && spent <= 0.9, "{spent}");
-    let paused = ends.iter().find(|end| end["status"] == "paused").unwrap();
+    // Another may have only a row or two left to do.
+    let paused = ends.iter().min_by_key(|end| end["usage"]["calls"].as_u64().unwrap()).unwrap();
     assert!(paused["paused"]["message"].as_str().unwrap().contains("MCP server"));
 
     // Another start of the server has what is left of the day's budget, and another day has all of it.
