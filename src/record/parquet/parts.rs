@@ -18,10 +18,12 @@ pub(in crate::record) fn leave_out_markers(folder: &Path, files: &mut Vec<PathBu
     if !files.iter().any(is_parquet) {
         return Ok(());
     }
-    if files.iter().any(|file| has_part(file, &|part| part == "_delta_log")) {
+    let is_delta = files.iter().any(|file| has_part(file, &|part| part == "_delta_log"));
+    if is_delta || is_iceberg(folder) {
         return Err(Error::usage(format!(
-            "{} holds a Delta table, whose files include rows that were deleted or replaced",
-            folder.display()
+            "{} holds {} table, whose files include rows that were deleted or replaced",
+            folder.display(),
+            if is_delta { "a Delta" } else { "an Iceberg" }
         ))
         .with_hint("export the table as plain Parquet"));
     }
@@ -34,6 +36,14 @@ pub(in crate::record) fn leave_out_markers(folder: &Path, files: &mut Vec<PathBu
         files.retain(|file| !is_marker(file));
     }
     Ok(())
+}
+
+/// Whether this is an Iceberg table's folder, or lies in its `data`.
+fn is_iceberg(folder: &Path) -> bool {
+    let folder = std::path::absolute(folder).unwrap_or(folder.into());
+    let above = folder.ancestors().filter(|above| above.ends_with("data")).filter_map(Path::parent);
+    let metadata = above.chain([&*folder]).flat_map(|table| table.join("metadata").read_dir());
+    metadata.flatten().flatten().any(|file| file.file_name().to_string_lossy().ends_with(".metadata.json"))
 }
 
 /// The columns that stand in the names of the file's folders, as in `year=2024/team=billing/part-0.parquet`.

@@ -79,3 +79,17 @@ fn no_damaged_byte_causes_a_panic() {
     }
     assert!(refused > 0);
 }
+
+#[test]
+fn an_iceberg_table_is_refused_at_its_top_and_in_its_data() {
+    let folder = Folder::new();
+    ["data", "metadata"].into_iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
+    folder.file("data/0.parquet", lists("repeated int32 a;"));
+    let open = |name| Inputs::open(&[folder.path(name)], ReadOptions::default());
+    assert!(open("data").is_ok());
+
+    folder.file("metadata/v1.metadata.json", "{}");
+    for name in ["", "data"] {
+        assert!(open(name).unwrap_err().to_string().contains("Iceberg table"), "{name}");
+    }
+}
