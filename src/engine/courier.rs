@@ -44,7 +44,7 @@ pub(super) struct Courier {
 }
 
 /// Waits that grow.
-struct Pace {
+struct Backoff {
     wait: Duration,
 }
 
@@ -93,7 +93,7 @@ impl Courier {
 
     /// Returns what was given up on, if anything was. More than a few answers are given up only by cancelling.
     async fn collect_all(&self, id: &str, status: &mut Status) -> Result<Option<String>, Failure> {
-        let (mut pace, mut tries) = (Pace::new(), 1);
+        let (mut backoff, mut tries) = (Backoff::new(), 1);
         let (loss, is_small) = loop {
             if matches!(status.phase, Phase::Gone) {
                 break (format!("the provider knows no batch {id}, at least under this key"), false);
@@ -113,7 +113,7 @@ impl Courier {
                     lost <= MOST_LOST,
                 );
             }
-            pace.wait().await;
+            backoff.wait().await;
             (*status, tries) = (self.wait_for_end(id).await?, tries + 1);
         };
         if is_small || self.cancelled.is_cancelled() {
@@ -162,7 +162,7 @@ impl Courier {
     }
 
     async fn find(&self, sent_at: Timestamp) -> Result<Option<String>, Failure> {
-        let (mut pace, sure_at) = (Pace::new(), sent_at.min(now()) + CREATE_TIME);
+        let (mut backoff, sure_at) = (Backoff::new(), sent_at.min(now()) + CREATE_TIME);
         let mut explanation = Some(
             "the reply to a new batch was lost. The provider has one of that size, which must end before it can be told from another job's",
         );
@@ -175,21 +175,21 @@ impl Courier {
                 Search::Found(id) => return Ok(Some(id)),
                 Search::Absent if is_late => return Ok(None),
                 Search::Absent => {
-                    pace.wait = pace.wait.min(Duration::from_secs(2));
-                    pace.wait().await;
+                    backoff.wait = backoff.wait.min(Duration::from_secs(2));
+                    backoff.wait().await;
                 }
                 Search::Undecided => {
                     if let Some(explanation) = explanation.take() {
                         self.tell(BatchUpdate::Notice(explanation.into())).await?;
                     }
-                    pace.wait().await;
+                    backoff.wait().await;
                 }
             }
         }
     }
 
     async fn wait_for_end(&self, id: &str) -> Result<Status, Failure> {
-        let (mut pace, mut done, mut has_cancelled) = (Pace::new(), self.batch.done, false);
+        let (mut backoff, mut done, mut has_cancelled) = (Backoff::new(), self.batch.done, false);
         loop {
             let status = self.patiently(|| self.api.status(id)).await?;
             if status.done > done {
@@ -200,8 +200,8 @@ impl Courier {
                 return Ok(status);
             }
             if has_cancelled {
-                pace.wait().await;
-            } else if self.cancelled.run_until_cancelled(pace.wait()).await.is_none() {
+                backoff.wait().await;
+            } else if self.cancelled.run_until_cancelled(backoff.wait()).await.is_none() {
                 // It is refused if the batch has just ended, or is being cancelled already.
                 match self.patiently(|| self.api.cancel(id)).await {
                     Err(failure) if is_transient(&failure) => return Err(failure),
@@ -211,7 +211,7 @@ impl Courier {
                     }
                     Ok(()) => {}
                 }
-                (pace, has_cancelled) = (Pace::new(), true);
+                (backoff, has_cancelled) = (Backoff::new(), true);
             }
         }
     }
@@ -292,17 +292,17 @@ async fn retrying<T, F: Future<Output = Result<T, Failure>>>(
     most_failures: impl Fn() -> u32,
     step: impl Fn() -> F,
 ) -> Result<T, Failure> {
-    let (mut pace, mut failures) = (Pace::new(), 0);
+    let (mut backoff, mut failures) = (Backoff::new(), 0);
     loop {
         match step().await {
             Err(failure) if is_transient(&failure) && failures < most_failures() => failures += 1,
             outcome => return outcome,
         }
-        pace.wait().await;
+        backoff.wait().await;
     }
 }
 
-impl Pace {
+impl Backoff {
     fn new() -> Self {
         Self { wait: FIRST_POLL }
     }

@@ -131,8 +131,7 @@ fn crashed(cause: tokio::task::JoinError) -> Error {
 
 /// A program knows an option by the name that [`Spec::set`] takes.
 fn spell(option: &str) -> Option<String> {
-    (config::setting_named(option).is_some() || spec::OPTIONS.contains(&option))
-        .then(|| format!("`{option}`"))
+    (config::setting_named(option).is_some() || spec::is_option(option)).then(|| format!("`{option}`"))
 }
 
 /// A failure holds a provider's or a command's own words, which stay as they are.

@@ -15,12 +15,13 @@ use crate::folder::WorkDir;
 use crate::model::Schema;
 use crate::pattern::planning::Phase;
 use crate::pattern::{Selection, parse_fields};
+use crate::record::READ_OPTIONS;
 use crate::run::{
     self, BranchSpec, BuildSpec, JobFileSpec, JobSource, Kind, MapSpec, PlanSpec, RequestSpec, SpawnSpec,
 };
 
 /// The options that are not settings, and that some kind of job takes.
-pub(super) const OPTIONS: &[&str] = &[
+const OPTIONS: &[&str] = &[
     "name",
     "output",
     "tasks",
@@ -34,15 +35,6 @@ pub(super) const OPTIONS: &[&str] = &[
     "sample",
     "batch_size",
     "csv_exact",
-    "lines",
-    "input_format",
-    "delimiter",
-    "encoding",
-    "column_names",
-    "skip_rows",
-    "sheet",
-    "attach",
-    "query",
     "where",
     "group_by",
     "explode",
@@ -195,7 +187,7 @@ impl Spec {
         for (option, text) in options {
             match option.as_str() {
                 "name" => name = Some(text),
-                _ if OPTIONS.contains(&option.as_str()) => apply(&mut work, &option, text, &folder)?,
+                _ if is_option(&option) => apply(&mut work, &option, text, &folder)?,
                 _ => _ = settings.insert(Settings::key_of_program(&option)?, text),
             }
         }
@@ -280,6 +272,10 @@ fn parse_schema(text: &str) -> Result<Schema> {
 fn wrong(option: &str, text: &str, cause: impl fmt::Display) -> Error {
     Error::usage(format!("`{option}` cannot be `{text}`: {cause}"))
         .with_hint("give what the command's option takes")
+}
+
+pub(super) fn is_option(name: &str) -> bool {
+    OPTIONS.contains(&name) || READ_OPTIONS.contains(&name)
 }
 
 fn unsuited(option: &str) -> Error {

@@ -4,6 +4,7 @@ use rusqlite::{Row, params};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::nesting::read_amount;
 use super::sql::{Json, PAGE, from_row, json, scalar};
 use super::tasks::{AFTER_TASK, read_task, select_task};
 use super::{AttemptId, Charge, RunTx, StepId, WorkKey};
@@ -65,6 +66,21 @@ pub(crate) enum CallEnd {
     Unsent,
 }
 
+macro_rules! select_batch {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, label, settings, state, provider_id, calls, done, sent_at, ended_at FROM batches ",
+            $rest
+        )
+    };
+}
+
+fn read_batch(row: &Row<'_>) -> rusqlite::Result<Batch> {
+    Ok(
+        from_row!(row => Batch { id, label, settings: json, state, provider_id, calls, done, sent_at, ended_at }),
+    )
+}
+
 macro_rules! select_call {
     ($rest:literal) => {
         concat!(
@@ -93,13 +109,11 @@ impl RunTx<'_> {
     }
 
     pub fn batches(&self) -> Result<Vec<Batch>> {
-        let sql = "SELECT id, label, settings, state, provider_id, calls, done, sent_at, ended_at
-            FROM batches WHERE run = ? ORDER BY id";
-        self.all(sql, [self.run], |row: &Row<'_>| {
-            Ok(from_row!(row => Batch {
-                id, label, settings: json, state, provider_id, calls, done, sent_at, ended_at,
-            }))
-        })
+        self.all(select_batch!("WHERE run = ? ORDER BY id"), [self.run], read_batch)
+    }
+
+    pub fn batch(&self, id: BatchId) -> Result<Batch> {
+        self.one(select_batch!("WHERE id = ?"), [id], read_batch)
     }
 
     /// Those that may cost money or hold results which the journal lacks.
@@ -164,7 +178,7 @@ impl RunTx<'_> {
     pub fn reserved_in_batches(&self) -> Result<Amount> {
         let sql = "SELECT coalesce(sum(cost), 0), coalesce(sum(reserved_tokens), 0)
             FROM ledger CROSS JOIN batch_calls USING (step) WHERE ledger.run = ? AND ledger.state = 'held'";
-        self.one(sql, [self.run], |row: &Row<'_>| Ok(Amount { cost: row.get(0)?, tokens: row.get(1)? }))
+        self.one(sql, [self.run], read_amount)
     }
 
     /// Closes the attempt of a call whose step has ended, and makes its task ready again.

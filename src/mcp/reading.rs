@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::record::ReadOptions;
+use crate::record::{READ_OPTIONS, ReadOptions};
 
 // As for `RunOptions`, a doc comment here would become the tool's.
 #[derive(Deserialize, JsonSchema)]
@@ -47,23 +47,12 @@ impl ReadArgs {
 
 /// What a caller knows an option as. Any other option is the user's, for starting the server.
 pub(super) fn spell(option: &str) -> Option<String> {
-    let of_map = [
-        "input_format",
-        "delimiter",
-        "encoding",
-        "column_names",
-        "skip_rows",
-        "sheet",
-        "lines",
-        "query",
-        "attach",
-    ];
     match option {
         "fields" | "reduce" | "where" | "group_by" | "explode" | "keep" | "dedupe" | "gold"
         | "confidence" | "escalate" | "agreement" | "limit" | "output" | "name" => {
             Some(format!("`{option}`"))
         }
         "sample" => Some("`limit`".into()),
-        _ => of_map.contains(&option).then(|| format!("start_map's `{option}`")),
+        _ => READ_OPTIONS.contains(&option).then(|| format!("start_map's `{option}`")),
     }
 }

@@ -49,6 +49,7 @@ pub(crate) use document::{
 pub(crate) use filter::Filter;
 pub(crate) use inputs::Inputs;
 pub(crate) use json::exact_json;
+pub(crate) use options::READ_OPTIONS;
 pub(crate) use options::{Attach, InputFormat, ReadOptions};
 pub(crate) use output::{
     ExtraColumns, FinishedFile, FormulaEscaping, OutputFormat, Row, RowWriter, TableLayout, check_writable,

@@ -9,6 +9,19 @@ use serde::{Deserialize, Serialize};
 use super::column_key;
 use crate::error::{Error, Result, closest};
 
+/// What front ends call the fields of [`ReadOptions`].
+pub(crate) const READ_OPTIONS: [&str; 9] = [
+    "input_format",
+    "delimiter",
+    "encoding",
+    "column_names",
+    "skip_rows",
+    "sheet",
+    "lines",
+    "query",
+    "attach",
+];
+
 /// How to read the inputs. Whatever is not set is detected for each file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ReadOptions {

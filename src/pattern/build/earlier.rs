@@ -14,9 +14,6 @@ use crate::plan::Subtask;
 use crate::worker::Branching;
 
 const FACT: &str = "subtasks merged earlier";
-const BUILT_AS: &str = "subtasks as they were built";
-
-type Definitions = BTreeMap<String, Value>;
 
 /// A subtask whose work is on the branch already.
 #[derive(Clone, Serialize, Deserialize)]
@@ -90,21 +87,15 @@ impl Build {
         let Pattern::Build(build) = Pattern::from_stored(&other.record()?.pattern)? else {
             return Ok(Vec::new());
         };
-        let (tasks, mut changes, inherited, built_as) = other.read(|tx| {
-            Ok((
-                tx.all_tasks()?,
-                Branching::changes(tx)?,
-                Earlier::all(tx)?,
-                tx.fact::<Definitions>(BUILT_AS)?,
-            ))
-        })?;
+        let (tasks, mut changes, inherited) =
+            other.read(|tx| Ok((tx.all_tasks()?, Branching::changes(tx)?, Earlier::all(tx)?)))?;
         let mut merged = Vec::new();
         for task in tasks.iter().filter(|task| task.state == TaskState::Succeeded) {
             let commit = changes.remove(&task.id).and_then(|changes| changes.commit);
             let commit = commit.or_else(|| Some(inherited.get(&task.name)?.commit.clone()));
             let own = self.draft.plan.subtasks.iter().find(|subtask| subtask.id == task.name);
             let Some((commit, own)) = commit.zip(own) else { continue };
-            let recorded = built_as.as_ref().and_then(|all| all.get(&task.name).cloned());
+            let recorded = other.read(|tx| tx.fact::<Value>(&definition_fact(&task.name)))?;
             let is_same = recorded.unwrap_or(build.definition(build.subtask(task)?)) == self.definition(own);
             // Another plan may use the same id for other work.
             if (is_same || build.source == self.source)
@@ -121,9 +112,7 @@ impl Build {
 
     /// A resumed run takes in edits to its plan, so the plan does not say what a subtask was built from.
     pub(super) fn record_definition(&self, tx: &RunTx<'_>, subtask: &Subtask) -> Result<()> {
-        let mut all: Definitions = tx.fact(BUILT_AS)?.unwrap_or_default();
-        all.insert(subtask.id.clone(), self.definition(subtask));
-        tx.set_fact(BUILT_AS, &all)
+        tx.set_fact(&definition_fact(&subtask.id), &self.definition(subtask))
     }
 
     /// The plan's own words for one subtask. What it says of others, and their order, are left out.
@@ -134,4 +123,8 @@ impl Build {
         let criteria = plan.criteria.iter().filter(|criterion| covers.contains(&criterion.id));
         json!([title, self.spec(subtask), files, verify, Vec::from_iter(contracts), Vec::from_iter(criteria)])
     }
+}
+
+fn definition_fact(subtask: &str) -> String {
+    format!("definition of {subtask}")
 }

@@ -85,7 +85,9 @@ impl Map {
         // Records are held against each other on the columns that both have, so that a column may be added.
         let mut by_columns = BTreeMap::<Vec<String>, HashMap<[u8; 16], Vec<Correction>>>::new();
         let earlier = run.read(|tx| tx.corrections_of_namesakes())?;
-        let all = BTreeSet::from_iter(earlier.iter().map(|(_, correction)| correction.id));
+        if earlier.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut keyed = Vec::new();
         for (input, correction) in earlier {
             let is_content = |column: &&String| *column != "path" || input.get("text").is_none_or(is_short);
@@ -98,9 +100,6 @@ impl Map {
             if shared.iter().any(|column| self.prompt.uses(column)) {
                 keyed.push((content_key(&shared, &input), shared, input, correction));
             }
-        }
-        if all.is_empty() {
-            return Ok(Vec::new());
         }
         let mut unmatched = HashSet::<_>::from_iter(keyed.iter().map(|(key, ..)| *key));
         let column_sets = BTreeSet::from_iter(keyed.iter().map(|(_, columns, ..)| columns.clone()));

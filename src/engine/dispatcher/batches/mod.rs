@@ -223,8 +223,7 @@ impl Dispatcher {
     fn seal(&mut self, tx: &RunTx<'_>, Filling { id, calls, .. }: Filling) -> Result<()> {
         tx.seal_batch(id, calls)?;
         self.batches.out += 1;
-        let batch = tx.batches()?.into_iter().filter(|batch| batch.id == id);
-        self.effects.extend(batch.map(|batch| Effect::Deliver { batch, is_new: true }));
+        self.effects.push(Effect::Deliver { batch: tx.batch(id)?, is_new: true });
         Ok(())
     }
 

@@ -57,7 +57,7 @@ impl Dispatcher {
             BatchUpdate::Creating => tx.set_batch_state(batch, BatchState::Creating, None)?,
             BatchUpdate::Created(id) => {
                 tx.set_batch_state(batch, BatchState::Open, Some(&id))?;
-                let calls = counted(size(tx, batch)?, "call");
+                let calls = counted(tx.batch(batch)?.calls, "call");
                 self.emit(Event::Notice(format!(
                     "sent {calls} as batch {id}, which may take a day; it goes on if you stop ganger"
                 )));
@@ -97,7 +97,7 @@ impl Dispatcher {
                 (batches.out, batches.setbacks) = (batches.out - 1, 0);
             }
             BatchUpdate::Unsent(cause) => {
-                let calls = size(tx, batch)?;
+                let calls = tx.batch(batch)?.calls;
                 self.batches.out -= 1;
                 self.take_back(tx, batch, CallEnd::Unsent)?;
                 cause.into_iter().for_each(|cause| self.back_off(tx.now, calls, &cause));
@@ -175,8 +175,4 @@ impl Dispatcher {
         let message = format!("the batch API of {}: {cause}", self.registry.worker.name());
         self.halt(Some(Pause { reason, message }));
     }
-}
-
-fn size(tx: &RunTx<'_>, id: BatchId) -> Result<u64> {
-    Ok(tx.batches()?.iter().find(|batch| batch.id == id).map_or(0, |batch| batch.calls))
 }
