@@ -1,5 +1,5 @@
-//! The jobs for which ganger runs its own binary again: guarding a process tree, entering the sandbox, and parsing
-//! a document that might crash its parser.
+//! The jobs for which ganger runs its own binary again: guarding a process tree, entering the sandbox, parsing
+//! a document that might crash its parser, and joining an agent CLI to its run's tools.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -36,7 +36,7 @@ pub fn init() -> Option<ExitCode> {
     let exit = process::guard_if_asked(close_abandoned_runs);
     #[cfg(unix)]
     let exit = exit.or_else(crate::tool::shell::confine_if_asked);
-    exit.or_else(extract_if_asked)
+    exit.or_else(extract_if_asked).or_else(crate::worker::relay_if_asked)
 }
 
 pub(crate) fn check_available() -> Result<()> {

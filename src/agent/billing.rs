@@ -1,4 +1,5 @@
-//! Whether a subscription or an API key pays for Claude Code. Given a key, it always uses that, even beside a login.
+//! Whether a subscription or an API key pays for an agent. Claude Code always uses a key that it is given, even
+//! beside a login.
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -9,10 +10,13 @@ const KEY: &str = "ANTHROPIC_API_KEY";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Agent {
-    /// What the user should know of who pays, if a key is set.
+    /// Who pays, if it is a CLI that ganger knows.
     pub fn billing_note(&self) -> Option<String> {
         let name = &self.name;
-        self.has_claude_key().then(|| match (self.prefers_login, self.withheld_key()) {
+        if !self.has_claude_key() {
+            return Some(format!("{name} {}", (self.built_in()?.billing)()));
+        }
+        Some(match (self.prefers_login, self.withheld_key()) {
             (false, _) => format!(
                 "{name} bills {KEY} by the token, even if you have a subscription; `prefer_login = true` in [agents.{name}] withholds the key"
             ),
@@ -33,7 +37,7 @@ impl Agent {
             .then_some(KEY)
     }
 
-    fn has_claude_key(&self) -> bool {
+    pub fn has_claude_key(&self) -> bool {
         self.is_built_in
             && self.format == AgentFormat::Claude
             && std::env::var_os(KEY).is_some_and(|key| !key.is_empty())

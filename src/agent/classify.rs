@@ -143,6 +143,8 @@ const MAX_NOTICE_BYTES: usize = 500;
 /// A "quota" that resets within this time is really a rate limit.
 const SHORT_WAIT: Duration = Duration::from_secs(300);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
+/// A date further off than this has passed.
+const LONGEST_LIMIT_DAYS: usize = 62;
 /// A status with no meaning of its own, so that the message alone decides.
 const NO_STATUS: u16 = 499;
 
@@ -221,15 +223,27 @@ fn retry_after_in(text: &str) -> Option<Duration> {
     Some(Duration::try_from_secs_f64(number.parse::<f64>().ok()? * seconds_each).ok()?.min(MAX_RETRY_AFTER))
 }
 
-/// The time until a clock next shows the hour in "resets 3:45pm (Europe/Paris)" or "try again at 3:45 PM". With no
-/// zone, that is this machine's clock.
+/// The time until the moment in "resets 3:45pm (Europe/Paris)", "try again at Jan 3rd, 2027 3:45 PM" or
+/// "limit reached|1798761600". With no zone, that is on this machine's clock, and with no date, the next such hour.
 pub(super) fn until_reset(message: &str, now: &ZonedDateTime) -> Option<Duration> {
-    let pattern = regex!(r"(?i)(?:resets?|again)(?: at)? (\d\d?)(?::(\d\d))? ?([ap])m\b(?: \(([\w/+-]+)\))?");
+    if let Some(found) = regex!(r"limit reached\|(\d{10})\b").captures(message) {
+        let seconds = found[1].parse::<i64>().ok()? - now.timestamp().as_second();
+        return seconds.try_into().ok().map(Duration::from_secs);
+    }
+    let pattern = regex!(
+        r"(?i)(?:resets?|again)(?: at| on)? (?:(?<month>[a-z]{3})[a-z]* (?<day>\d\d?)[a-z]{0,2},?(?: \d{4},?)?(?: at)? )?(?<hour>\d\d?)(?::(?<minute>\d\d))? ?(?<half>[ap])m\b(?: \((?<zone>[\w/+-]+)\))?"
+    );
     let found = pattern.captures(message)?;
-    let number = |group| found.get(group).map_or(Some(0), |digits| digits.as_str().parse::<i8>().ok());
-    let hour = number(1)? % 12 + if found[3].eq_ignore_ascii_case("p") { 12 } else { 0 };
-    let now = found.get(4).map_or(Some(now.clone()), |zone| now.in_tz(zone.as_str()).ok())?;
-    let today = now.with().time(jiff::civil::Time::new(hour, number(2)?, 0, 0).ok()?).build().ok()?;
+    let number = |group| found.name(group).map_or(Some(0), |digits| digits.as_str().parse::<i8>().ok());
+    let hour = number("hour")? % 12 + if found["half"].eq_ignore_ascii_case("p") { 12 } else { 0 };
+    let now = found.name("zone").map_or(Some(now.clone()), |zone| now.in_tz(zone.as_str()).ok())?;
+    let mut today =
+        now.with().time(jiff::civil::Time::new(hour, number("minute")?, 0, 0).ok()?).build().ok()?;
+    if let Some(month) = found.name("month") {
+        let date = format!("{} {}", month.as_str(), number("day")?);
+        let mut days = std::iter::successors(Some(today), |day| day.tomorrow().ok()).take(LONGEST_LIMIT_DAYS);
+        today = days.find(|day| day.strftime("%b %-d").to_string().eq_ignore_ascii_case(&date))?;
+    }
     // The minute that is named may have just begun, with the limit not quite lifted.
     let minute = Duration::from_secs(60);
     let reset = if today.checked_add(minute).ok()? > now { today } else { today.tomorrow().ok()? };

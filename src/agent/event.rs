@@ -36,6 +36,8 @@ pub(crate) enum AgentEvent {
         output: String,
         is_error: bool,
     },
+    /// Something that it said on the way to its answer.
+    Said(String),
     /// A call to its model failed, and the agent is retrying it.
     Retrying(String),
     Spent(UsageReport),

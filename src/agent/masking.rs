@@ -32,7 +32,7 @@ impl EventSink for MaskingSink<'_> {
                     *input = clip(&text, TOOL_BYTES).into();
                 }
             }
-            AgentEvent::ToolEnded { output, .. } => {
+            AgentEvent::ToolEnded { output, .. } | AgentEvent::Said(output) => {
                 *output = clip(&self.keys.mask(output), TOOL_BYTES).into()
             }
             AgentEvent::Retrying(text) | AgentEvent::Entered { summary_of_last: text, .. } => {

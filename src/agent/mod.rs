@@ -35,6 +35,9 @@ use crate::process::find_program;
 use crate::secret::Keys;
 use crate::tool::Grants;
 
+/// What agents call the MCP server with the run's own tools. A user's own server may well be called `ganger`.
+const TEAM: &str = "gang";
+
 /// An `[agents.NAME]` table. For a built-in name, `command` says where that CLI is.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -76,6 +79,8 @@ pub(crate) struct Agent {
 /// One prompt for an agent.
 pub(crate) struct AgentTurn<'a> {
     pub prompt: &'a str,
+    /// The program and the arguments of the MCP server with the run's own tools.
+    pub team: Option<(&'a String, &'a [String])>,
     pub model: Option<&'a str>,
     pub reasoning_effort: Option<&'a str>,
     pub folder: &'a Path,
@@ -197,6 +202,12 @@ impl Agent {
             None if model.starts_with("gemini") => format!("gemini:{model}"),
             None => format!("openai:{model}"),
         }
+    }
+
+    /// The command that opens one of its conversations for a person, if it has one.
+    pub fn attach_command(&self, conversation: &AgentSession) -> Option<Vec<String>> {
+        let resume = self.built_in()?.resume.into();
+        Some([self.command.clone(), vec![resume, conversation.id.clone()]].concat())
     }
 
     /// Returns its answer, once its whole process tree is gone.

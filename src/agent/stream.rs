@@ -131,12 +131,20 @@ impl<'a> Stream<'a> {
         self.append_answer(text);
     }
 
+    /// It goes on working, so what it has said was not its answer.
+    pub fn end_commentary(&mut self) {
+        let said = self.state.answer.trim().to_owned();
+        self.set_answer("");
+        if !said.is_empty() {
+            self.sink.emit(AgentEvent::Said(said));
+        }
+    }
+
     pub fn start_tool(&mut self, id: &str, name: &str, input: Value) {
         if self.state.open_tools.iter().any(|open| open == id) {
             return;
         }
-        // What it said before a tool call was not its answer.
-        self.set_answer("");
+        self.end_commentary();
         (self.state.has_worked, self.state.has_used_tools) = (true, true);
         self.state.failed_calls = 0;
         self.state.open_tools.push(id.into());

@@ -48,8 +48,14 @@ pub(super) enum Command {
     Wait(WaitArgs),
     /// Answer a question that a run is waiting on
     Answer(super::questions::AnswerArgs),
-    /// Stop a run and its workers, keeping what has finished
-    Cancel(RunArg),
+    /// Stop a run, or one of its tasks, keeping what has finished
+    Cancel(super::steer::CancelArgs),
+    /// Give a task a message: now if it is running, and otherwise as a follow-up to its work
+    Tell(super::steer::TellArgs),
+    /// Give a task that has not succeeded to another model or agent CLI
+    Reassign(super::steer::ReassignArgs),
+    /// Open an agent CLI's own conversation about a task, or print the command that does
+    Attach(super::steer::AttachArgs),
     /// Show what each worker of a run did, as a tree with times, tokens and cost
     Trace(super::trace::TraceArgs),
     /// Break down time, tokens, cost and errors by agent, model, phase and tool

@@ -11,6 +11,7 @@ use super::view::{Stdout, View, print_result};
 use super::{Exit, events, find_run, terminal};
 use crate::error::{Error, Result};
 use crate::graph::RunStatus;
+use crate::pattern::Pattern;
 use crate::run::{self, Event, Observer, OwnerExit, Runner, Summary};
 use crate::text::span;
 
@@ -46,6 +47,12 @@ pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
     let (report, error) = (Report { summary, run }, run.read(|tx| tx.owners_error())?);
     if !args.events {
         print_result(summary, if has_ended || args.run.json { view.stdout } else { Stdout::Nothing })?;
+        if has_ended && !args.quiet {
+            let pattern = Pattern::from_stored(&summary.record.pattern)?;
+            run.read(|tx| pattern.closing_note(tx))?
+                .iter()
+                .for_each(|note| terminal::say(&terminal::inert(note)));
+        }
         if !args.quiet || summary.record.status != RunStatus::Succeeded {
             terminal::say(&report.closing(report.elapsed()));
         }

@@ -26,6 +26,7 @@ mod reference;
 mod serve;
 mod start;
 mod stats;
+mod steer;
 mod summary;
 mod terminal;
 #[cfg(test)]
@@ -125,7 +126,10 @@ fn perform(command: Command) -> Result<Exit> {
             follow::collect_batches(&args)?;
             if args.events { with_workers(async { follow::wait(&args) }) } else { follow::wait(&args) }
         }
-        Command::Cancel(args) => with_workers(follow::cancel(&args)),
+        Command::Cancel(args) => with_workers(steer::cancel(args)),
+        Command::Tell(args) => with_workers(steer::tell(args)),
+        Command::Reassign(args) => with_workers(steer::reassign(args)),
+        Command::Attach(args) => steer::attach(&args),
         Command::Trace(args) => trace::trace(&args),
         Command::Stats(args) => stats::stats(&args),
         Command::Ui(args) => with_workers(serve::ui(args)),

@@ -170,7 +170,7 @@ impl Display {
         parts.push(format!("{} active", grouped(tasks.running)));
         if spending.calls > 0 {
             parts.push(format!("{} tokens", grouped(spending.input_tokens + spending.output_tokens)));
-            parts.extend(spending.cost().map(|cost| cost.to_string()));
+            parts.extend(spending.describe_cost());
         }
         let rate = self
             .samples

@@ -101,11 +101,8 @@ fn tables(groups: &[(&str, Vec<&Breakdown>)]) -> String {
 }
 
 fn cells(row: &Breakdown) -> Vec<String> {
-    let cost = match (row.cost_usd, row.known_cost_usd) {
-        (Some(whole), _) => Money::from_dollars(whole).to_string(),
-        (None, Some(part)) => format!("at least {}", Money::from_dollars(part)),
-        (None, None) => "unknown".into(),
-    };
+    let [whole, known] = [row.cost_usd, row.known_cost_usd].map(|cost| cost.map(Money::from_dollars));
+    let cost = Money::describe(whole, known).unwrap_or("unknown".into());
     vec![
         inert(&one_line(&row.name, NAME_BYTES)).into_owned(),
         grouped(row.count),

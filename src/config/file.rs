@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use toml::{Table, Value};
 
+use super::build::BuildConfig;
 use super::roles::RoleConfig;
 use super::{Layer, Origin, key};
 use crate::agent::AgentConfig;
@@ -34,10 +35,11 @@ pub(super) struct Tables {
     pub agents: BTreeMap<String, AgentConfig>,
     pub mcp: BTreeMap<String, McpConfig>,
     pub web: Option<WebConfig>,
+    pub build: BuildConfig,
 }
 
 impl Tables {
-    const NAMES: [&str; 5] = ["providers", "roles", "agents", "mcp", "web"];
+    const NAMES: [&str; 6] = ["providers", "roles", "agents", "mcp", "web", "build"];
 
     /// Lets `stronger` replace any entry of the same name.
     pub fn overlay(&mut self, stronger: Self) {
@@ -46,6 +48,7 @@ impl Tables {
         self.agents.extend(stronger.agents);
         self.mcp.extend(stronger.mcp);
         self.web = stronger.web.or(self.web.take());
+        self.build = std::mem::take(&mut self.build).under(stronger.build);
     }
 }
 

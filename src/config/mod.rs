@@ -3,6 +3,7 @@
 //! Every source is read into a [`Layer`] of text values, so that one parser serves them all, an error can
 //! say where a value came from, and a run can store its settings to be continued with.
 
+mod build;
 mod choice;
 mod file;
 mod fleet;

@@ -12,6 +12,8 @@ use crate::error::{Error, Result};
 use crate::model::provider::is_ollama_cloud;
 use crate::model::remote::ANY;
 use crate::pattern::ESCALATED;
+use crate::pattern::job::ModelOverride;
+use crate::worker::ModelId;
 
 pub(super) const DEFAULT_WORKERS: usize = 5;
 pub(super) const DEFAULT_MAP_WORKERS: usize = 32;
@@ -53,6 +55,25 @@ impl Settings {
         }
         registry.members().for_each(|member| limits.budget.size_calls_of(member));
         Ok(Engine::local(registry, limits))
+    }
+
+    /// One more model or agent CLI for a run, which shares the pacing of any twin among those `in_use`.
+    pub fn member_for(&self, wanted: &ModelOverride, in_use: Vec<Arc<Member>>) -> Result<Arc<Member>> {
+        let options = RegistryOptions {
+            model_overrides: [wanted.clone()].into(),
+            are_workers_idle: true,
+            is_supervisor_idle: true,
+            in_use,
+            ..RegistryOptions::default()
+        };
+        let registry = self.engine(false, &options)?.registry;
+        let member = registry.member(registry.route_named(&wanted.name()).unwrap_or(ModelId::Worker));
+        member.delegate().map(|delegate| delegate.agent.locate()).transpose()?;
+        Ok(Arc::clone(member))
+    }
+
+    pub fn are_workers_agents(&self) -> bool {
+        matches!(Choice::for_workers(self), Choice::Agent(..))
     }
 
     pub fn workers(&self) -> Result<Option<usize>> {

@@ -1,6 +1,6 @@
 //! Between a run's turns: carries out the dispatcher's effects, and gathers what the workers report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -34,6 +34,8 @@ pub(super) struct Driver<'a> {
     /// Cleared once the stop has been reported.
     stop: Option<&'a CancellationToken>,
     cancel_tokens: CancelTokens,
+    /// Those of the latest worker in each slot.
+    workers_tokens: HashMap<usize, CancelTokens>,
     abort_at: Option<Instant>,
     waits_for_budget: bool,
     batches: usize,
@@ -64,6 +66,7 @@ impl<'a> Driver<'a> {
             inbox,
             stop: Some(stop),
             cancel_tokens: CancelTokens::default(),
+            workers_tokens: HashMap::new(),
             abort_at: None,
             waits_for_budget: false,
             batches: 0,
@@ -100,7 +103,8 @@ impl<'a> Driver<'a> {
     fn perform(&mut self, effect: Effect) {
         match effect {
             Effect::Start { slot, task, member, assignment, cursor, may_batch } => {
-                let (reports, cancel_tokens) = (self.reports.clone(), self.cancel_tokens.clone());
+                let (reports, cancel_tokens) = (self.reports.clone(), self.cancel_tokens.for_worker());
+                self.workers_tokens.insert(slot, cancel_tokens.clone());
                 let (shared_limits, in_flight) = (self.engine.shared_limits.clone(), Mutex::default());
                 let host = WorkerHost {
                     slot,
@@ -115,6 +119,7 @@ impl<'a> Driver<'a> {
                 };
                 self.start_worker(assignment, host);
             }
+            Effect::StopWorker { slot, is_for_good } => self.stop_worker(slot, is_for_good),
             Effect::Deliver { batch, is_new } => self.start_courier(batch, is_new),
             Effect::CancelBatches => self.batches_cancelled.cancel(),
             Effect::Confirm(worker) => drop(worker.send(())),
@@ -142,7 +147,7 @@ impl<'a> Driver<'a> {
         let has_processes = matches!(*assignment.work, Work::Run(_)) || host.member.delegate().is_some();
         let (executor, env) = (Arc::clone(&self.engine.executor), Arc::clone(&self.env));
         let aborted =
-            if has_processes { CancellationToken::new() } else { self.cancel_tokens.aborted.clone() };
+            if has_processes { CancellationToken::new() } else { host.cancel_tokens.aborted.clone() };
         tokio::spawn(async move {
             let attempt = AssertUnwindSafe(executor.execute(assignment, &env, &host)).catch_unwind();
             let outcome = match aborted.run_until_cancelled(attempt).await {
@@ -152,6 +157,19 @@ impl<'a> Driver<'a> {
             };
             host.finish(outcome);
         });
+    }
+
+    /// A call in flight is awaited, since it is paid for. If the task is not to go on, that wait has a limit.
+    fn stop_worker(&self, slot: usize, is_for_good: bool) {
+        let Some(CancelTokens { halted, stopping, aborted, .. }) = self.workers_tokens.get(&slot).cloned()
+        else {
+            return;
+        };
+        halted.cancel();
+        stopping.cancel();
+        if is_for_good {
+            tokio::spawn(tokio::time::sleep(GRACE).map(move |()| aborted.cancel()));
+        }
     }
 
     fn start_courier(&self, batch: Batch, is_new: bool) {

@@ -34,6 +34,18 @@ pub(super) struct CancelTokens {
     pub aborted: CancellationToken,
 }
 
+impl CancelTokens {
+    /// Tokens for one worker, which can be cancelled without the others'.
+    pub fn for_worker(&self) -> Self {
+        Self {
+            halted: self.halted.child_token(),
+            stopping: self.stopping.child_token(),
+            overspent: self.overspent.clone(),
+            aborted: self.aborted.child_token(),
+        }
+    }
+}
+
 pub(crate) struct WorkerHost {
     pub(super) slot: usize,
     pub(super) task: TaskId,
@@ -215,9 +227,7 @@ impl Host for WorkerHost {
     async fn ask(&self, question: Question) -> Result<String, Failure> {
         let (reply, answer) = oneshot::channel();
         self.report(Report::Ask { slot: self.slot, question, reply });
-        answer
-            .await
-            .map_err(|_| Failure::new(FailureKind::Interrupted, "it left to wait for the user's answer"))
+        answer.await.map_err(|_| Failure::awaits_answer())
     }
 
     async fn stopping(&self) {

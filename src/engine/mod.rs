@@ -46,8 +46,8 @@ pub(crate) use retry_policy::{CALL_RETRIES, CALL_TIMEOUT, LONG_TIMEOUT};
 pub(crate) use shared_limits::SharedLimits;
 
 use crate::error::{Error, Result};
-use crate::graph::Ending;
-use crate::journal::{Command, OwnedRun, Run};
+use crate::graph::{Ending, TaskId};
+use crate::journal::{Command, OwnedRun, Run, RunTx};
 use crate::worker::WorkerEnv;
 
 /// How long calls in flight get to finish once a run is told to stop. They are paid for either way.
@@ -68,6 +68,13 @@ pub(crate) struct Engine {
     pub answering: Answering,
     /// Calls that can wait go through the batch API of the workers' model.
     pub uses_batch_api: bool,
+    pub assignees: Option<Arc<dyn Assignees>>,
+}
+
+/// Opens the models and agent CLIs that tasks are given to once a run has begun.
+pub(crate) trait Assignees: Send + Sync {
+    /// The one that this task was reassigned to, if it was.
+    fn open(&self, tx: &RunTx<'_>, task: TaskId) -> Result<Option<Arc<Member>>>;
 }
 
 /// How a run's questions get their answers.
@@ -93,6 +100,7 @@ impl Engine {
             emits_task_ended: false,
             answering: Answering::Later,
             uses_batch_api: false,
+            assignees: None,
         }
     }
 
@@ -107,9 +115,7 @@ impl Engine {
         observe: &mut (dyn FnMut(Event) + Send),
     ) -> Result<Ending> {
         let mut driver = Driver::new(self, Run::clone(&run), env, stop, observe);
-        if run.is_shared() {
-            tokio::spawn(relay_commands(Run::clone(&run), driver.reports.clone()));
-        }
+        tokio::spawn(relay_commands(Run::clone(&run), driver.reports.clone()));
         let mut dispatcher = Dispatcher::new(run.id.clone(), self, expander);
         let mut reports = driver.first_reports();
         loop {

@@ -11,7 +11,7 @@ use crate::graph::Money;
 use crate::journal::WorkKey;
 use crate::model::{Model, Price, Profile};
 use crate::prompts::Prompts;
-use crate::worker::{Change, Delegate, Functions, ModelId, Sampling, Work};
+use crate::worker::{Delegate, Functions, ModelId, Sampling, Work};
 
 /// What answers prompts.
 #[derive(Clone)]
@@ -33,6 +33,7 @@ pub(crate) struct Member {
 
 /// The models for some of a run's tasks, in the order that they are tried. A task's *tier* is its index in the list.
 /// It moves on when a model fails at it, or can serve no more.
+#[derive(Clone)]
 struct Route {
     key: RouteKey,
     /// Never empty.
@@ -40,7 +41,7 @@ struct Route {
 }
 
 /// Which tasks take a route.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum RouteKey {
     /// Those that ask for it by its [`ModelId`] or by its first model's name, as they may for any route.
     Unnamed,
@@ -48,10 +49,11 @@ pub(crate) enum RouteKey {
     Worker(String),
     /// Those in this role, unless they name a model.
     Role(String),
-    /// A job's tasks that name this model or agent CLI.
+    /// Those that name this model or agent CLI, or were reassigned to it.
     Override(String),
 }
 
+#[derive(Clone)]
 pub(crate) struct ModelRegistry {
     pub supervisor: Arc<Member>,
     pub worker: Arc<Member>,
@@ -156,9 +158,7 @@ impl Member {
                 &(&profile.name, &profile.endpoint, ask.request(&self.sampling), &ask.tools),
             )?,
             Work::Change(change) => {
-                // The prompt names its files too.
-                let change = Change { files: Vec::new(), ..Change::clone(change) };
-                serde_json::to_writer(&mut hash, &(&profile.name, &profile.endpoint, change))?
+                serde_json::to_writer(&mut hash, &(&profile.name, &profile.endpoint, change.identity()))?
             }
             Work::Invoke(invocation) => serde_json::to_writer(&mut hash, invocation)?,
             Work::Run(script) => serde_json::to_writer(&mut hash, script)?,
@@ -190,6 +190,14 @@ impl ModelRegistry {
             prompts: Prompts::default(),
             reuses_answers: false,
         }
+    }
+
+    /// The same with one more route, which has the workers' fallbacks.
+    pub fn with_route(&self, name: String, first: Arc<Member>) -> Self {
+        let mut registry = self.clone();
+        let models = [&[first], &self.routes[0].models[1..]].concat();
+        registry.routes.push(Route { key: RouteKey::Override(name), models });
+        registry
     }
 
     /// The route's models, in the order that they are tried.

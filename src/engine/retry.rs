@@ -32,6 +32,7 @@ pub(super) fn recovery(kind: FailureKind, has_retries: bool, has_fallback: bool)
         Passing | BadAnswer | TooLong | Refused | OutOfSteps => Recovery::Fail,
         Quota | Unreachable | Pressure if has_fallback => Recovery::Replace,
         Budget => Recovery::Pause(PauseReason::Budget),
+        Setup => Recovery::Pause(PauseReason::Setup),
         Quota => Recovery::Pause(PauseReason::Quota),
         // The user must correct a wrong key or name, so it does not fall back to another model.
         Auth => Recovery::Pause(PauseReason::Auth),

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::event::Subscribers;
 use super::{Answer, Event, Progress, Spent, blocking, crashed, respelt};
+use crate::config::Settings;
 use crate::engine::ModelRegistry;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{PauseReason, RunStatus};
@@ -178,6 +179,10 @@ impl Job {
 
     pub(super) fn registry(&self) -> &ModelRegistry {
         &self.0.active.session.engine.registry
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        self.0.active.session.settings()
     }
 
     pub(super) fn roles(&self) -> &[Role] {

@@ -52,6 +52,9 @@ const OPTIONS: &[&str] = &[
     "copy",
     "verify",
     "max_fixes",
+    "review_agent",
+    "review_model",
+    "revise",
 ];
 
 const EXCLUSIVE: [[&str; 2]; 3] = [["limit", "sample"], ["fields", "schema"], ["single", "tasks"]];
@@ -105,7 +108,12 @@ impl Spec {
     /// As `ganger plan`: a checked plan for a feature, in the folder `plan` unless [`output`](Self::output) names
     /// another.
     pub fn plan(request: impl Into<String>) -> Self {
-        Self::new(Kind::Plan(PlanSpec { request: request.into(), output: "plan".into(), until: None }))
+        Self::new(Kind::Plan(PlanSpec {
+            request: request.into(),
+            output: "plan".into(),
+            until: None,
+            is_revision: false,
+        }))
     }
 
     /// As `ganger build`: carries out the plan in this file or folder, and merges the work onto a branch.
@@ -239,17 +247,26 @@ fn apply(work: &mut Kind, option: &str, text: String, folder: &WorkDir) -> Resul
         (Kind::Map(map), "escalate") => map.escalate = Some(text),
         (Kind::Map(map), "agreement") => map.agreement = Some(parse(option, &text)?),
         (Kind::Plan(plan), "output") => plan.output = text.into(),
+        (Kind::Plan(plan), "revise") => (plan.output, plan.is_revision) = (text.into(), true),
         (Kind::Plan(plan), "until") => {
             plan.until =
                 Some(Phase::deserialize(Value::from(&*text)).map_err(|cause| wrong(option, &text, cause))?);
         }
-        (Kind::Map(MapSpec { branch, .. }) | Kind::Build(BuildSpec { branch, .. }), _) => match option {
+        (
+            Kind::Map(MapSpec { branch, .. })
+            | Kind::Build(BuildSpec { branch, .. })
+            | Kind::Request(RequestSpec { branch, .. })
+            | Kind::Spawn(SpawnSpec { branch, .. }),
+            _,
+        ) => match option {
             "branch" => branch.name = Some(text),
             "base" => branch.base = Some(text),
             "setup" => branch.setup = Some(text),
             "copy" => branch.copy.push(text),
             "verify" => branch.verify = Some(text),
             "max_fixes" => branch.max_fixes = Some(parse(option, &text)?),
+            "review_agent" => branch.reviewer.get_or_insert_default().agent = Some(text),
+            "review_model" => branch.reviewer.get_or_insert_default().model = Some(text),
             _ => return Err(unsuited(option)),
         },
         _ => return Err(unsuited(option)),

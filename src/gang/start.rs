@@ -77,7 +77,14 @@ impl Gang {
 
     async fn request(&self, request: &str, tasks: Option<usize>) -> Result<Job> {
         let (paths, role) = (self.0.paths.clone(), (tasks == Some(1)).then(|| Role::GENERAL.into()));
-        self.unattended(Kind::Request(RequestSpec { request: request.into(), paths, tasks, role })).await
+        self.unattended(Kind::Request(RequestSpec {
+            request: request.into(),
+            paths,
+            tasks,
+            role,
+            ..RequestSpec::default()
+        }))
+        .await
     }
 
     /// A job with the gang's own settings, whose workers ask no questions.

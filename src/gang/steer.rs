@@ -9,8 +9,9 @@ use crate::error::{Error, Result};
 use crate::graph::{Ending, Task, TaskState};
 use crate::journal::{Item, RunTx};
 use crate::long_number;
+use crate::pattern::job::ModelOverride;
 use crate::pattern::{Map, Pattern, Role};
-use crate::run::{Form, RowOptions, RowReader, row};
+use crate::run::{Action, Attachment, Form, RowOptions, RowReader, Steering, row};
 
 /// What changes when a task is reassigned. With no change, the task is only tried again.
 #[derive(Debug, Clone, Default)]
@@ -24,6 +25,7 @@ pub struct Reassignment {
 enum Assignee {
     Worker(String),
     Model(String),
+    Agent(ModelOverride),
 }
 
 impl Reassignment {
@@ -40,6 +42,13 @@ impl Reassignment {
     /// Gives the task to this model, which may be that of any member of the gang.
     pub fn model(self, name: &str) -> Self {
         Self { assignee: Some(Assignee::Model(name.into())), ..self }
+    }
+
+    /// Gives the task to a coding-agent CLI, as in `codex` or `claude:opus`. It needs [`init`](crate::init).
+    pub fn agent(self, name: &str) -> Self {
+        let (agent, model) =
+            name.split_once(':').map_or((name, None), |(agent, model)| (agent, Some(model.into())));
+        Self { assignee: Some(Assignee::Agent(ModelOverride { agent: Some(agent.into()), model })), ..self }
     }
 
     /// Gives the task to another specialist.
@@ -151,9 +160,7 @@ impl Job {
                 return Err(Error::usage(format!("task `{name}` is neither pending nor failed"))
                     .with_hint("for a skipped task, reassign the failed one that it needs"));
             }
-            if let Some(assignee) = &to.assignee {
-                tx.assign(task.id, assignee.checked(job.registry())?)?;
-            }
+            to.assignee.iter().try_for_each(|assignee| assignee.take(job, tx, &task))?;
             if let Some(role) = &to.role {
                 Role::find(job.roles(), role)?;
                 if !Pattern::heeds_role(&task) {
@@ -167,15 +174,45 @@ impl Job {
         })
         .await
     }
+
+    /// Gives a task a message. If a step is at work on it, its worker hears it now. A task that has ended becomes
+    /// pending, with all that needs it, and goes on from its conversation.
+    pub async fn tell(&self, task: &str, message: &str) -> Result<()> {
+        self.steer_now(Steering { task: task.into(), action: Action::Tell(message.into()) }).await
+    }
+
+    /// Stops one task, and returns once it has ended. It counts as failed, and its work is kept.
+    pub async fn cancel_task(&self, task: &str) -> Result<()> {
+        self.steer_now(Steering { task: task.into(), action: Action::Cancel }).await
+    }
+
+    /// The shell command that opens an agent CLI's own conversation about a task.
+    pub async fn attach_command(&self, task: &str) -> Result<String> {
+        let (job, task) = (self.clone(), task.to_owned());
+        blocking(move || Ok(Attachment::find(&job.0.run, job.settings(), &task)?.shell_line())).await
+    }
+
+    async fn steer_now(&self, steering: Steering) -> Result<()> {
+        let job = self.clone();
+        blocking(move || steering.by_owner(&job.0.run, job.settings(), &job.0.pattern)).await
+    }
 }
 
 impl Assignee {
-    fn checked(&self, registry: &ModelRegistry) -> Result<&str> {
+    fn take(&self, job: &Job, tx: &RunTx<'_>, task: &Task) -> Result<()> {
+        let registry = job.registry();
         match self {
-            Self::Worker(name) => check_worker(registry, name).map(|()| name.as_str()),
-            Self::Model(name) if registry.members().any(|member| member.name() == name) => Ok(name),
+            Self::Worker(name) => check_worker(registry, name).and_then(|()| tx.assign(task.id, name)),
+            Self::Model(name) if registry.members().any(|member| member.name() == name) => {
+                tx.assign(task.id, name)
+            }
             Self::Model(name) => Err(Error::usage(format!("no member of the gang has the model `{name}`"))
                 .with_hint("give it to a named worker or the fallback when you build the gang")),
+            Self::Agent(agent) => {
+                let steering = Steering { task: task.name.clone(), action: Action::Reassign(agent.clone()) };
+                steering.check(job.settings(), &job.0.pattern, false)?;
+                steering.apply(tx, &job.0.pattern, false)
+            }
         }
     }
 }

@@ -33,6 +33,22 @@ pub(crate) struct Changes {
     pub kept: Vec<String>,
 }
 
+impl Changes {
+    /// Takes in a later merge of the same task. The same commit again adds nothing.
+    pub fn add(&mut self, later: Self) {
+        if later.commit.is_some() && later.commit != self.commit {
+            self.files.extend(later.files);
+            self.files.sort();
+            self.files.dedup();
+            self.lines_added += later.lines_added;
+            self.lines_removed += later.lines_removed;
+            self.commit = later.commit;
+        }
+        self.kept.retain(|place| !later.kept.contains(place));
+        self.kept.extend(later.kept);
+    }
+}
+
 impl Branch {
     /// Checks that ganger may move a branch of this name. It need not exist.
     pub fn named(repository: Repository, name: &str) -> Result<Self> {

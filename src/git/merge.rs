@@ -83,6 +83,34 @@ impl Worktree {
         self.state()?.conflicts.is_empty().then(|| self.git()?.args(diff).list()).transpose()
     }
 
+    /// What its commits change.
+    pub fn diff(&self) -> Result<String> {
+        let range = format!("{}...HEAD", self.target.tip()?);
+        let mut diff = self
+            .git()?
+            .args(["diff", "--no-ext-diff", "--no-textconv", "--no-color", &range, "--"])
+            .text()?;
+        // Git says only that a binary file differs, so another version of it would look the same.
+        for line in self.git()?.args(["diff", "--raw", "--no-abbrev", &range, "--"]).text()?.lines() {
+            let name = line.split('\t').next_back().unwrap_or_default();
+            if diff.contains(&format!("b/{name} differ")) {
+                diff += &format!("\n{line}");
+            }
+        }
+        Ok(diff)
+    }
+
+    /// Commits what is in it, and returns the commit that it began from, with the files that differ from that.
+    pub fn work_so_far(&self, title: &str) -> Result<(String, Vec<String>)> {
+        // What cannot be committed is left for the worker, who is told of it when its own work is.
+        if self.merge_head()?.is_none() && !self.git()?.args(["status", "--porcelain"]).text()?.is_empty() {
+            _ = self.commit(title);
+        }
+        let base = self.git()?.args(["merge-base", "HEAD", &self.target.tip()?]).text()?;
+        let files = self.git()?.args(["diff", "--name-only", "-z", &base, "HEAD", "--"]).list()?;
+        Ok((base, files))
+    }
+
     fn changes_in(&self, commit: &str) -> Result<Changes> {
         Ok(Changes { kept: self.kept(), ..self.target.changes_in(commit)? })
     }

@@ -75,7 +75,6 @@ impl Worktree {
     }
 
     /// The worktrees that a run has left on disk.
-    #[cfg(feature = "cli")]
     pub fn all(target: &Branch, start: &str, home: &Path, run: &str) -> Vec<Self> {
         let entries = fs::read_dir(home).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.path().is_dir() && entry.path().extension().is_none());
@@ -203,7 +202,15 @@ impl Worktree {
         let repository = &self.target.repository;
         let Some(head) = repository.commit(&self.reference())? else { return Ok(false) };
         let tip = self.target.find_tip()?;
-        if tip.is_some() && self.merged()?.is_some() {
+        // What was merged may since have had a follow-up.
+        let merged = if tip.is_some() { self.merged()?.and_then(|changes| changes.commit) } else { None };
+        if let Some(commit) = merged
+            && repository
+                .git()
+                .args(["diff-tree", "--quiet", "-r", &commit, &head, "--"])
+                .text_if_ok()?
+                .is_some()
+        {
             return Ok(false);
         }
         let range = format!("{}..{head}", tip.as_ref().unwrap_or(&self.start));

@@ -32,6 +32,8 @@ pub enum FailureKind {
     Provider,
     /// The budget that the run shares with others has no room for the call. The run pauses.
     Budget,
+    /// `--setup` fails, or `--verify` cannot run, before any work is done. The run pauses.
+    Setup,
     /// The run is stopping. The task stays pending.
     Interrupted,
 }
@@ -81,6 +83,10 @@ impl Failure {
 
     pub(crate) fn interrupted() -> Self {
         Self::new(FailureKind::Interrupted, "the run was stopped")
+    }
+
+    pub(crate) fn awaits_answer() -> Self {
+        Self::new(FailureKind::Interrupted, "it left to wait for the user's answer")
     }
 
     /// Releases a call that was admitted in advance for a remote worker, which then did not make it.

@@ -25,6 +25,11 @@ impl Money {
         Self::from_dollars(dollars.min(MOST_DOLLARS))
     }
 
+    /// A cost in words, from its whole if that is known, or else from the part that is.
+    pub fn describe(whole: Option<Self>, known: Option<Self>) -> Option<String> {
+        whole.map(|cost| cost.to_string()).or(known.map(|cost| format!("at least {cost}")))
+    }
+
     pub fn dollars(self) -> f64 {
         self.0 as f64 / NANOS_PER_DOLLAR
     }

@@ -43,6 +43,8 @@ pub(crate) enum PauseReason {
     Provider,
     /// Temporal cannot be reached, or a worker has refused the work.
     Fleet,
+    /// `--setup` or `--verify` does not work.
+    Setup,
     Question,
     /// The user asked for a stop at this point.
     Until,
@@ -137,6 +139,11 @@ impl Spending {
     /// The whole cost, unless part of it is unknown.
     pub fn cost(&self) -> Option<Money> {
         (self.unpriced_calls == 0).then_some(self.priced_cost)
+    }
+
+    /// The part of the cost that is known, if only part is.
+    pub fn known_cost(&self) -> Option<Money> {
+        (self.unpriced_calls > 0 && self.priced_cost.0 > 0).then_some(self.priced_cost)
     }
 
     /// The tokens that count against a token budget.

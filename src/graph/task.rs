@@ -1,14 +1,14 @@
 //! Tasks, their states and the edges between them.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Failure;
 use crate::error::{Error, Result};
 
 /// A task's key in the store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct TaskId(pub i64);
 
 #[derive(Default, Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString, strum::IntoStaticStr)]
@@ -97,6 +97,9 @@ pub(crate) struct Task {
 }
 
 impl Task {
+    /// The error of a task that the user has stopped. It counts as failed, so that it is tried again as others are.
+    pub const CANCELLED: &str = "cancelled by the user";
+
     pub fn read_spec<T: DeserializeOwned>(&self) -> Result<T> {
         T::deserialize(&self.spec).map_err(|cause| Error::from(cause).at(format_args!("task {}", self.name)))
     }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::sql::{Json, json, scalar};
 use super::{Run, RunTx};
 use crate::error::Result;
+use crate::graph::TaskId;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +14,10 @@ pub(crate) enum Command {
     Cancel,
     /// A task that was waiting is ready.
     Wake,
+    /// The task is to end as failed.
+    CancelTask(TaskId),
+    /// The task's worker is to make way for another, since it has a message or a new assignee, or a need was reopened.
+    Restart(TaskId),
 }
 
 impl Run {

@@ -40,6 +40,7 @@ mod runs;
 mod served;
 mod sql;
 mod state;
+mod steering;
 mod tasks;
 
 use std::fs::File;
@@ -65,6 +66,7 @@ pub(crate) use questions::Asked;
 pub(crate) use runs::{Claim, NewRun, OwnedRun, Run};
 pub(crate) use sql::RunTx;
 pub(crate) use state::RunRecord;
+pub(crate) use steering::Messages;
 #[cfg(feature = "cli")]
 pub(crate) use {
     busy::{between_writes, on_long_wait},

@@ -76,8 +76,12 @@ impl RunTx<'_> {
         })
     }
 
+    /// Those of a task that has failed, as one that was cancelled has, are open again when it is tried again.
     pub fn open_questions(&self) -> Result<Vec<Asked>> {
-        Ok(self.questions()?.into_iter().filter(|asked| asked.answer.is_none()).collect())
+        let sql = "SELECT 'q' || number FROM questions JOIN tasks ON tasks.id = task
+            WHERE questions.run = ? AND answer IS NULL AND state NOT IN ('succeeded', 'failed')";
+        let open: Vec<String> = self.all(sql, [self.run], scalar)?;
+        Ok(self.questions()?.into_iter().filter(|asked| open.contains(&asked.id)).collect())
     }
 }
 
@@ -106,7 +110,7 @@ impl Run {
                 .find(|text| !text.is_empty());
             let sql = "UPDATE questions SET answer = ?, answered_at = ? WHERE run = ? AND 'q' || number = ?";
             tx.execute(sql, params![answer, tx.now, tx.run, asked.id])?;
-            tx.execute("UPDATE changes SET sequence = sequence + 1 WHERE run = ?", [tx.run])?;
+            tx.note_change()?;
             tx.wake_answered()?;
             tx.send(&Command::Wake)
         })

@@ -163,7 +163,7 @@ impl Run {
     }
 
     /// For the few writes that any process may make. They do not count as a change to the run.
-    pub(super) fn write_unowned<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
+    pub fn write_unowned<T>(&self, body: impl FnOnce(&RunTx<'_>) -> Result<T>) -> Result<T> {
         self.journal.transaction(TransactionBehavior::Immediate, |connection| {
             body(&RunTx { connection, run: self.key, now: now() })
         })

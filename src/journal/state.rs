@@ -74,7 +74,7 @@ impl RunTx<'_> {
         self.execute(sql, [self.run]).map(drop)
     }
 
-    pub(super) fn requeue_running(&self) -> Result<()> {
+    pub fn requeue_running(&self) -> Result<()> {
         let running = "SELECT id FROM tasks WHERE run = ? AND state = ?
             AND NOT EXISTS (SELECT 1 FROM batch_calls WHERE task = tasks.id AND state = 'out')";
         for task in self.all(running, params![self.run, TaskState::Running], scalar)? {

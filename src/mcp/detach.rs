@@ -9,7 +9,7 @@ use super::{Server, reading, status};
 use crate::config::Settings;
 use crate::error::{Result, respell};
 use crate::journal::Run;
-use crate::run::{Event, Kind, Launched, Level, Observer, Resume, Runner, Spec};
+use crate::run::{Event, Kind, Launched, Level, Observer, Resume, Runner, Spec, Steering};
 use crate::text::clip;
 
 const NOTES_BYTES: usize = 2000;
@@ -23,8 +23,10 @@ impl Server {
         notes.reply(Runner::new(notes.clone()).launch(spec).await?).await
     }
 
-    pub(super) async fn resume(&self, run: &Run, flags: Flags) -> Result<Value> {
-        let resume = Resume::new(run.clone(), self.for_run(flags)?, self.policy.settings.config.as_deref())?;
+    pub(super) async fn resume(&self, run: &Run, flags: Flags, steering: Option<Steering>) -> Result<Value> {
+        let mut resume =
+            Resume::new(run.clone(), self.for_run(flags)?, self.policy.settings.config.as_deref())?;
+        resume.steering = steering;
         let notes = Arc::<Notes>::default();
         notes.reply(Runner::new(notes.clone()).resume(resume).await?).await
     }

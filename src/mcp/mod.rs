@@ -2,6 +2,7 @@
 //!
 //! It does no work itself. Each run is detached to a process of its own, so that it outlives the client.
 
+mod coding;
 mod detach;
 mod folder;
 mod group;

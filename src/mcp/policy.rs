@@ -10,6 +10,7 @@ use super::folder::RootFolder;
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::journal::Cap;
+use crate::pattern::job::ModelOverride;
 use crate::text::grouped;
 use crate::tool::Grants;
 
@@ -173,6 +174,20 @@ impl Policy {
             }
             _ => self.key_of_offer(name).map(Some),
         }
+    }
+
+    /// Allows the server's own model, those on offer, and those that the user's `[build]` names.
+    pub fn check_override(&self, wanted: &ModelOverride) -> Result<()> {
+        let config = self.settings.build().clone();
+        let mut users = self
+            .settings
+            .routes()
+            .into_values()
+            .chain(ModelOverride::of(config.review_agent, config.review_model));
+        if wanted.label() == self.worker || users.any(|own| own == *wanted) {
+            return Ok(());
+        }
+        self.key_of_offer(&wanted.label()).map(drop)
     }
 
     /// The setting that an offered name is a value of.

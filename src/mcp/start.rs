@@ -1,17 +1,17 @@
 //! `start_run`, `start_map` and `start_plan`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Server;
+use super::coding::{BranchOptions, plan_path};
 use super::policy::{Grant, Policy, RunOptions};
 use super::reading::ReadArgs;
 use crate::config;
 use crate::error::{Error, Result};
-use crate::git::Repository;
 use crate::pattern::{Selection, parse_fields};
 use crate::run::{Kind, MapSpec, PlanSpec, RUN_PREFIX, RequestSpec, RowOptions};
 
@@ -25,6 +25,8 @@ pub(super) struct RunCall {
     paths: Vec<String>,
     /// Split into exactly this many tasks. 1 gives the whole request to one worker.
     tasks: Option<usize>,
+    #[serde(flatten)]
+    branching: BranchOptions,
     #[serde(flatten)]
     choices: RunOptions,
 }
@@ -84,6 +86,8 @@ pub(super) struct PlanCall {
     request: String,
     /// A new folder for the plan's files, if the server allows `write`. Otherwise they go in ganger's store.
     output: Option<String>,
+    /// A finished plan.json or its folder, to be changed as `request` says.
+    revise: Option<String>,
     #[serde(flatten)]
     choices: RunOptions,
 }
@@ -99,7 +103,13 @@ pub(super) async fn run(server: &Server, call: RunCall) -> Result<Value> {
     }
     let flags = policy.flags(&call.choices, false)?;
     let paths = policy.folder.confine_all(&call.paths)?;
-    let spec = RequestSpec { request: call.request, paths, tasks: call.tasks, role: None };
+    let spec = RequestSpec {
+        request: call.request,
+        paths,
+        tasks: call.tasks,
+        role: None,
+        branch: call.branching.check(policy)?,
+    };
     server.start(Kind::Request(spec), flags, &call.choices).await
 }
 
@@ -148,22 +158,25 @@ fn input(server: &Server, name: &str) -> Result<PathBuf> {
 
 pub(super) async fn plan(server: &Server, call: PlanCall) -> Result<Value> {
     let policy = &server.policy;
-    let repository = Repository::around(Path::new("."))?;
-    let top = repository.top();
-    if !top.canonicalize().is_ok_and(|top| policy.folder.holds(&top)) {
-        let message = format!("a plan reads all of the repository {}, which is out of bounds", top.display());
-        return Err(Error::usage(message).with_hint("ask the user to start the server at its top"));
-    }
-    let output = match call.output {
-        Some(name) => writable(policy, &name)?,
-        None => plans_in_store()?.join(format!("{:016x}", fastrand::u64(..))),
+    policy.repository()?;
+    let is_revision = call.revise.is_some();
+    let output = match (call.output, call.revise) {
+        (Some(_), Some(_)) => {
+            return Err(Error::usage("a plan is revised in its own folder").with_hint("leave `output` out"));
+        }
+        (None, Some(name)) => match plan_path(policy, &name)? {
+            path if path.starts_with(plans_in_store()?) => path,
+            _ => writable(policy, &name)?,
+        },
+        (Some(name), None) => writable(policy, &name)?,
+        (None, None) => plans_in_store()?.join(format!("{:016x}", fastrand::u64(..))),
     };
     // One that exists might hold links, through which the plan's files would be written.
-    if output.exists() {
+    if output.exists() && !is_revision {
         return Err(Error::usage(format!("{} is already there", output.display()))
             .with_hint("name a new folder as `output`"));
     }
-    let spec = PlanSpec { request: call.request, output, until: None };
+    let spec = PlanSpec { request: call.request, output, until: None, is_revision };
     server.start(Kind::Plan(spec), policy.flags(&call.choices, false)?, &call.choices).await
 }
 

@@ -17,6 +17,7 @@ use crate::blocking;
 use crate::error::Result;
 use crate::graph::{PauseReason, Progress, RunStatus};
 use crate::journal::{Run, RunRecord};
+use crate::pattern::Pattern;
 use crate::run::{Event, Observer, Summary, follow};
 use crate::text::clip;
 
@@ -122,6 +123,10 @@ pub(super) fn of(run: &Run) -> Result<Value> {
     let is_short = result.as_ref().is_some_and(|result| result.to_string().len() <= LONGEST_RESULT);
     let next = next_step(summary.record.status, &reply, is_short);
     reply["error"] = json!(run.read(|tx| tx.owners_error())?.map(|error| error.to_string()));
+    if summary.record.status.is_finished() {
+        let pattern = Pattern::from_stored(&summary.record.pattern)?;
+        reply["branch"] = json!(run.read(|tx| pattern.closing_note(tx))?);
+    }
     if let Value::Object(keys) = &mut reply {
         keys.retain(|key, value| key != "roles" && !value.is_null() && *value != json!([]));
     }
@@ -135,6 +140,7 @@ pub(super) fn of(run: &Run) -> Result<Value> {
 }
 
 fn next_step(status: RunStatus, summary: &Value, holds_result: bool) -> &'static str {
+    use PauseReason::*;
     match (status, PauseReason::deserialize(&summary["paused"]["reason"]).ok()) {
         (RunStatus::Running | RunStatus::Paused, _) if summary["questions"] != json!([]) => {
             "call `answer` for each question"
@@ -145,11 +151,11 @@ fn next_step(status: RunStatus, summary: &Value, holds_result: bool) -> &'static
         (RunStatus::Partial | RunStatus::Failed, _) => {
             "`results` has what succeeded, and `resume` tries the failed tasks again"
         }
-        (_, Some(PauseReason::Budget)) => {
+        (_, Some(Budget)) => {
             "`results` has what is done. If other runs were at work, `resume` may fit once they end; \
              otherwise only the user can give more budget"
         }
-        (_, Some(PauseReason::Auth | PauseReason::Quota | PauseReason::Provider | PauseReason::Fleet)) => {
+        (_, Some(Auth | Quota | Provider | Fleet | Setup)) => {
             "tell the user why it paused, and call `resume` once that is mended"
         }
         _ => "`results` has what is done, and `resume` does the rest",

@@ -1,6 +1,6 @@
 //! What the run layer asks of a pattern. Every method has a default that suits a pattern of plain prompts.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -12,9 +12,11 @@ use super::sources::Sources;
 use crate::engine::{Estimate, Expander, ModelRegistry};
 use crate::error::Result;
 use crate::folder::WorkDir;
+use crate::graph::Task;
 use crate::journal::{OwnedRun, RunTx};
 use crate::model::Schema;
 use crate::monitor::MonitorSummary;
+use crate::plan::Complexity;
 use crate::record::Layout;
 use crate::tool::Grants;
 use crate::worker::Branching;
@@ -28,6 +30,15 @@ pub(crate) trait Behavior: Expander {
     /// How its work gets onto a branch, if its workers have worktrees.
     fn branching(&self) -> Option<&Branching> {
         None
+    }
+
+    fn branching_mut(&mut self) -> Option<&mut Branching> {
+        None
+    }
+
+    /// What the user can change about this task.
+    fn steerable(&self, _task: &Task) -> Steerable {
+        Steerable::Assignee
     }
 
     /// Whether it runs `setup` or `verify` commands, which need the sandbox.
@@ -142,6 +153,16 @@ pub(crate) struct Needs<'a> {
     pub is_one_task: bool,
 }
 
+/// Each allows what those before it do.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Steerable {
+    /// No model does it.
+    Nothing,
+    /// Code has built on its answer, or will, in a way that a message would upset.
+    Assignee,
+    Messages,
+}
+
 /// Words of commands, each of which may be a path.
 #[derive(Default)]
 pub(crate) struct CommandFiles {
@@ -156,6 +177,9 @@ pub(crate) struct Revision {
     pub sets_retries: bool,
     pub max_tasks: Option<usize>,
     pub is_unsandboxed: bool,
+    /// For a build. What is not given stays as it is.
+    pub reviewer: Option<ModelOverride>,
+    pub routes: BTreeMap<Complexity, ModelOverride>,
 }
 
 pub(crate) struct Rows<'a> {

@@ -27,7 +27,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub(crate) use behavior::{Behavior, Needs, Rendered, Revision, Rows};
+pub(crate) use behavior::{Behavior, Needs, Rendered, Revision, Rows, Steerable};
 pub(crate) use build::Build;
 pub(crate) use findings::finding;
 use job::JobSpec;

@@ -5,19 +5,21 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Behavior, Needs, Role};
+use super::{Behavior, Needs, Role, Steerable};
 use crate::engine::{Conclusion, Context, Expander, Prepared};
 use crate::error::Result;
 use crate::folder::WorkDir;
-use crate::graph::{NewTask, TaskState};
+use crate::graph::{NewTask, Task, TaskState};
 use crate::journal::RunTx;
 use crate::model::Schema;
-use crate::worker::{Ask, ModelId, Work};
+use crate::worker::{Ask, Branching, ModelId, Work};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Spawn {
     pub prompt: String,
     pub schema: Option<Schema>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branching: Option<Branching>,
 }
 
 impl Spawn {
@@ -28,7 +30,23 @@ impl Spawn {
 
 impl Behavior for Spawn {
     fn needs(&self) -> Needs<'_> {
-        Needs { skips_supervisor: true, folder: true, is_one_task: true, ..Needs::default() }
+        Needs { tools: true, skips_supervisor: true, folder: true, is_one_task: true, ..Needs::default() }
+    }
+
+    fn branching(&self) -> Option<&Branching> {
+        self.branching.as_ref()
+    }
+
+    fn branching_mut(&mut self) -> Option<&mut Branching> {
+        self.branching.as_mut()
+    }
+
+    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
+        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "task")).transpose()
+    }
+
+    fn steerable(&self, _: &Task) -> Steerable {
+        Steerable::Messages
     }
 
     fn watched(&self, _: &WorkDir, _: &[PathBuf], _: bool) -> Vec<PathBuf> {
@@ -37,9 +55,12 @@ impl Behavior for Spawn {
 }
 
 impl Expander for Spawn {
-    fn prepare(&self, _: Context<'_>) -> Result<Prepared> {
+    fn prepare(&self, cx: Context<'_>) -> Result<Prepared> {
         let ask = Ask { schema: self.schema.clone(), ..Ask::new(ModelId::Worker, self.prompt.clone()) };
-        Ok(Prepared::Work(Work::Ask(ask)))
+        match &self.branching {
+            Some(branching) => branching.prepare(cx, ask, &self.prompt),
+            None => Ok(Prepared::Work(Work::Ask(ask))),
+        }
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::keys::unknown_keys;
+
 pub(super) const VERSION: u64 = 1;
+const BUILDER_KEYS: [&str; 2] = ["agent", "model"];
 
 /// A plan with the text of its specs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -114,6 +117,20 @@ pub(crate) struct ReviewIssue {
     /// The ids of the subtasks whose specs must change.
     pub subtasks: Vec<String>,
     pub message: String,
+}
+
+impl Subtask {
+    /// The agent CLI and the model that are to build it. A value that is not text is the user's own note.
+    pub fn builder(&self) -> [Option<String>; 2] {
+        BUILDER_KEYS
+            .map(|key| Some(self.other.get(key)?.as_str()?.trim().to_owned()).filter(|name| !name.is_empty()))
+    }
+
+    /// The keys that ganger does not read, which are meant for its worker.
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        unknown_keys(&self.other)
+            .filter(|key| !BUILDER_KEYS.contains(&key.as_str()) || !self.other[*key].is_string())
+    }
 }
 
 impl Default for Plan {

@@ -35,7 +35,7 @@ const OF_SUBTASK: KnownKeys = &[
 const REMARKS: [&str; 2] = ["kind", "description"];
 
 /// The keys that ganger does not read, and that are not marked as the user's own.
-pub(crate) fn unknown_keys(others: &Map<String, Value>) -> impl Iterator<Item = &String> {
+pub(super) fn unknown_keys(others: &Map<String, Value>) -> impl Iterator<Item = &String> {
     others.keys().filter(|key| !key.starts_with("x_") && *key != "$schema")
 }
 
@@ -50,9 +50,8 @@ pub(super) fn describe_unknown(plan: &Plan) -> Vec<String> {
             unknown_keys(other).filter(move |key| noun != "contract" || !REMARKS.contains(&key.as_str()));
         keys.map(move |key| format!("{noun} {id} has `{key}`, which ganger does not read"))
     });
-    let of_subtasks = plan.subtasks.iter().flat_map(|Subtask { id, other, .. }| {
-        unknown_keys(other)
-            .map(move |key| format!("subtask {id} has `{key}`, which is only shown to its worker"))
+    let of_subtasks = plan.subtasks.iter().flat_map(|subtask @ Subtask { id, .. }| {
+        subtask.notes().map(move |key| format!("subtask {id} has `{key}`, which is only shown to its worker"))
     });
     of_plan
         .chain(of_parts)

@@ -18,5 +18,4 @@ mod tests;
 
 pub(crate) use files::{FileSet, RepositoryFiles};
 pub(crate) use format::{Complexity, Contract, Criterion, Draft, Plan, Review, ReviewIssue, Subtask};
-pub(crate) use keys::unknown_keys;
 pub(crate) use report::{Issue, IssueKind, Report};

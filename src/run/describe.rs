@@ -29,7 +29,7 @@ impl fmt::Display for Spending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}, {}, ", counted(self.calls, "call"), self.describe_tokens())?;
         match (self.cost(), self.unconfirmed_cost) {
-            (None, _) => f.write_str("cost unknown"),
+            (None, _) => f.write_str(&self.describe_cost().unwrap_or("cost unknown".into())),
             (Some(cost), Money(0)) => write!(f, "{cost}"),
             (Some(cost), unconfirmed) => write!(f, "{cost}, of which {unconfirmed} is unconfirmed"),
         }
@@ -37,6 +37,11 @@ impl fmt::Display for Spending {
 }
 
 impl Spending {
+    /// None if no part of it is known.
+    pub fn describe_cost(&self) -> Option<String> {
+        Money::describe(self.cost(), self.known_cost())
+    }
+
     /// The answers that were reused, if any were, and the tokens.
     pub fn describe_tokens(&self) -> String {
         let reused =

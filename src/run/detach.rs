@@ -50,7 +50,7 @@ impl Runner {
         let work = async {
             let active = blocking::run(move || {
                 let record = owned.record()?;
-                let mut setup = Setup::of(&record)?;
+                let mut setup = Setup { assignees: super::steer::assignees(&owned)?, ..Setup::of(&record)? };
                 setup.settings = setup.settings.reloaded()?;
                 let pattern = Pattern::from_stored(&record.pattern)?;
                 super::resume::check_folder(&mut setup, &pattern, &record.folder)?;

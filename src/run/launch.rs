@@ -73,7 +73,7 @@ impl Runner {
             if (!record.status.is_finished() || session.is_worth_continuing(&run, record.status)?)
                 && session.has_same_files(&run)?
             {
-                session = session.with_caps_of(Setup::of(&record)?.settings)?;
+                session = session.with_caps_of(Setup::of(&record)?.settings)?.with_assignees_of(&run)?;
                 run.write(|tx| name.iter().try_for_each(|name| tx.set_name(name)))?;
                 return go_on(session, run, record.status);
             }

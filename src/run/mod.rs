@@ -4,6 +4,7 @@
 //! which is then worked on or detached. Nothing here prints, exits or changes the process's folder: it returns
 //! values, and sends [`Event`]s to the front end's [`Observer`].
 
+mod attach;
 mod batches;
 mod branch;
 mod cancel;
@@ -29,10 +30,12 @@ mod resume;
 mod session;
 mod setup;
 mod signals;
+mod steer;
 mod summary;
 
 use std::sync::Arc;
 
+pub(crate) use attach::Attachment;
 pub(crate) use batches::BatchReport;
 pub(crate) use branch::BranchSpec;
 pub(crate) use deliver::{Form, RowOptions, RowReader, export, row};
@@ -48,6 +51,7 @@ pub(crate) use resume::Resume;
 pub(crate) use session::ActiveRun;
 #[cfg(feature = "temporal")]
 pub(crate) use session::allow_connections;
+pub(crate) use steer::{Action, Steering};
 pub(crate) use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {
@@ -60,6 +64,7 @@ pub(crate) use {
     listing::{call_line, task_line},
     remove::{merged_runs, remove},
     setup::Setup,
+    steer::{Steered, assignees, find_task, steer},
     summary::{FailedTask, timestamp, usage},
 };
 

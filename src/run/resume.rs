@@ -10,7 +10,7 @@ use super::event::Opening;
 use super::launch::check_name;
 use super::session::Session;
 use super::setup::Setup;
-use super::{Launched, Program, Runner, fleet};
+use super::{BranchSpec, Launched, Program, Runner, Steering, branch, fleet, steer};
 use crate::blocking;
 #[cfg(feature = "cli")]
 use crate::config::Settings;
@@ -37,6 +37,9 @@ pub(crate) struct Resume {
     pub until: Option<Phase>,
     pub name: Option<String>,
     pub is_dry_run: bool,
+    pub branch: BranchSpec,
+    /// What the run is taken up for. Its other failures then stand.
+    pub steering: Option<Steering>,
 }
 
 impl Resume {
@@ -86,9 +89,23 @@ impl Resume {
 
     fn as_stored(run: OwnedRun) -> Result<Self> {
         let record = run.record()?;
-        let (given, leaves_fleet, output, csv_exact, until, name, is_dry_run) = Default::default();
-        let setup = Setup::of(&record)?;
-        Ok(Self { run, record, setup, given, leaves_fleet, output, csv_exact, until, name, is_dry_run })
+        let (given, leaves_fleet, output, csv_exact, until, name, is_dry_run, branch, steering) =
+            Default::default();
+        let setup = Setup { assignees: steer::assignees(&run)?, ..Setup::of(&record)? };
+        Ok(Self {
+            run,
+            record,
+            setup,
+            given,
+            leaves_fleet,
+            output,
+            csv_exact,
+            until,
+            name,
+            is_dry_run,
+            branch,
+            steering,
+        })
     }
 }
 
@@ -127,7 +144,13 @@ impl Runner {
         let has_stopped_there = record.pause.is_some_and(|pause| pause.reason == PauseReason::Until);
         setup.until = resume.until.or(setup.until.filter(|_| !has_stopped_there));
         check_folder(&mut setup, &pattern, &record.folder)?;
+        let stored_branching = pattern.branching().cloned();
+        let (branch, notes) = resume.branch.revise(&mut setup, &mut pattern)?;
+        notes.iter().for_each(|note| self.observer.note(note));
+        setup.assignees.extend(resume.steering.iter().filter_map(Steering::assignee).cloned());
         let revision = Revision {
+            reviewer: branch.reviewer,
+            routes: setup.branch.as_ref().map(|_| setup.settings.routes()).unwrap_or_default(),
             sets_timeout: given.contains_key("task_timeout"),
             sets_retries: given.contains_key("retries"),
             max_tasks: given.contains_key("max_tasks").then(|| setup.settings.max_tasks()).transpose()?,
@@ -137,7 +160,7 @@ impl Runner {
         notes.iter().flatten().for_each(|note| self.observer.note(note));
 
         let mut session = Session::new(self, setup, pattern)?;
-        let retries_failures = self.program.is_none();
+        let retries_failures = self.program.is_none() && resume.steering.is_none();
         if record.status != RunStatus::Succeeded {
             match session.check_files(&run) {
                 // A program may only want to read what is done.
@@ -157,6 +180,9 @@ impl Runner {
             self.observer.warn(&format!("the fleet still has {tasks}, whose results are given up"));
             blocking::wait_for(fleet::recall(&run, &*self.observer));
         }
+        if let Some((before, now)) = stored_branching.as_ref().zip(session.pattern.branching()) {
+            branch::retire_outdated(&run, before, now)?;
+        }
         run.write(|tx| {
             tx.set_pattern(&session.pattern.to_stored()?)?;
             name.iter().try_for_each(|name| tx.set_name(name))?;
@@ -166,6 +192,7 @@ impl Runner {
             }
             // A command that no owner was left to hear is not meant for this one.
             tx.take_commands()?;
+            resume.steering.iter().try_for_each(|steering| steering.apply(tx, &session.pattern, false))?;
             if retries_failures { tx.reopen_failed() } else { Ok(()) }
         })?;
         session.ready(run, Opening::Resumed).map(Launched::Ready)

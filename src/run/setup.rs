@@ -1,15 +1,18 @@
 //! What a run stores of its spec, so that any process can go on as the first would have.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::BranchSpec;
 use super::deliver::Destination;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::folder::WorkDir;
 use crate::journal::RunRecord;
 use crate::pattern::StoredRole;
+use crate::pattern::job::ModelOverride;
 use crate::pattern::planning::Phase;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +25,12 @@ pub(crate) struct Setup {
     pub agent_args: Vec<String>,
     /// The last phase of a plan that is to be done.
     pub until: Option<Phase>,
+    /// The options for its branch, as they were given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<BranchSpec>,
+    /// Those that its tasks have been reassigned to. The run keeps them as a fact, which any process may add to.
+    #[serde(skip)]
+    pub assignees: BTreeSet<ModelOverride>,
     /// Set if a program started the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<FromProgram>,

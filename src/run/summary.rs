@@ -127,6 +127,7 @@ pub(crate) fn usage(spending: &Spending) -> Value {
         "input_tokens": spending.input_tokens,
         "output_tokens": spending.output_tokens,
         "cost_usd": spending.cost().map(Money::dollars),
+        "known_cost_usd": spending.known_cost().map(Money::dollars),
         "cached_tokens": spending.cached_tokens,
         "reasoning_tokens": spending.reasoning_tokens,
         "unconfirmed_calls": spending.unconfirmed_calls,

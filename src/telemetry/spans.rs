@@ -108,7 +108,7 @@ impl Tracer {
             EventKind::ToolCall => {
                 set_operation(&mut span, "execute_tool", Some(("gen_ai.tool.name", tool(event))))
             }
-            EventKind::Phase | EventKind::Review => span.name = event.name().into(),
+            EventKind::Phase | EventKind::Review | EventKind::Message => span.name = event.name().into(),
         }
         if self.captures_content {
             span.attributes.extend(content::of(event.kind, detail));

@@ -12,7 +12,7 @@ use crate::model::confidence::{self, Confidences};
 use crate::model::{Finish, Message, Profile, Reply, Request, ToolCall, ToolSpec, tokens, without_reasoning};
 use crate::prompts::Prompts;
 use crate::text::{clip, one_line};
-use crate::tool::COMMON_TOOLS;
+use crate::tool::{ASK_USER, COMMON_TOOLS};
 
 /// How often a bad answer is asked for again.
 pub(super) const MOST_CORRECTIONS: u32 = 3;
@@ -39,6 +39,8 @@ pub(super) struct Conversation<'a> {
     /// The bytes that the transcript may take.
     room: usize,
     max_steps: usize,
+    /// The steps before the user's last message, which do not count.
+    earlier_steps: usize,
     stale_rounds: u32,
     last_reply: String,
     /// The last bad answer, and what is wrong with it.
@@ -67,6 +69,7 @@ impl<'a> Conversation<'a> {
                 .max(LEAST_ROOM),
             opening,
             max_steps: assignment.max_steps,
+            earlier_steps: 0,
             stale_rounds: 0,
             last_reply: String::new(),
             correction: Vec::new(),
@@ -91,7 +94,13 @@ impl<'a> Conversation<'a> {
         if let Some(reminder) = self.transcript.reminder() {
             request.messages = vec![Message::User(format!("{}{reminder}", self.ask.prompt))];
         }
-        request.messages.extend(rounds.into_iter().chain(self.correction.clone()));
+        for message in rounds.into_iter().chain(self.correction.clone()) {
+            match (request.messages.last_mut(), message) {
+                // Some models take no two turns of the user's in a row.
+                (Some(Message::User(last)), Message::User(text)) => *last += &format!("\n\n{text}"),
+                (_, message) => request.messages.push(message),
+            }
+        }
         let may_need_more = has_more || self.keeps_prefix && !request.tools.is_empty();
         request.tools.extend(may_need_more.then(read_more_spec));
         Next::Call(request)
@@ -100,7 +109,8 @@ impl<'a> Conversation<'a> {
     pub fn accept(&mut self, step: Step) {
         match step {
             Step::Tool(result) => self.transcript.accept(result),
-            Step::Note(_) | Step::Conversation(_) => {}
+            Step::Note(_) | Step::Conversation(_) | Step::Asked(_) => {}
+            Step::Told(text) => self.hear(&text),
             Step::Review(faults) => self.outcome = self.correct(&faults),
             Step::Reply(reply) => {
                 // Calls to `read_more` are not journaled, so in a replay they are still open here.
@@ -108,6 +118,19 @@ impl<'a> Conversation<'a> {
                 self.outcome = self.judge(reply);
             }
         }
+    }
+
+    /// The model reads a message before it does anything more, and then has all its steps and tries again.
+    fn hear(&mut self, text: &str) {
+        for call in self.transcript.open_calls().iter().filter(|call| call.name != ASK_USER) {
+            self.transcript.accept(call.error("this was not run, since the user sent a message first"));
+        }
+        let values = json!({"messages": [text], "answers": []});
+        let message = self.prompts.render("message", &values).unwrap_or_else(|_| text.into());
+        let answer = matches!(self.outcome.take(), Some(Ok(_))).then(|| self.last_reply.clone());
+        self.transcript.add_message(answer, message);
+        (self.correction, self.corrections, self.stale_rounds) = (Vec::new(), 0, 0);
+        self.earlier_steps = self.transcript.rounds();
     }
 
     /// Handles a failed call. It ends the conversation unless a smaller request might succeed.
@@ -196,7 +219,7 @@ impl<'a> Conversation<'a> {
             let call = one_line(&format!("{name} {arguments}"), 200);
             return stop(&format!("the worker was stopped because it kept repeating the same call: {call}"));
         }
-        let steps = self.transcript.rounds() + 1;
+        let steps = self.transcript.rounds() + 1 - self.earlier_steps;
         if steps > self.max_steps {
             let message =
                 format!("the worker had no answer after {} steps; --max-steps allows more", self.max_steps);

@@ -4,17 +4,19 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::future::OptionFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::conversation::{MOST_BYTES_SHOWN_BACK, MOST_CORRECTIONS};
+use super::team::Team;
 use super::{Ask, Assignment, Host, ModelId, Step, WorkerEnv, WritingTurn};
 use crate::agent::{Agent, AgentEvent, AgentSession, AgentTurn, EventSink, TurnPhase};
 use crate::git::Repository;
-use crate::graph::{Failure, FailureKind, Outcome};
+use crate::graph::{Failure, FailureKind, Outcome, Question};
 use crate::model::{Finish, Profile, Reply, without_reasoning};
 use crate::prompts::Prompts;
-use crate::text::{clip, counted};
+use crate::text::{clip, counted, span};
 use crate::tool::Grants;
 
 /// A CLI has already retried by itself, and starting it again is slow.
@@ -39,6 +41,9 @@ pub(crate) enum Activity {
     Began(TurnPhase, Option<String>),
     Ended(Result<Step, Failure>),
     Saw(AgentEvent),
+    Asked(Question),
+    /// Something that the user should hear.
+    Noted(String),
 }
 
 /// The state of the work, replayed from earlier attempts' steps.
@@ -49,6 +54,9 @@ struct DelegateState {
     /// What is wrong with that answer, once it has been judged.
     fault: Option<String>,
     corrections: u32,
+    /// All that the user has said, and all that the agent has asked.
+    messages: Vec<String>,
+    questions: Vec<Question>,
 }
 
 impl Delegate {
@@ -78,10 +86,11 @@ impl Delegate {
                 let message = format!("no usable answer in {} replies: {fault}", state.corrections);
                 return Err(Failure::new(FailureKind::BadAnswer, message));
             }
+            let prompt = state.prompt(ask, &env.prompts, host).await?;
             host.admit_agent().await?;
-            let mut answer = self.take_turn(ask, assignment, env, host, &mut state).await;
+            let mut answer = self.take_turn((ask, &prompt), assignment, env, host, &mut state).await;
             if let Err(failure) = &mut answer {
-                self.plan_wait(failure);
+                self.plan_wait(failure, host);
             }
             host.release_agent(answer.as_ref().err());
             match answer {
@@ -94,11 +103,23 @@ impl Delegate {
     }
 
     /// A spent quota that is back within the user's patience is waited for, as a rate limit is.
-    fn plan_wait(&self, failure: &mut Failure) {
+    fn plan_wait(&self, failure: &mut Failure, host: &dyn Host) {
         match (failure.kind, failure.retry_after) {
+            // As a spent quota, it leaves the work to a fallback only until then.
+            (FailureKind::Pressure, Some(wait)) if self.patience.is_some_and(|patience| wait > patience) => {
+                failure.kind = FailureKind::Quota;
+            }
             (FailureKind::Pressure, wait) => failure.retry_after = wait.max(Some(LEAST_RATE_LIMIT_WAIT)),
-            (FailureKind::Quota, wait @ Some(_)) if wait <= self.patience => {
-                failure.kind = FailureKind::Pressure
+            (FailureKind::Quota, Some(wait)) if Some(wait) <= self.patience => {
+                let name = &self.profile.name;
+                host.track(Activity::Noted(format!(
+                    "{name} has reached its limit, and waits {} for it to reset",
+                    span(wait)
+                )));
+                failure.kind = FailureKind::Pressure;
+            }
+            (FailureKind::Quota, Some(wait)) => {
+                failure.message += &format!(" (that is in {}; a longer --patience waits for it)", span(wait));
             }
             _ => {}
         }
@@ -106,7 +127,7 @@ impl Delegate {
 
     async fn take_turn(
         &self,
-        ask: &Ask,
+        (ask, prompt): (&Ask, &str),
         assignment: &Assignment,
         env: &WorkerEnv,
         host: &dyn Host,
@@ -115,15 +136,18 @@ impl Delegate {
         host.track(Activity::Began(TurnPhase::Initialise, None));
         let answer = async {
             let unprepared = |cause: String| Failure::new(FailureKind::Refused, cause);
-            let prompt = state.prompt(ask, &env.prompts).map_err(|error| unprepared(error.to_string()))?;
+            let no_team = |cause| unprepared(format!("cannot serve the run's tools to the agent: {cause}"));
+            let team = Team::for_task(ask, env).map_err(no_team)?;
+            let team_command = team.as_ref().map(Team::command).transpose().map_err(no_team)?;
             let task_scratch = env.task_scratch(&assignment.caller.task);
             let task_scratch =
                 task_scratch.map_err(|cause| unprepared(format!("cannot make a scratch folder: {cause}")))?;
             let writer =
                 shares_folder(&self.agent, ask, env).then(|| WritingTurn::variable(&task_scratch.folder));
-            let recorder = Recorder { host, prompt: &prompt, conversation: Mutex::default() };
+            let recorder = Recorder { host, prompt, conversation: Mutex::default() };
             let turn = AgentTurn {
-                prompt: &prompt,
+                prompt,
+                team: team_command.as_deref().and_then(<[_]>::split_first),
                 model: self.model.as_deref(),
                 reasoning_effort: assignment.sampling.reasoning_effort.as_deref(),
                 folder: &env.folder,
@@ -144,9 +168,16 @@ impl Delegate {
                 timeout: assignment.timeout,
                 idle_timeout: self.idle_timeout,
             };
-            let answer = self.agent.take_turn(&turn, &recorder).await;
+            let serving = OptionFuture::from(team.as_ref().map(|team| team.serve(&assignment.caller, host)));
+            let answer = tokio::select! {
+                answer = self.agent.take_turn(&turn, &recorder) => answer,
+                Some(never) = serving => match never {},
+            };
             state.conversation = recorder.conversation().take().or(state.conversation.take());
-            answer
+            match team.is_some_and(|team| team.is_waiting.into_inner()) {
+                true => Err(Failure::awaits_answer()),
+                false => answer,
+            }
         };
         let answer = answer.await;
         let reply = |text| Step::Reply(Reply::ended(text, Finish::Complete, None));
@@ -201,7 +232,14 @@ impl DelegateState {
                 Step::Conversation(conversation) => state.conversation = Some(conversation.clone()),
                 Step::Reply(reply) => (state.answer, state.fault) = (Some(reply.text.clone()), None),
                 Step::Review(fault) => state.reject(fault.clone()),
-                Step::Tool(_) | Step::Note(_) => {}
+                Step::Told(text) => {
+                    state.messages.push(text.clone());
+                    (state.answer, state.fault, state.corrections) = (None, None, 0);
+                }
+                Step::Asked(question) if !state.questions.contains(question) => {
+                    state.questions.push(question.clone())
+                }
+                Step::Asked(_) | Step::Tool(_) | Step::Note(_) => {}
             }
         }
         state
@@ -212,15 +250,35 @@ impl DelegateState {
         self.corrections += 1;
     }
 
-    /// It always holds the whole task, since the CLI may have lost the conversation.
-    fn prompt(&self, ask: &Ask, prompts: &Prompts) -> crate::error::Result<String> {
+    /// It always holds the whole task and all that the user has said, since the CLI may have lost the conversation.
+    async fn prompt(&self, ask: &Ask, prompts: &Prompts, host: &dyn Host) -> Result<String, Failure> {
+        let mut answers = Vec::new();
+        for asked in &self.questions {
+            answers.push(json!({"question": asked.question, "answer": host.ask(asked.clone()).await?}));
+        }
+        let prompt = self.task(ask, prompts).and_then(|task| match self.has_news() {
+            true => {
+                let news =
+                    prompts.render("message", &json!({"messages": self.messages, "answers": answers}))?;
+                Ok(format!("{task}\n\n{news}"))
+            }
+            false => Ok(task),
+        });
+        prompt.map_err(|error| Failure::new(FailureKind::Refused, error.to_string()))
+    }
+
+    fn has_news(&self) -> bool {
+        !self.messages.is_empty() || !self.questions.is_empty()
+    }
+
+    fn task(&self, ask: &Ask, prompts: &Prompts) -> crate::error::Result<String> {
         if ask.system.is_none() && ask.schema.is_none() && self.conversation.is_none() && self.fault.is_none()
         {
             return Ok(ask.prompt.clone());
         }
         let values = json!({
             "instructions": ask.system,
-            "was_interrupted": self.conversation.is_some() && self.fault.is_none(),
+            "was_interrupted": self.conversation.is_some() && self.fault.is_none() && !self.has_news(),
             "prompt": ask.prompt,
             "schema": ask.schema,
             "answer": clip(self.answer.as_deref().unwrap_or_default(), MOST_BYTES_SHOWN_BACK),

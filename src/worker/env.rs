@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
+use tokio::sync::OnceCell;
 
 use super::change::LocalMergeTarget;
 use super::{MergeTarget, ParentContext};
 use crate::folder::make_private;
 use crate::git::Repository;
+use crate::graph::Failure;
 use crate::prompts::Prompts;
 use crate::tool::{Grants, Toolbox};
 
@@ -34,6 +36,10 @@ pub(crate) struct WorkerEnv {
     /// The run's own folder for worktrees. It may not exist.
     pub worktrees: PathBuf,
     pub merge_target: Arc<dyn MergeTarget>,
+    /// What came of trying `--setup` and `--verify`, which the first worker with a new worktree does for all.
+    pub preflight: Arc<OnceCell<Result<(), Failure>>>,
+    /// An agent CLI with no role gets the common tools too.
+    pub shares_tools_with_all: bool,
 }
 
 impl Default for WorkerEnv {
@@ -53,6 +59,8 @@ impl Default for WorkerEnv {
             scratch,
             worktrees,
             merge_target: Arc::<LocalMergeTarget>::default(),
+            preflight: Arc::default(),
+            shares_tools_with_all: false,
         }
     }
 }

@@ -9,6 +9,7 @@ mod folder_lock;
 mod function;
 mod output_limit;
 mod parent_context;
+mod team;
 mod transcript;
 mod work;
 mod written_call;
@@ -19,7 +20,7 @@ use async_trait::async_trait;
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use change::{Answerer, Branching, Change, MergeTarget};
+pub(crate) use change::{Answerer, Branching, Change, Judgement, MergeTarget, Review};
 pub(crate) use command::Script;
 use conversation::{Conversation, Next};
 pub(crate) use delegate::{Activity, Delegate};
@@ -27,6 +28,7 @@ pub(crate) use env::WorkerEnv;
 pub(crate) use folder_lock::WritingTurn;
 pub(crate) use function::{Functions, Invocation};
 pub(crate) use parent_context::ParentContext;
+pub(crate) use team::relay_if_asked;
 pub(crate) use work::{Ask, Assignment, ModelId, Sampling, Step, Work};
 pub(crate) use written_call::is_written_call;
 
@@ -35,7 +37,7 @@ use crate::model::{Model, Reply, Request, ToolCall, ToolResult};
 use crate::secret::mask;
 use crate::text::clip;
 use crate::timer::Timer;
-use crate::tool::{ASK_USER, Caller, Tool};
+use crate::tool::{Caller, Tool, question};
 
 const MOST_PARALLEL_TOOLS: usize = 16;
 const MOST_OUTPUT_BYTES: usize = 4 << 20;
@@ -197,8 +199,7 @@ impl TaskTools<'_> {
     }
 
     fn question(&self, call: &ToolCall) -> Option<Question> {
-        self.find(call).filter(|_| call.name == ASK_USER)?;
-        Question::deserialize(&call.arguments).ok().filter(|question| !question.question.trim().is_empty())
+        self.find(call).and(question::in_call(call))
     }
 
     fn find(&self, call: &ToolCall) -> Option<&dyn Tool> {

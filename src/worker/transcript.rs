@@ -3,6 +3,8 @@
 //! Long output is shown a page at a time, and old output is dropped to make room for new. Neither is lost: the
 //! model can ask for any page of any earlier result.
 
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 use serde_json::json;
 
@@ -30,6 +32,8 @@ struct Round {
 #[derive(Default)]
 pub(super) struct Transcript {
     rounds: Vec<Round>,
+    /// The user's messages and the answers that they follow, each with the number of rounds before it.
+    exchanges: Vec<(usize, Message)>,
     results: usize,
     /// How many of the first rounds are left out, and how many have their results replaced by a note.
     dropped: usize,
@@ -56,6 +60,11 @@ impl Transcript {
 
     pub fn open_round(&mut self, reply: Reply, notice: Option<String>) {
         self.rounds.push(Round { results: vec![None; reply.tool_calls.len()], reply, notice });
+    }
+
+    pub fn add_message(&mut self, answer: Option<String>, message: String) {
+        let messages = answer.map(Message::Assistant).into_iter().chain([Message::User(message)]);
+        self.exchanges.extend(messages.map(|message| (self.rounds.len(), message)));
     }
 
     /// The calls that have no result yet.
@@ -131,7 +140,12 @@ impl Transcript {
     }
 
     fn render(&self, room: usize) -> Vec<Message> {
-        let mut messages = Vec::new();
+        // Unlike tool calls, what the user has said is never dropped.
+        let said_after = |rounds: RangeInclusive<usize>| {
+            let exchanges = self.exchanges.iter().filter(move |(before, _)| rounds.contains(before));
+            exchanges.map(|(_, message)| message.clone())
+        };
+        let mut messages = Vec::from_iter(said_after(0..=self.dropped));
         for (position, round) in self.rounds.iter().enumerate().skip(self.dropped) {
             messages.push(round.reply.clone().into());
             // Many long results at once share the room.
@@ -155,6 +169,7 @@ impl Transcript {
                 let (id, name) = (result.id.clone(), result.name.clone());
                 messages.push(ToolResult { id, name, text, is_error: result.is_error, pictures }.into());
             }
+            messages.extend(said_after(position + 1..=position + 1));
         }
         messages
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Invocation, Script};
+use super::{Change, Invocation, Review, Script};
 use crate::agent::AgentSession;
+use crate::graph::Question;
 use crate::model::{Message, Reply, Request, Schema, ToolResult, tokens};
 use crate::picture::Picture;
 use crate::tool::Caller;
@@ -95,6 +96,10 @@ pub(crate) enum Step {
     /// The summary of one of an agent CLI's phases.
     Note(String),
     Conversation(AgentSession),
+    /// A message from the user.
+    Told(String),
+    /// A question for the user, which an agent CLI ended its turn to wait for.
+    Asked(Question),
 }
 
 #[cfg(feature = "temporal")]
@@ -128,6 +133,11 @@ impl Assignment {
 impl Work {
     pub fn model(&self) -> ModelId {
         self.ask().map_or(ModelId::Worker, |ask| ask.model)
+    }
+
+    /// Whether it judges the task's work, and so is not for the task's own worker.
+    pub fn is_review(&self) -> bool {
+        matches!(self, Self::Change(change) if matches!(change.review, Some(Review::Read)))
     }
 
     /// What it puts to a model or an agent CLI.

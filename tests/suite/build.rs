@@ -136,7 +136,7 @@ fn what_is_copied_and_set_up_is_there_to_use_and_is_never_committed() {
 #[test]
 fn a_failed_setup_costs_no_call_and_leaves_nothing() {
     let sandbox = Sandbox::new(coder).with_subtasks(json!([{"id": "a", "title": "A"}]));
-    sandbox.build(&["--setup", "echo no registry; false"]).exits(1).says("no registry");
+    sandbox.build(&["--setup", "echo no registry; false"]).exits(4).says("no registry");
     assert!(sandbox.calls().is_empty() && sandbox.workers_branches().is_empty());
     sandbox.has_no_worktree();
 }

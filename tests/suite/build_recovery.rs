@@ -25,6 +25,10 @@ fn rivals(fix: &str) -> Sandbox {
 const STALLING_ONCE: &str =
     "test -e ~/pid || { touch junk; echo $$ > ~/pid.new; mv ~/pid.new ~/pid; exec sleep 600; }";
 
+fn stalling_after_work() -> String {
+    format!("test ! -e a.txt || {STALLING_ONCE}")
+}
+
 /// Waits until that command does, and returns its process id.
 fn wait_for_stall(sandbox: &Sandbox) -> String {
     let pid = || {
@@ -85,7 +89,8 @@ fn a_failed_subtask_skips_its_dependents_and_resumes_from_its_work() {
 fn killed_between_commit_and_merge_it_has_run_once_and_is_merged_once() {
     for agent in [&[][..], &["--agent", "codex"]] {
         let sandbox = one_subtask().with_agent("codex", "echo x >> a.txt; answer done");
-        let args = [&BUILD[..], &["--verify", STALLING_ONCE], agent].concat();
+        let verify = stalling_after_work();
+        let args = [&BUILD[..], &["--verify", &verify], agent].concat();
         let process = sandbox.among_agents(&args).start();
         wait_for_stall(&sandbox);
         process.kill();
@@ -107,7 +112,7 @@ fn killed_between_commit_and_merge_it_has_run_once_and_is_merged_once() {
 #[test]
 fn work_that_was_merged_before_the_journal_heard_is_not_done_again() {
     let sandbox = one_subtask();
-    let process = sandbox.command(&[&BUILD[..], &["--verify", STALLING_ONCE]].concat()).start();
+    let process = sandbox.command(&[&BUILD[..], &["--verify", &stalling_after_work()]].concat()).start();
     wait_for_stall(&sandbox);
     process.kill();
     // What ganger would have done next.

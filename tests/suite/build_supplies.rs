@@ -39,11 +39,15 @@ fn the_merged_state_cannot_pass_by_a_file_that_will_not_be_merged() {
 
 #[test]
 fn a_conflict_with_no_markers_is_not_resolved_by_doing_nothing() {
-    let sandbox = Sandbox::new(coder).with_subtasks(json!([
+    let both_have_begun = crate::latch::Latch::new(2);
+    let sandbox = Sandbox::new(move |call| {
+        both_have_begun.meet();
+        coder(call)
+    });
+    let sandbox = sandbox.with_subtasks(json!([
         {"id": "a", "title": "DO<rm shared.txt>."}, {"id": "b", "title": "DO<echo more | tee -a shared.txt>."},
     ]));
-    let both_have_begun = r#"touch "$GANGER_HOME/../up-$GANGER_TASK"; cd "$GANGER_HOME/.."; until test -e up-a -a -e up-b; do sleep 0.01; done"#;
-    sandbox.build(&["--setup", both_have_begun, "--no-sandbox"]).exits(3).prints("in shared.txt");
+    sandbox.build(&[]).exits(3).prints("in shared.txt");
     assert_eq!(sandbox.commits_built(), 1);
 }
 

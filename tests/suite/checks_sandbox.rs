@@ -26,12 +26,12 @@ fn a_check_has_neither_the_users_variables_nor_their_files_unless_they_say_so() 
     build(&one_subtask("touch a"), &["--verify", needs_variable]).exits(1).says("--pass-env MY_SETTING");
     build(&one_subtask("touch a"), &["--verify", needs_variable, "--pass-env", "MY_SETTING"]).exits(0);
 
-    for (option, code) in [("-q", 1), ("--no-sandbox", 0)] {
+    for (option, code) in [("-q", 4), ("--no-sandbox", 0)] {
         let sandbox = one_subtask("touch a");
         sandbox.write("../home/diary", "private");
         let read = format!("cat {}", sandbox.path("../home/diary").display());
         let finished = build(&sandbox, &["--setup", &read, option]).exits(code);
-        assert_eq!(finished.stderr.contains("sandbox"), code == 1, "{finished:?}");
+        assert_eq!(finished.stderr.contains("sandbox"), code == 4, "{finished:?}");
     }
 }
 

@@ -38,6 +38,7 @@ mod budget;
 #[cfg(unix)]
 mod build;
 #[cfg(unix)]
+mod build_options;
 mod build_recovery;
 #[cfg(unix)]
 mod build_supplies;
@@ -89,6 +90,7 @@ mod map_branch;
 mod mcp;
 #[cfg(unix)]
 mod mcp_caps;
+mod mcp_coding;
 #[cfg(unix)]
 mod mcp_groups;
 mod mcp_servers;
@@ -137,6 +139,7 @@ mod sources;
 mod spending_less;
 mod stand_in_rules;
 mod stats;
+mod steering;
 mod store;
 #[cfg(unix)]
 mod stores;

@@ -210,7 +210,10 @@ fn bad_requests_are_answered_and_the_server_goes_on() {
 
     let tools = client.request("tools/list", json!({}))["result"]["tools"].clone();
     let reading = tools.as_array().unwrap().iter().filter(|tool| tool["annotations"]["readOnlyHint"] == true);
-    assert_eq!(Vec::from_iter(reading.map(|tool| &tool["name"])), ["wait", "status", "results", "score"]);
+    assert_eq!(
+        Vec::from_iter(reading.map(|tool| &tool["name"])),
+        ["wait", "status", "results", "score", "attach"]
+    );
     sandbox.ganger(&["mcp", "-j", "0"]).exits(2).says("--workers");
 }
 
@@ -257,7 +260,7 @@ fn the_official_client_starts_a_group_waits_and_reads_the_result() {
             inspect(&[&["--method", "tools/call", "--tool-name", tool, "--tool-arg"], arguments].concat());
         serde_json::from_str(reply["content"][0]["text"].as_str().unwrap()).unwrap()
     };
-    assert_eq!(inspect(&["--method", "tools/list", "--strict"])["tools"].as_array().unwrap().len(), 11);
+    assert_eq!(inspect(&["--method", "tools/list", "--strict"])["tools"].as_array().unwrap().len(), 16);
     let started = call("start_group", &[&format!("tasks={}", group()), &format!("merge={REDUCE}")]);
     let run = format!("run={}", started["run"]);
     assert_eq!(call("wait", &[&run])["status"], "succeeded");

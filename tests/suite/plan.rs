@@ -219,3 +219,58 @@ fn outside_a_repository_nothing_is_asked_or_written() {
     plan(&sandbox, &[]).exits(2).says("repository");
     assert!(!sandbox.path("out").exists() && sandbox.runs().is_empty());
 }
+
+#[test]
+fn a_revision_rewrites_only_the_specs_that_it_touches() {
+    let sandbox = planning(Planner::of(5), |call, asked, reply| {
+        let is_revised = call.prompt.contains("Take a u64");
+        match asked {
+            // Its first reply changes nothing, and is sent back.
+            Asked::Revision if call.prompt.contains("it changes nothing") => {
+                let signature = "fn step3(input: u64) -> u32";
+                reply["contracts"] = json!([{"id": "step3", "kind": "function", "signature": signature, "description": "Wide."}]);
+                reply["removed"] = json!(["ST-005", "step4"]);
+            }
+            Asked::Specs(_) if is_revised => {
+                reply["signatures"][0]["signature"] = "fn step3(input: u64) -> u32".into()
+            }
+            _ => {}
+        }
+    });
+    plan(&sandbox, &["--yes"]).exits(0);
+    let edited = sandbox.read("out/specs/ST-004.md") + "\nMy own note.\n";
+    sandbox.write("out/specs/ST-004.md", &edited);
+    let untouched = sandbox.read("out/specs/ST-003.md");
+
+    sandbox
+        .ganger(&["plan", "--revise", "out", "Take a u64 in step3, and drop step4"])
+        .exits(0)
+        .prints("ganger build");
+    assert_eq!(spec_calls(&sandbox)[5..], ["ST-004"]);
+    assert_eq!(written(&sandbox)["subtasks"].as_array().unwrap().len(), 4);
+    assert!(sandbox.read("out/specs/ST-004.md").contains("u64"));
+    assert_eq!(
+        [sandbox.read("out/specs/ST-004.md.yours"), sandbox.read("out/specs/ST-003.md")],
+        [edited, untouched]
+    );
+    sandbox.ganger(&["check", "out"]).exits(0);
+    sandbox.ganger(&["plan", "--revise", "src", "Anything"]).exits(2).says("no plan.json");
+}
+
+#[test]
+fn clarification_asks_follow_up_questions_for_three_rounds_at_most() {
+    let sandbox = planning(Planner::of(1), |call, asked, reply| {
+        if *asked == Asked::Decisions {
+            let question = format!("And what of call {}?", call.number);
+            reply["questions"] =
+                json!([{"question": question, "context": "", "suggested_answer": "Nothing"}]);
+        }
+    });
+    plan(&sandbox, &[]).exits(4);
+    for (question, exit) in [("q1", 4), ("q2", 4), ("q3", 0)] {
+        sandbox.ganger(&["answer", "last", question, "My own way"]).exits(0);
+        sandbox.ganger(&["resume", "last"]).exits(exit);
+    }
+    let dialogue = written(&sandbox)["clarification"]["clarification_dialogue"].to_string();
+    assert_eq!(dialogue.matches("A: My own way").count(), 3, "{dialogue}");
+}

@@ -13,6 +13,7 @@ pub enum Asked {
     Decisions,
     Contracts,
     Outline,
+    Revision,
     /// The ids of the subtasks.
     Specs(Vec<String>),
     Review,
@@ -45,6 +46,7 @@ pub fn asked(call: &Call) -> Option<Asked> {
         ("State the decisions", Asked::Decisions),
         ("Fix the contracts", Asked::Contracts),
         ("Give only the outline", Asked::Outline),
+        ("now asks for this change", Asked::Revision),
         ("Review what it cannot", Asked::Review),
     ];
     steps.into_iter().find(|(words, _)| body.contains(words)).map(|(_, asked)| asked)
@@ -91,6 +93,7 @@ impl Planner {
                 "id": id(n), "title": format!("Write {}", part.contract), "primary_contract": part.contract,
                 "estimated_complexity": "LOW", "provides": [part.contract], "needs": [], "covers": ["AC-1"], "files": part.files,
             }))}),
+            Asked::Revision => json!({"contracts": [], "criteria": [], "subtasks": [], "removed": []}),
             Asked::Specs(ids) if ids.len() == 1 => self.spec(&ids[0]),
             Asked::Specs(ids) => json!({"specs": Value::from_iter(ids.iter().map(|id| self.spec(id)))}),
             Asked::Review => json!({"summary": "It holds together.", "issues": []}),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 use crate::stand_in::{Answer, Call};
@@ -60,6 +60,13 @@ impl Cli {
                 ("bash", json!({ "command": command, "description": "Run it" }))
             }
         }])
+    }
+
+    /// A reply that has it call one of the run's own tools, by whatever name it has offered that.
+    pub fn team(self, call: &Call, tool: &str, arguments: Value) -> Answer {
+        let offered = call.tools.iter().find(|name| name.contains("gang") && name.ends_with(tool));
+        let name = offered.unwrap_or_else(|| panic!("{self:?} has no {tool} among {:?}", call.tools));
+        Answer::tools(&[(name, arguments)])
     }
 
     /// A reply that has it create a file of one line with its own tool. The path is absolute.

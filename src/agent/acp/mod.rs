@@ -14,7 +14,7 @@ use super::child::{AgentProcess, EXIT_GRACE};
 use super::classify::limit_in_answer;
 use super::cli::list;
 use super::outcome::start_failure;
-use super::{AgentEvent, AgentSession, AgentTurn, EventSink, TurnPhase};
+use super::{AgentEvent, AgentSession, AgentTurn, EventSink, TEAM, TurnPhase};
 use crate::graph::{Failure, FailureKind};
 
 const VERSION: u64 = 1;
@@ -88,7 +88,9 @@ async fn open_session(
     can_load: bool,
 ) -> Result<(AgentSession, Value), RpcError> {
     let folder = std::path::absolute(turn.folder).unwrap_or_else(|_| turn.folder.into());
-    let params = json!({ "cwd": folder.to_string_lossy(), "mcpServers": [] });
+    let team =
+        turn.team.map(|(command, args)| json!({"name": TEAM, "command": command, "args": args, "env": []}));
+    let params = json!({ "cwd": folder.to_string_lossy(), "mcpServers": Vec::from_iter(team) });
     if let Some(earlier) = turn.conversation.filter(|_| can_load) {
         let mut request = params.clone();
         request["sessionId"] = earlier.id.as_str().into();

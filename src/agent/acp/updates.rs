@@ -67,7 +67,10 @@ impl<'a> UpdateHandler<'a> {
     pub fn update_tool(&mut self, update: &Value) -> &str {
         let id = update["toolCallId"].as_str().unwrap_or_default();
         let call = self.tools.entry(id.into()).or_insert_with(|| {
-            self.answer.clear();
+            let said = std::mem::take(&mut self.answer);
+            if !said.trim().is_empty() {
+                self.sink.emit(AgentEvent::Said(said.trim().into()));
+            }
             ToolCallState::default()
         });
         call.apply(update);

@@ -4,9 +4,9 @@ use std::io;
 
 use serde_json::{Value, json};
 
-use super::{CliInvocation, CliSpec, count, first_text, list, text, text_of};
-use crate::agent::AgentFormat;
+use super::{CliInvocation, CliSpec, count, first_set, first_text, list, text, text_of};
 use crate::agent::stream::{ReportedError, Stream, StreamEnd, sum};
+use crate::agent::{AgentFormat, TEAM};
 use crate::graph::{Money, Usage};
 
 pub(super) const CLI: CliSpec = CliSpec {
@@ -14,6 +14,8 @@ pub(super) const CLI: CliSpec = CliSpec {
     format: AgentFormat::Claude,
     package: "@anthropic-ai/claude-code",
     login: "run `claude auth login` or set ANTHROPIC_API_KEY",
+    resume: "--resume",
+    billing,
     provider: Some("anthropic"),
     needs_price: false,
     sandbox_needs: Some(SANDBOX_NEEDS),
@@ -30,6 +32,19 @@ const SCHEMA_BYTES: usize = 100_000;
 /// A single 401 may only mean that its token needs refreshing.
 const MAX_AUTH_FAILURES: u32 = 2;
 
+fn billing() -> String {
+    let others = [
+        "CLAUDE_CODE_USE_BEDROCK",
+        "CLAUDE_CODE_USE_VERTEX",
+        "CLAUDE_CODE_USE_FOUNDRY",
+        "ANTHROPIC_AUTH_TOKEN",
+    ];
+    match first_set(&others) {
+        Some(name) => format!("bills by the token, through {name}"),
+        None => "has no API key set, so its login pays: your subscription, if you signed in with one".into(),
+    }
+}
+
 fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     let (turn, grants) = (call.turn, call.turn.grants);
     call.add(&["--print", "--output-format", "stream-json", "--verbose"]);
@@ -40,8 +55,13 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     let joined = |tools: &[Option<&str>]| tools.iter().flatten().copied().collect::<Vec<_>>().join(",");
     // Restricting the tools on offer cannot be overridden by the user's settings.
     call.set("--tools", joined(&[files, approved].concat()));
-    if approved.iter().any(Option::is_some) {
-        call.set("--allowedTools", joined(&approved));
+    let team = turn.team.map(|_| format!("mcp__{TEAM}"));
+    let allowed = joined(&[&approved[..], &[team.as_deref()]].concat());
+    call.set_if_given("--allowedTools", Some(allowed.as_str()).filter(|tools| !tools.is_empty()));
+    if let Some((command, args)) = turn.team {
+        let servers = json!({"mcpServers": {TEAM: {"command": command, "args": args}}});
+        let file = call.write("mcp.json", &servers.to_string())?;
+        call.set("--mcp-config", file);
     }
     if call.is_read_only() {
         // The repository's settings can name hooks and helpers, which it would run unasked.
@@ -127,8 +147,12 @@ fn read_message(stream: &mut Stream<'_>, message: &Value) {
         state.last_message = text(&message["id"]).into();
         state.pending_usage = sum(state.pending_usage, usage(&message["usage"]));
     }
-    for block in list(&message["content"]).iter().filter(|block| block["type"] == "tool_use") {
-        stream.start_tool(text(&block["id"]), text(&block["name"]), block["input"].clone());
+    for block in list(&message["content"]) {
+        match text(&block["type"]) {
+            "tool_use" => stream.start_tool(text(&block["id"]), text(&block["name"]), block["input"].clone()),
+            "text" => stream.append_answer(text(&block["text"])),
+            _ => {}
+        }
     }
 }
 

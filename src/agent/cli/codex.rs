@@ -1,12 +1,13 @@
 //! Codex.
 
-use std::io;
+use std::path::PathBuf;
+use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use super::{CliInvocation, CliSpec, count, first_text, text, text_of};
+use super::{CliInvocation, CliSpec, count, first_set, first_text, text, text_of};
 use crate::agent::stream::{ReportedError, Stream, StreamEnd};
-use crate::agent::{AgentFormat, AgentTurn, TurnPhase};
+use crate::agent::{AgentFormat, AgentTurn, TEAM, TurnPhase};
 use crate::graph::{Failure, FailureKind, Usage};
 use crate::model::provider::as_strict;
 use crate::tool::Grants;
@@ -16,6 +17,8 @@ pub(super) const CLI: CliSpec = CliSpec {
     format: AgentFormat::Codex,
     package: "@openai/codex",
     login: "run `codex login`",
+    resume: "resume",
+    billing,
     provider: Some("openai"),
     needs_price: true,
     sandbox_needs: None,
@@ -25,6 +28,28 @@ pub(super) const CLI: CliSpec = CliSpec {
     collect: |_, _| {},
     status_of_exit: |_| None,
 };
+
+fn billing() -> String {
+    let home = std::env::var_os("CODEX_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".codex")));
+    let read = |name: &str| {
+        home.as_ref().and_then(|home| fs::read_to_string(home.join(name)).ok()).unwrap_or_default()
+    };
+    let config: toml::Table = read("config.toml").parse().unwrap_or_default();
+    let provider =
+        config.get("model_provider").and_then(toml::Value::as_str).filter(|name| *name != "openai");
+    let login: Value = serde_json::from_str(&read("auth.json")).unwrap_or_default();
+    match (provider, first_set(&["CODEX_API_KEY"])) {
+        (Some(provider), _) => format!("bills the provider `{provider}` of its own config"),
+        (_, Some(key)) => format!("bills {key} by the token, even if you have a subscription"),
+        _ if login["tokens"].is_object() && login["auth_mode"] != "apikey" => {
+            "bills your ChatGPT subscription".into()
+        }
+        _ if login["OPENAI_API_KEY"].is_string() => "bills the API key of its login by the token".into(),
+        _ => "has no API key set, so its login pays; `codex login status` says of what kind that is".into(),
+    }
+}
 
 fn sandbox(grants: Grants) -> &'static str {
     match grants {
@@ -36,7 +61,7 @@ fn sandbox(grants: Grants) -> &'static str {
 
 fn check_sandbox(turn: &AgentTurn<'_>) -> Result<String, Failure> {
     let (sandbox, folder) = (sandbox(turn.grants), turn.folder.display());
-    let checked = std::fs::read_dir(turn.folder).map(drop);
+    let checked = fs::read_dir(turn.folder).map(drop);
     #[cfg(unix)]
     let checked = checked.and_then(|()| match turn.grants.write {
         true => Ok(rustix::fs::access(turn.folder, rustix::fs::Access::WRITE_OK)?),
@@ -52,6 +77,14 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     call.add(&["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox(grants)]);
     call.add(&["-c", r#"approval_policy="never""#]);
     call.add(&["-c", if grants.web { r#"web_search="live""# } else { r#"web_search="disabled""# }]);
+    if let Some((command, args)) = turn.team {
+        let server = format!(
+            r#"command={},args={},default_tools_approval_mode="approve""#,
+            json!(command),
+            json!(args)
+        );
+        call.add(&["-c", &format!("mcp_servers.{TEAM}={{{server}}}")]);
+    }
     call.set_if_given("--model", turn.model);
     if let Some(effort) = turn.reasoning_effort {
         call.add(&["-c", &format!("model_reasoning_effort={}", json!(effort))]);
@@ -112,7 +145,10 @@ fn read(stream: &mut Stream<'_>, event: &Value) {
 fn read_item(stream: &mut Stream<'_>, item: &Value, is_complete: bool) {
     let (id, kind) = (text(&item["id"]), text(&item["type"]));
     let (name, input) = match kind {
-        "agent_message" if is_complete => return stream.set_answer(text(&item["text"])),
+        "agent_message" if is_complete => {
+            stream.end_commentary();
+            return stream.set_answer(text(&item["text"]));
+        }
         "command_execution" => (kind.into(), json!({ "command": item["command"] })),
         "file_change" => (kind.into(), json!({ "changes": item["changes"] })),
         "web_search" => (kind.into(), json!({ "query": item["query"] })),

@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::{fs, io};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::invocation::inherited;
-use super::{CliInvocation, CliSpec, count, first_text, text, text_of};
+use super::{CliInvocation, CliSpec, count, first_set, first_text, text, text_of};
 use crate::agent::classify::classify;
 use crate::agent::stream::{ReportedError, Stream, StreamEnd, sum};
-use crate::agent::{AgentFormat, AgentTurn, TurnPhase};
+use crate::agent::{AgentFormat, AgentTurn, TEAM, TurnPhase};
 use crate::graph::{Failure, FailureKind, Usage};
 
 pub(super) const CLI: CliSpec = CliSpec {
@@ -17,6 +17,8 @@ pub(super) const CLI: CliSpec = CliSpec {
     format: AgentFormat::Copilot,
     package: "@github/copilot",
     login: "run `copilot login` or set COPILOT_GITHUB_TOKEN",
+    resume: "--resume",
+    billing,
     provider: None,
     needs_price: false,
     sandbox_needs: Some(SANDBOX_NEEDS),
@@ -33,6 +35,13 @@ const USAGE_FILE: &str = "usage.json";
 const PROVIDER_KEYS: &[&str] =
     &["COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY_COMMAND", "COPILOT_PROVIDER_API_KEY"];
 const GITHUB_TOKENS: &[&str] = &["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN"];
+
+fn billing() -> String {
+    match first_set(&["COPILOT_PROVIDER_BASE_URL"]) {
+        Some(name) => format!("bills the provider at {name}"),
+        None => "bills your Copilot subscription".into(),
+    }
+}
 
 fn name_credential(turn: &AgentTurn<'_>) -> Result<String, Failure> {
     let (names, otherwise) = match inherited(turn, "COPILOT_PROVIDER_BASE_URL") {
@@ -62,6 +71,11 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     if call.is_read_only() {
         // With this on, it trusts the folder and runs its hooks.
         call.variables.push(("COPILOT_ALLOW_ALL".into(), "false".into()));
+    }
+    if let Some((command, args)) = turn.team {
+        let servers = json!({"mcpServers": {TEAM: {"type": "local", "command": command, "args": args, "tools": ["*"]}}});
+        call.set("--additional-mcp-config", servers.to_string());
+        call.set("--allow-tool", TEAM);
     }
     call.set_if_given("--model", turn.model);
     call.set_if_given("--reasoning-effort", turn.reasoning_effort);

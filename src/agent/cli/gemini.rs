@@ -2,11 +2,12 @@
 
 use std::io;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{CliInvocation, CliSpec, count, first_text, text, text_of};
-use crate::agent::AgentFormat;
+use super::invocation::inherited;
+use super::{CliInvocation, CliSpec, add_entry, count, first_set, first_text, text, text_of};
 use crate::agent::stream::{ReportedError, Stream, StreamEnd};
+use crate::agent::{AgentFormat, TEAM};
 use crate::graph::Usage;
 
 pub(super) const CLI: CliSpec = CliSpec {
@@ -14,6 +15,8 @@ pub(super) const CLI: CliSpec = CliSpec {
     format: AgentFormat::Gemini,
     package: "@google/gemini-cli",
     login: "set GEMINI_API_KEY, or run `gemini` to sign in with an organisation's account",
+    resume: "--resume",
+    billing,
     provider: Some("gemini"),
     needs_price: false,
     // Its sandbox is a container, or a setting that only its user or an administrator can turn on.
@@ -24,6 +27,30 @@ pub(super) const CLI: CliSpec = CliSpec {
     collect: |_, _| {},
     status_of_exit,
 };
+
+const DEFAULTS: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
+const DEFAULTS_FILE: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/GeminiCli/system-defaults.json",
+    false => "/etc/gemini-cli/system-defaults.json",
+};
+
+fn billing() -> String {
+    match first_set(&["GEMINI_API_KEY", "GOOGLE_API_KEY"]) {
+        Some(key) => format!("bills {key} by the token, unless its settings choose a login"),
+        None => "has no API key set, so its login pays".into(),
+    }
+}
+
+/// It has no flag for an MCP server, so that goes into a copy of its weakest settings.
+fn add_server(call: &mut CliInvocation<'_>, server: Value) -> io::Result<()> {
+    let defaults =
+        std::fs::read(inherited(call.turn, DEFAULTS).unwrap_or(DEFAULTS_FILE.into())).unwrap_or_default();
+    let mut settings: Map<String, Value> = serde_json::from_slice(&defaults).unwrap_or_default();
+    add_entry(&mut settings, "mcpServers", TEAM, server);
+    let file = call.write("defaults.json", &Value::from(settings).to_string())?;
+    call.variables.push((DEFAULTS.into(), file.into()));
+    Ok(())
+}
 
 /// It exits with the status modulo 256, or with 41 if it has no login.
 fn status_of_exit(code: i32) -> Option<u16> {
@@ -57,6 +84,12 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     }
     if call.is_read_only() {
         policy += &(rule(json!("*"), "deny") + "mcpName = \"*\"\n");
+    }
+    if let Some((command, args)) = call.turn.team {
+        add_server(call, json!({"command": command, "args": args}))?;
+        policy += &format!(
+            "[[rule]]\ntoolName = \"*\"\nmcpName = \"{TEAM}\"\ndecision = \"allow\"\npriority = 950\n"
+        );
     }
     // This tier outranks whatever the user's own settings allow.
     let file = call.write("policy.toml", &policy)?;

@@ -10,7 +10,7 @@ mod opencode;
 use std::io;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub(super) use self::invocation::CliInvocation;
 use super::stream::Stream;
@@ -30,6 +30,10 @@ pub(super) struct CliSpec {
     pub package: &'static str,
     /// Follows "to log in, ".
     pub login: &'static str,
+    /// The argument before the id of a conversation that a person is to go on with.
+    pub resume: &'static str,
+    /// Who pays for it, in words that follow its name.
+    pub billing: fn() -> String,
     /// The provider of its models, if it has only one.
     pub provider: Option<&'static str>,
     /// It reports neither cost nor model.
@@ -51,6 +55,18 @@ impl CliSpec {
     pub fn for_format(format: AgentFormat) -> Option<&'static Self> {
         ALL.iter().copied().find(|cli| cli.format == format)
     }
+}
+
+/// Puts `entry` under `name` in one of a CLI's tables of settings, beside the user's own.
+fn add_entry(settings: &mut Map<String, Value>, table: &str, name: &str, entry: Value) {
+    let mut entries = settings.get(table).and_then(Value::as_object).cloned().unwrap_or_default();
+    entries.insert(name.into(), entry);
+    settings.insert(table.into(), entries.into());
+}
+
+/// The first of these variables that is set.
+fn first_set(names: &[&'static str]) -> Option<&'static str> {
+    names.iter().copied().find(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }
 
 // A field that is missing, or of another type, reads as empty.

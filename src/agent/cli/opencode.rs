@@ -5,9 +5,9 @@ use std::io;
 use serde_json::{Map, Value, json};
 
 use super::invocation::inherited;
-use super::{CliInvocation, CliSpec, count, first_text, text};
-use crate::agent::AgentFormat;
+use super::{CliInvocation, CliSpec, add_entry, count, first_text, text};
 use crate::agent::stream::{ReportedError, Stream, StreamEnd};
+use crate::agent::{AgentFormat, TEAM};
 use crate::graph::{Money, Usage};
 
 pub(super) const CLI: CliSpec = CliSpec {
@@ -15,6 +15,8 @@ pub(super) const CLI: CliSpec = CliSpec {
     format: AgentFormat::Opencode,
     package: "opencode-ai",
     login: "run `opencode auth login`",
+    resume: "--session",
+    billing: || "bills the provider of its model, with the key or the login that it has for that".into(),
     provider: None,
     needs_price: false,
     sandbox_needs: None,
@@ -44,20 +46,25 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     }
     let permissions = permissions(call);
     call.variables.push(("OPENCODE_PERMISSION".into(), permissions.to_string().into()));
-    if call.user_args.iter().any(|argument| argument.split('=').next() == Some("--agent")) {
+    let has_own_agent = call.user_args.iter().any(|argument| argument.split('=').next() == Some("--agent"));
+    if has_own_agent && turn.team.is_none() {
         return Ok(());
     }
-    // An agent's own permissions override that variable, so ganger defines an agent instead of using the default one.
     let mut settings: Map<String, Value> = match inherited(turn, SETTINGS) {
         Some(given) => serde_json::from_slice(given.as_encoded_bytes())
             .map_err(|cause| io::Error::other(format!("{SETTINGS} is not a plain JSON object: {cause}")))?,
         None => Map::new(),
     };
-    let mut agents = settings.get("agent").and_then(Value::as_object).cloned().unwrap_or_default();
-    agents.insert(AGENT.into(), json!({ "mode": "primary", "permission": permissions }));
-    settings.insert("agent".into(), agents.into());
+    if let Some((command, args)) = turn.team {
+        let command = Vec::from_iter([command].into_iter().chain(args));
+        add_entry(&mut settings, "mcp", TEAM, json!({"type": "local", "command": command}));
+    }
+    // An agent's own permissions override that variable, so ganger defines an agent instead of using the default one.
+    if !has_own_agent {
+        add_entry(&mut settings, "agent", AGENT, json!({ "mode": "primary", "permission": permissions }));
+        call.set("--agent", AGENT);
+    }
     call.variables.push((SETTINGS.into(), Value::from(settings).to_string().into()));
-    call.set("--agent", AGENT);
     Ok(())
 }
 
@@ -76,6 +83,7 @@ fn permissions(call: &CliInvocation<'_>) -> Value {
     ];
     let denied = granted.into_iter().filter(|(_, is_granted)| !is_granted);
     let mut rules: Map<_, _> = denied.map(|(tool, _)| (tool.to_owned(), json!("deny"))).collect();
+    rules.extend(call.turn.team.map(|_| (format!("{TEAM}_*"), json!("allow"))));
     if !grants.unsandboxed {
         let allowed = call
             .outside_folders()
@@ -95,7 +103,7 @@ fn read(stream: &mut Stream<'_>, event: &Value) {
     match text(&event["type"]) {
         "step_start" => {
             stream.state.ending = None;
-            stream.set_answer("");
+            stream.end_commentary();
         }
         "text" => stream.append_answer(text(&part["text"])),
         "tool_use" => {

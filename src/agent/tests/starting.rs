@@ -7,6 +7,7 @@ use crate::agent::cli::CliInvocation;
 fn invoked(name: &str, grants: Grants, schema: Option<&Value>) -> String {
     let task_scratch = tempfile::tempdir().unwrap();
     let turn = AgentTurn {
+        team: None,
         prompt: "",
         model: Some("m"),
         reasoning_effort: None,

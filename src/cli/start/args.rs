@@ -6,6 +6,7 @@ use clap::{Args, ValueEnum};
 
 use crate::cli::options::WorkArgs;
 use crate::cli::quality::GoldArgs;
+use crate::pattern::job::ModelOverride;
 use crate::pattern::planning::Phase;
 use crate::record::{Attach, InputFormat, ReadOptions};
 use crate::run::{BranchSpec, RowOptions};
@@ -32,7 +33,7 @@ pub(in crate::cli) struct RunArgs {
     #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     /// Run the tasks of a job file, in place of a request
-    #[arg(short, long, value_name = "JOB.toml", conflicts_with_all = ["tasks", "single", "role"])]
+    #[arg(short, long, value_name = "JOB.toml", conflicts_with_all = ["tasks", "single", "role", "branch", "base", "setup", "copy", "verify", "max_fixes"])]
     pub(super) file: Option<PathBuf>,
     /// Set one of the job file's variables
     #[arg(long = "var", value_name = "NAME=VALUE", requires = "file")]
@@ -46,6 +47,8 @@ pub(in crate::cli) struct RunArgs {
     /// With --single, the specialist: general, research, code_analysis, data_processing, coder or your own
     #[arg(long, value_name = "NAME", requires = "single")]
     pub(super) role: Option<String>,
+    #[command(flatten)]
+    pub(super) branching: BranchArgs,
     #[command(flatten)]
     pub(super) work: StartArgs,
 }
@@ -200,6 +203,10 @@ pub(in crate::cli) struct ResumeArgs {
     #[arg(long, value_name = "PHASE")]
     pub(super) until: Option<Phase>,
     #[command(flatten)]
+    pub(super) checks: CheckArgs,
+    #[command(flatten)]
+    pub(super) review: ReviewArgs,
+    #[command(flatten)]
     pub(super) work: StartArgs,
 }
 
@@ -215,16 +222,18 @@ pub(in crate::cli) struct SpawnArgs {
     #[arg(short = 'C', long, visible_alias = "cd", value_name = "DIR")]
     pub(super) dir: Option<PathBuf>,
     /// What it may change [default: read-only]
-    #[arg(long, value_name = "LEVEL", conflicts_with_all = ["allow", "allow_all_tools"])]
+    #[arg(long, value_name = "LEVEL", conflicts_with_all = ["allow", "allow_all_tools", "branch"])]
     pub(super) sandbox: Option<Sandbox>,
     /// The same as --allow write,shell,web
     #[arg(long, conflicts_with = "allow")]
     pub(super) allow_all_tools: bool,
     /// Record nothing in the store
-    #[arg(long, conflicts_with = "detach")]
+    #[arg(long, conflicts_with_all = ["detach", "branch"])]
     pub(super) no_track: bool,
     #[command(flatten)]
     pub(super) answer: AnswerArgs,
+    #[command(flatten)]
+    pub(super) branching: BranchArgs,
     #[command(flatten)]
     pub(super) work: StartArgs,
     /// Passed on to the agent as they are
@@ -247,6 +256,9 @@ pub(in crate::cli) struct PlanArgs {
     /// The folder for plan.json, PLAN.md and the specs
     #[arg(short, long, value_name = "DIR", default_value = "plan")]
     pub(super) output: PathBuf,
+    /// Change the finished plan in this folder as the request says
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["output", "until"])]
+    pub(super) revise: Option<PathBuf>,
     /// Pause after this phase, so that you can edit the files; `ganger resume` goes on
     #[arg(long, value_name = "PHASE")]
     pub(super) until: Option<Phase>,
@@ -261,6 +273,8 @@ pub(in crate::cli) struct BuildArgs {
     #[command(flatten)]
     pub(super) branching: BranchArgs,
     #[command(flatten)]
+    pub(super) review: ReviewArgs,
+    #[command(flatten)]
     pub(super) work: StartArgs,
 }
 
@@ -273,6 +287,13 @@ pub(in crate::cli) struct BranchArgs {
     /// Where a new branch starts [default: HEAD]
     #[arg(long, value_name = "REF")]
     pub(super) base: Option<String>,
+    #[command(flatten)]
+    checks: CheckArgs,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Working on a git branch")]
+pub(in crate::cli) struct CheckArgs {
     /// Makes each worktree usable, as in 'npm ci'
     #[arg(long, value_name = "COMMAND")]
     pub(super) setup: Option<String>,
@@ -287,8 +308,31 @@ pub(in crate::cli) struct BranchArgs {
     pub(super) max_fixes: Option<u32>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Working on a git branch")]
+pub(in crate::cli) struct ReviewArgs {
+    /// This agent CLI reads each subtask's diff against its spec before the merge
+    #[arg(long, value_name = "NAME")]
+    review_agent: Option<String>,
+    /// This model does; with --review-agent, it is one of that CLI's
+    #[arg(long, value_name = "MODEL")]
+    review_model: Option<String>,
+}
+
+impl ReviewArgs {
+    pub(super) fn with(self, branch: impl Into<BranchSpec>) -> BranchSpec {
+        BranchSpec { reviewer: ModelOverride::of(self.review_agent, self.review_model), ..branch.into() }
+    }
+}
+
 impl From<BranchArgs> for BranchSpec {
-    fn from(BranchArgs { branch, base, setup, copy, verify, max_fixes }: BranchArgs) -> Self {
-        Self { name: branch, base, setup, copy, verify, max_fixes }
+    fn from(BranchArgs { branch, base, checks }: BranchArgs) -> Self {
+        Self { name: branch, base, ..checks.into() }
+    }
+}
+
+impl From<CheckArgs> for BranchSpec {
+    fn from(CheckArgs { setup, copy, verify, max_fixes }: CheckArgs) -> Self {
+        Self { setup, copy, verify, max_fixes, ..Self::default() }
     }
 }

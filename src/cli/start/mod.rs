@@ -23,7 +23,7 @@ use crate::run::{
 use crate::text::read_text;
 
 pub(super) async fn run(args: RunArgs) -> Result<Exit> {
-    let RunArgs { request, paths, file, vars, tasks, single, role, work } = args;
+    let RunArgs { request, paths, file, vars, tasks, single, role, branching, work } = args;
     let shows_faults = !work.events;
     launch(work, |settings| {
         let Some(path) = file else {
@@ -33,6 +33,7 @@ pub(super) async fn run(args: RunArgs) -> Result<Exit> {
                 paths,
                 tasks,
                 role,
+                branch: branching.into(),
             }));
         };
         let job = match shows_faults {
@@ -96,25 +97,30 @@ pub(super) async fn spawn(mut args: SpawnArgs) -> Result<Exit> {
             schema: args.answer.schema()?,
             agent_args: args.agent_args,
             is_untracked: args.no_track,
+            branch: args.branching.into(),
         }))
     })
     .await
 }
 
-pub(super) async fn plan(PlanArgs { request, output, until, work }: PlanArgs) -> Result<Exit> {
-    launch(work, |_| Ok(Kind::Plan(PlanSpec { request: prompt(&request)?, output, until }))).await
+pub(super) async fn plan(PlanArgs { request, output, revise, until, work }: PlanArgs) -> Result<Exit> {
+    let (is_revision, output) = (revise.is_some(), revise.unwrap_or(output));
+    launch(work, |_| Ok(Kind::Plan(PlanSpec { request: prompt(&request)?, output, until, is_revision })))
+        .await
 }
 
-pub(super) async fn build(BuildArgs { plan, branching, work }: BuildArgs) -> Result<Exit> {
-    launch(work, |_| Ok(Kind::Build(BuildSpec { plan, branch: branching.into() }))).await
+pub(super) async fn build(BuildArgs { plan, branching, review, work }: BuildArgs) -> Result<Exit> {
+    launch(work, |_| Ok(Kind::Build(BuildSpec { plan, branch: review.with(branching) }))).await
 }
 
-pub(super) async fn resume(ResumeArgs { run, output, csv_exact, until, work }: ResumeArgs) -> Result<Exit> {
+pub(super) async fn resume(args: ResumeArgs) -> Result<Exit> {
+    let ResumeArgs { run, output, csv_exact, until, checks, review, work } = args;
     let interrupts = work.begin();
     let mut resume = Resume::new(find_run(&run)?, work.settings.flags(), work.settings.config.as_deref())?;
     let driver = Driver::new(&resume.setup.settings, interrupts)?;
     resume.is_dry_run = resume.setup.settings.is_on("dry_run")?;
     (resume.output, resume.csv_exact, resume.until, resume.name) = (output, csv_exact, until, work.name);
+    resume.branch = review.with(checks);
     driver.drive(driver.runner.resume(resume).await?).await
 }
 
@@ -156,7 +162,7 @@ impl AnswerArgs {
 }
 
 /// A prompt as it was typed, or the file that `@FILE` names.
-fn prompt(argument: &str) -> Result<String> {
+pub(super) fn prompt(argument: &str) -> Result<String> {
     let text = match argument.strip_prefix('@').map(PathBuf::from) {
         // `@alice said so` is a sentence.
         Some(path) if path.exists() || !argument.contains(char::is_whitespace) => read_text(&path)?,

@@ -66,6 +66,9 @@ impl Report<'_> {
                 PauseReason::Auth => {
                     format!("set a key that works, or log in, then continue with `{resume}`")
                 }
+                PauseReason::Setup => format!(
+                    "continue with `{resume}` and another --setup, --verify or --copy; a worktree has only what is committed"
+                ),
                 PauseReason::Fleet => format!("once that is mended, continue with `{resume}`"),
                 PauseReason::Provider => {
                     format!(

@@ -64,7 +64,7 @@ impl Report<'_> {
             name.as_ref().map_or_else(|| self.id.clone(), |name| format!("{} ({name})", self.id)),
             <&str>::from(status).to_owned(),
             format!("{}/{}", progress.tasks.succeeded, progress.tasks.total),
-            progress.spending.cost().map_or("unknown".into(), |cost| cost.to_string()),
+            progress.spending.describe_cost().unwrap_or("unknown".into()),
             format!("{} ago", span(time(*created_at).elapsed().unwrap_or_default())),
             inert(&format!("{} {}", self.command(), one_line(title, 50))).into_owned(),
         ]

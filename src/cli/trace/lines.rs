@@ -142,7 +142,7 @@ pub(super) fn write_totals(out: &mut dyn Write, run: &Run, totals: &Totals) -> W
     parts.extend((failed > 0).then(|| format!("{} failed", grouped(failed))));
     parts.extend((runs > 1).then(|| counted(runs - 1, "nested run")));
     parts.push(spending.describe_tokens());
-    parts.push(spending.cost().map_or("cost unknown".into(), |cost| cost.to_string()));
+    parts.push(spending.describe_cost().unwrap_or("cost unknown".into()));
     let heading = format!("run {} {}:", run.id, <&str>::from(run.record()?.status));
     Ok(writeln!(out, "\n{} {}", style(heading).bold(), parts.join(", "))?)
 }

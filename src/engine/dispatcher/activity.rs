@@ -64,6 +64,11 @@ impl Dispatcher {
                     tx.end_tool(step, is_error, &Step::Tool(result))?;
                 }
             }
+            Activity::Saw(AgentEvent::Said(text)) => {
+                tx.add_commentary(attempt, open.phase, &Step::Note(text))?
+            }
+            Activity::Asked(question) => tx.add_checkpoint(attempt, &Step::Asked(question))?,
+            Activity::Noted(text) => self.emit(Event::Notice(text)),
             Activity::Saw(AgentEvent::Retrying(error)) => tx.add_retry(attempt, open.phase, &error)?,
             Activity::Saw(AgentEvent::Spent(UsageReport { usage, cost, model })) => {
                 open.phase.map_or(Ok(()), |phase| tx.mark_accounted(phase))?;

@@ -97,7 +97,10 @@ impl Dispatcher {
         if_interrupted: Option<ToolResult>,
         admit: oneshot::Sender<StepId>,
     ) -> Result<()> {
-        let Some(worker) = self.slots.get(slot).filter(|_| self.halt.is_none()) else { return Ok(()) };
+        let Some(worker) = self.slots.get(slot).filter(|worker| self.halt.is_none() && worker.stop.is_none())
+        else {
+            return Ok(());
+        };
         worker.has_used_tools = true;
         let step = tx.start_tool(worker.attempt, call, if_interrupted.map(Step::Tool))?;
         let (worker, task) = (Slots::name(slot), worker.task.name.clone());

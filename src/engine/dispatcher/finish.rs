@@ -6,11 +6,13 @@ use std::time::Duration;
 use super::Dispatcher;
 use super::remote::LeaseState;
 use super::slots::{RunningWorker, SelectedModel};
+use super::steering::Stop;
 use crate::engine::retry::{self, Recovery};
 use crate::engine::{Context, Event, Member, Verdict};
 use crate::error::Result;
-use crate::graph::{Failure, FailureKind, Outcome, Pause, Settlement, Task, Timestamp};
+use crate::graph::{Failure, FailureKind, Outcome, Pause, PauseReason, Settlement, Task, Timestamp};
 use crate::journal::RunTx;
+use crate::text::span;
 use crate::worker::Step;
 
 impl Dispatcher {
@@ -33,6 +35,9 @@ impl Dispatcher {
         if worker.call_in_flight.is_some() || worker.has_used_tools {
             tx.abandon_steps(worker.attempt)?;
         }
+        if worker.is_outdated || worker.stop.is_some() && outcome.is_err() {
+            return self.finish_stopped(tx, &worker, outcome.is_ok());
+        }
         let cx = Context::new(tx, &self.registry, &worker.task);
         let verdict = self.expander.review(cx, &worker.work, &outcome)?;
         let failure = match &verdict {
@@ -45,6 +50,9 @@ impl Dispatcher {
         self.emit_worker_ended(tx, &worker, failure);
 
         match (verdict, outcome) {
+            (Verdict::Redo | Verdict::Revise(_), _) if worker.stop.is_some() => {
+                self.settle_cancelled(tx, &worker.task)
+            }
             (Verdict::Redo, _) => tx.requeue(worker.task.id),
             // The next worker finds the review in the task's history, which also bounds how often this happens.
             (Verdict::Revise(faults), _) => {
@@ -60,6 +68,16 @@ impl Dispatcher {
             }
             (Verdict::Accept, Err(failure)) => self.recover(tx, &worker, failure),
         }
+    }
+
+    /// The steps of a worker that the user has stopped stay in the task's history, for the next.
+    fn finish_stopped(&mut self, tx: &RunTx<'_>, worker: &RunningWorker, has_finished: bool) -> Result<()> {
+        let is_cancelled = worker.stop == Some(Stop::Cancel);
+        let reason = if is_cancelled { Task::CANCELLED } else { "the user has redirected the work" };
+        let failure = (!has_finished).then(|| Failure::new(FailureKind::Interrupted, reason));
+        tx.end_attempt(worker.attempt, failure.as_ref())?;
+        self.emit_worker_ended(tx, worker, failure);
+        if is_cancelled { self.settle_cancelled(tx, &worker.task) } else { tx.requeue(worker.task.id) }
     }
 
     fn emit_worker_ended(&mut self, tx: &RunTx<'_>, worker: &RunningWorker, failure: Option<Failure>) {
@@ -89,12 +107,13 @@ impl Dispatcher {
             }
             Recovery::Reassign => tx.move_to_tier(task.id, tier + 1),
             Recovery::Replace => {
-                next.into_iter().for_each(|next| self.retire(member, &next, failure.clone()));
+                next.into_iter().for_each(|next| self.retire(member, &next, failure.clone(), tx.now));
                 tx.requeue(task.id)
             }
             Recovery::Pause(reason) => {
                 let who = if is_for_model { member.name() } else { &task.name };
-                let message = format!("{who}: {failure}");
+                let message =
+                    if reason == PauseReason::Setup { failure.message } else { format!("{who}: {failure}") };
                 self.halt(Some(Pause { reason, message }));
                 tx.requeue(task.id)
             }
@@ -124,11 +143,28 @@ impl Dispatcher {
         }
     }
 
-    /// Takes a model out of every route that has another after it.
-    fn retire(&mut self, member: &Member, next: &Member, cause: Failure) {
-        if !self.is_retired(member) {
-            self.retired.push(Arc::clone(&member.gate));
-            self.emit(Event::Replaced { model: member.name().into(), fallback: next.name().into(), cause });
+    /// Takes a model out of every route that has another after it: until its quota is back, if it says when.
+    fn retire(&mut self, member: &Arc<Member>, next: &Member, cause: Failure, now: Timestamp) {
+        if self.is_retired(member) {
+            return;
+        }
+        let wait = cause.retry_after.filter(|_| cause.kind == FailureKind::Quota);
+        self.retired.push((Arc::clone(member), wait.map(|wait| now + wait.as_millis() as Timestamp)));
+        self.emit(Event::Replaced { model: member.name().into(), fallback: next.name().into(), cause });
+        if let Some(wait) = wait {
+            self.emit(Event::Notice(format!("{} takes new tasks again in {}", member.name(), span(wait))));
+        }
+    }
+
+    pub(super) fn restore_models(&mut self, now: Timestamp) {
+        let restored =
+            Vec::from_iter(self.retired.extract_if(.., |(_, until)| until.is_some_and(|until| until <= now)));
+        for (member, _) in restored {
+            member.gate.reopen();
+            self.emit(Event::Notice(format!(
+                "the limit of {} has been reset, so it takes tasks again",
+                member.name()
+            )));
         }
     }
 

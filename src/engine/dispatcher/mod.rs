@@ -9,6 +9,7 @@ mod questions;
 mod remote;
 mod slots;
 mod start;
+mod steering;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,14 +21,15 @@ use self::batches::Batches;
 pub(super) use self::batches::{BatchUpdate, BatchableCall};
 pub(super) use self::remote::RemoteUpdate;
 use self::slots::Slots;
+use self::steering::Stop;
 use super::budget::Balance;
 use super::shared_limits::{SharedLimits, WorkerPermit};
-use super::{Answering, Engine, Event, Executor, Expander, Gate, Limits, Member, ModelRegistry};
+use super::{Answering, Assignees, Engine, Event, Executor, Expander, Limits, Member, ModelRegistry};
 use crate::error::{Error, Result};
 use crate::graph::{
     Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, TaskId, Timestamp,
 };
-use crate::journal::{Batch, BatchId, Charge, Command, Reservation, RunTx, StepId};
+use crate::journal::{Batch, BatchId, Charge, Command, Messages, Reservation, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::{Activity, Assignment, Step};
 
@@ -36,7 +38,7 @@ pub(super) enum Report {
     Begin,
     /// The user wants the run to stop.
     Stop,
-    /// Another process has left commands in the journal.
+    /// There are commands in the journal, which every turn takes.
     Commands,
     /// The worker permit that the run was waiting for.
     WorkerPermit(WorkerPermit),
@@ -100,6 +102,10 @@ pub(super) enum Effect {
         cursor: Option<Value>,
         may_batch: bool,
     },
+    StopWorker {
+        slot: usize,
+        is_for_good: bool,
+    },
     /// Starts a batch's courier.
     Deliver {
         batch: Batch,
@@ -154,8 +160,11 @@ pub(super) struct Dispatcher {
     /// Calls that wait for room in the budget, oldest first.
     waiting_calls: VecDeque<PendingCall>,
     batches: Batches,
-    /// The gates of the models that can serve no more. Routes skip these models.
-    retired: Vec<Arc<Gate>>,
+    /// The models that can serve no more, each with the time at which it can again, if it has named one. Routes skip
+    /// these models.
+    retired: Vec<(Arc<Member>, Option<Timestamp>)>,
+    assignees: Option<Arc<dyn Assignees>>,
+    messages: Messages,
     /// How the run will end once its workers have.
     halt: Option<Ending>,
     random: fastrand::Rng,
@@ -189,6 +198,8 @@ impl Dispatcher {
             waiting_calls: VecDeque::new(),
             batches: Batches::new(engine.uses_batch_api),
             retired: Vec::new(),
+            assignees: engine.assignees.clone(),
+            messages: Messages::new(),
             halt: None,
             random: fastrand::Rng::new(),
             effects: Vec::new(),
@@ -202,7 +213,14 @@ impl Dispatcher {
 
     pub fn turn(&mut self, tx: &RunTx<'_>, reports: Vec<Report>) -> Result<TurnResult> {
         self.stall = None;
-        reports.into_iter().try_for_each(|report| self.apply(tx, report))?;
+        // Commands come before workers' reports, so that no task ends unaware of a message that it has been sent.
+        let mut reports = reports.into_iter().peekable();
+        reports
+            .next_if(|report| matches!(report, Report::Begin))
+            .map_or(Ok(()), |begin| self.apply(tx, begin))?;
+        self.apply_commands(tx)?;
+        reports.try_for_each(|report| self.apply(tx, report))?;
+        self.restore_models(tx.now);
         self.place_calls(tx)?;
         let readmit_at = self.admit_calls(tx)?;
         self.admit_tasks(tx)?;
@@ -237,6 +255,7 @@ impl Dispatcher {
         match report {
             Report::Begin => {
                 tx.begin()?;
+                self.messages = tx.messages()?;
                 self.balances = Balance::all_for_run(tx, &self.limits)?;
                 self.is_nested = !tx.caps_above()?.is_empty();
                 self.handle_questions(tx)?;
@@ -250,7 +269,7 @@ impl Dispatcher {
             }
             Report::Activity { slot, activity } => self.track(tx, slot, activity)?,
             Report::Stop => self.halt(None),
-            Report::Commands => self.apply_commands(tx)?,
+            Report::Commands => {}
             Report::WorkerPermit(permit) => self.permit = Some(permit),
             Report::Call(call) => self.waiting_calls.push_back(call),
             Report::Batchable(call) => self.batches.waiting.push_back(call),
@@ -275,13 +294,19 @@ impl Dispatcher {
     }
 
     fn apply_commands(&mut self, tx: &RunTx<'_>) -> Result<()> {
-        for command in tx.take_commands()? {
+        let commands = tx.take_commands()?;
+        if !commands.is_empty() {
+            self.messages = tx.messages()?;
+        }
+        for command in commands {
             match command {
                 // The turn that takes it starts whatever is ready.
                 Command::Wake => {}
                 // What the batches have finished is paid for, so it is collected first.
                 Command::Cancel if !tx.batches()?.is_empty() => self.cancel_batches(tx)?,
                 Command::Cancel => self.cancel(),
+                Command::CancelTask(task) => self.cancel_task(tx, task)?,
+                Command::Restart(task) => _ = self.stop_worker(task, Stop::Restart),
             }
         }
         Ok(())

@@ -102,7 +102,7 @@ impl Dispatcher {
             return Ok(false);
         };
         // The journal does not say which models had been retired, so the attempt may be on any later tier.
-        let SelectedModel { route, tier, .. } = self.select(tx, &task, &work)?;
+        let SelectedModel { route, tier, .. } = self.select(&task, &work, tx.assignee(task.id)?.as_deref());
         let mut models = self.registry.models(route).iter().enumerate().skip(tier);
         let same = models.find(|(_, member)| member.key(&work).is_ok_and(|key| key == lease.work));
         let Some((tier, member)) = same else { return Ok(false) };

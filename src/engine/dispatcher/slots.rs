@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use super::activity::OpenSteps;
 use super::remote::LeaseState;
+use super::steering::Stop;
 use crate::engine::shared_limits::WorkerPermit;
 use crate::engine::{Member, RetryPolicy};
-use crate::graph::{Amount, Task, Timestamp};
+use crate::graph::{Amount, Task, TaskId, Timestamp};
 use crate::journal::{AttemptId, Reservation, WorkKey};
 use crate::worker::{ModelId, Work};
 
@@ -34,6 +35,9 @@ pub(super) struct RunningWorker {
     pub is_in_batch: bool,
     /// An answer that depends on tool results may be out of date later, so it is never reused.
     pub has_used_tools: bool,
+    pub stop: Option<Stop>,
+    /// Even if it finishes, its result is no longer the one that is wanted.
+    pub is_outdated: bool,
     pub open: OpenSteps,
     pub lease_state: LeaseState,
     /// The time of the last event that a remote worker reported.
@@ -76,6 +80,12 @@ impl Slots {
 
     pub fn get(&mut self, slot: usize) -> Option<&mut RunningWorker> {
         self.workers.get_mut(slot)?.as_mut()
+    }
+
+    pub fn working_on(&mut self, task: TaskId) -> Option<(usize, &mut RunningWorker)> {
+        let mut workers = self.workers.iter_mut().enumerate();
+        workers
+            .find_map(|(slot, worker)| Some((slot, worker.as_mut().filter(|worker| worker.task.id == task)?)))
     }
 
     pub fn vacate(&mut self, slot: usize) -> Option<RunningWorker> {

@@ -61,36 +61,45 @@ impl Dispatcher {
 
     /// `reply` has come in a batch, for an attempt that now goes on.
     fn start(&mut self, tx: &RunTx<'_>, mut task: Task, work: Work, reply: Option<StepId>) -> Result<()> {
-        let selection = self.select(tx, &task, &work)?;
+        let assignee = tx.assignee(task.id)?;
+        if let Some(Err(error)) = assignee.as_ref().map(|name| self.open_assignee(tx, task.id, name)) {
+            return self.settle(tx, &task, Settlement::Failed(error.in_words()));
+        }
+        let selection = self.select(&task, &work, assignee.as_deref());
         let member = Arc::clone(&selection.member);
         let key = member.key(&work)?;
-        if self.reuse(tx, &task, &work, key)? {
+        // An answer to a message is not one to the prompt alone.
+        let is_told = self.messages.contains_key(&task.id);
+        if !is_told && self.reuse(tx, &task, &work, key)? {
             return Ok(());
         }
-        let history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
+        let mut history: Vec<Step> = if task.attempts == 0 { Vec::new() } else { tx.history(task.id, key)? };
         let agent_and_model = member.agent_and_model(&work);
         let continued = reply.map(|reply| tx.continue_attempt(reply, task.id, key)).transpose()?.flatten();
         task.attempts -= u32::from(continued.is_some());
         let start = || tx.start_attempt(task.id, key, &self.next_name(&selection), agent_and_model);
         let attempt = continued.map_or_else(start, Ok)?;
+        self.deliver_messages(tx, (task.id, &work, attempt), &mut history)?;
         let mut worker = self.new_worker(task, work, selection, key, attempt, tx.now);
-        worker.has_used_tools =
-            agent_and_model[0].is_some() || history.iter().any(|step| matches!(step, Step::Tool(_)));
+        worker.has_used_tools = is_told
+            || agent_and_model[0].is_some()
+            || history.iter().any(|step| matches!(step, Step::Tool(_)));
         self.launch(tx, worker, history, None)
     }
 
     /// The first model of the task's route, from its tier on, that can still serve. If none can, the last.
-    pub(super) fn select(&self, tx: &RunTx<'_>, task: &Task, work: &Work) -> Result<SelectedModel> {
-        let assigned = tx.assignee(task.id)?.and_then(|name| self.registry.route_named(&name));
+    pub(super) fn select(&self, task: &Task, work: &Work, assignee: Option<&str>) -> SelectedModel {
+        let assigned =
+            assignee.filter(|_| !work.is_review()).and_then(|name| self.registry.route_named(name));
         let route = assigned.unwrap_or_else(|| self.registry.route_for(&task.role, work));
         let models = self.registry.models(route);
         let last = models.len() - 1;
         let tier = (task.tier..last).find(|tier| !self.is_retired(&models[*tier])).unwrap_or(last);
-        Ok(SelectedModel { route, tier, member: Arc::clone(&models[tier]) })
+        SelectedModel { route, tier, member: Arc::clone(&models[tier]) }
     }
 
     pub(super) fn is_retired(&self, member: &Member) -> bool {
-        self.retired.iter().any(|gate| Arc::ptr_eq(gate, &member.gate))
+        self.retired.iter().any(|(retired, _)| Arc::ptr_eq(&retired.gate, &member.gate))
     }
 
     /// A named worker lends its name only to attempts on its own model.
@@ -121,6 +130,8 @@ impl Dispatcher {
             call_in_flight: None,
             is_in_batch: false,
             has_used_tools: false,
+            stop: None,
+            is_outdated: false,
             open: Default::default(),
             lease_state: LeaseState::Local,
             last_event_at: started_at,

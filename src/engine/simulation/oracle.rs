@@ -178,7 +178,7 @@ impl Oracle {
                 (expected.failures, expected.is_reassigned) = (0, true);
             }
             Passing | BadAnswer | TooLong | Refused | OutOfSteps => expected.end = Some(Err(failure)),
-            Pressure | Unreachable | Auth | Quota | Provider | Budget | Interrupted => {}
+            Pressure | Unreachable | Auth | Quota | Provider | Budget | Setup | Interrupted => {}
         }
     }
 }

@@ -203,6 +203,7 @@ impl World {
             Effect::Confirm(worker) => worker.send(()).unwrap(),
             Effect::Answer(worker, answer) => worker.send(answer).unwrap(),
             Effect::Deliver { .. } | Effect::CancelBatches => panic!("no batch is asked for"),
+            Effect::StopWorker { .. } => panic!("no task is steered"),
             Effect::Halt(_) | Effect::CancelRemote(_) | Effect::StopAgents | Effect::Emit(_) => {}
         }
     }

@@ -19,6 +19,8 @@ pub(crate) enum EventKind {
     ModelCall,
     ToolCall,
     Review,
+    /// From the user to a worker, or from an agent CLI as it works.
+    Message,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString, strum::IntoStaticStr)]

@@ -1,5 +1,6 @@
 //! How a build is checked, resumed and shown.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -9,8 +10,8 @@ use super::{Build, BuildReport, SubtaskReport};
 use crate::engine::Estimate;
 use crate::error::{Error, Result};
 use crate::git::{Changes, Repository};
-use crate::graph::Money;
-use crate::pattern::{Behavior, Needs, Rendered, Revision, Role, job};
+use crate::graph::{Money, Task};
+use crate::pattern::{Behavior, Needs, Rendered, Revision, Role, Steerable, job};
 use crate::plan::{Draft, RepositoryFiles};
 use crate::text::{counted, one_line, table};
 use crate::worker::Branching;
@@ -28,6 +29,20 @@ impl Build {
         Ok((draft, report.unknown_keys))
     }
 
+    /// Who does what, if that is not all the run's workers.
+    pub fn describe_builders(&self) -> Option<String> {
+        let mut by_builder = BTreeMap::<_, Vec<_>>::new();
+        for subtask in &self.draft.plan.subtasks {
+            if let Some(builder) = self.builder(subtask) {
+                by_builder.entry(builder.label()).or_default().push(subtask.id.as_str());
+            }
+        }
+        let builders = by_builder.iter().map(|(builder, ids)| format!("{builder} builds {}", ids.join(", ")));
+        let reviewer =
+            self.reviewer.iter().map(|reviewer| format!("{} reviews each change", reviewer.label()));
+        builders.chain(reviewer).reduce(|all, part| format!("{all}; {part}"))
+    }
+
     /// The plan's verify commands in full, since a model may have written them.
     pub fn describe_checks(&self, is_unsandboxed: bool) -> Option<String> {
         let subtasks = self.draft.plan.subtasks.iter();
@@ -41,11 +56,27 @@ impl Build {
 
 impl Behavior for Build {
     fn needs(&self) -> Needs<'_> {
-        Needs { tools: true, role: Some(Role::CODER), skips_supervisor: true, ..Needs::default() }
+        let builders = self.draft.plan.subtasks.iter().map(|subtask| self.builder(subtask));
+        Needs {
+            tools: true,
+            role: Some(Role::CODER),
+            skips_supervisor: true,
+            skips_workers_model: builders.clone().all(|builder| builder.is_some()),
+            model_overrides: builders.flatten().chain(self.reviewer.clone()).collect(),
+            ..Needs::default()
+        }
     }
 
     fn branching(&self) -> Option<&Branching> {
         Some(&self.branching)
+    }
+
+    fn branching_mut(&mut self) -> Option<&mut Branching> {
+        Some(&mut self.branching)
+    }
+
+    fn steerable(&self, _: &Task) -> Steerable {
+        Steerable::Messages
     }
 
     fn has_checks(&self) -> bool {
@@ -55,6 +86,8 @@ impl Behavior for Build {
 
     /// Takes in edits to the plan. A build whose plan's files are gone goes on as it was.
     fn revise(&mut self, revision: &Revision) -> Result<Vec<String>> {
+        self.reviewer = revision.reviewer.clone().or(self.reviewer.take());
+        self.routes.extend(revision.routes.clone());
         if !self.source.exists() || Draft::read(&self.source)? == self.draft {
             return Ok(Vec::new());
         }
@@ -72,7 +105,9 @@ impl Behavior for Build {
         }
         self.draft = draft;
         notes.push("the plan has been edited, which counts for the subtasks that are not merged yet".into());
-        notes.extend(self.describe_checks(revision.is_unsandboxed));
+        notes.extend(
+            self.describe_builders().into_iter().chain(self.describe_checks(revision.is_unsandboxed)),
+        );
         Ok(notes)
     }
 
@@ -111,10 +146,11 @@ impl Behavior for Build {
 
 fn cells(subtask: &SubtaskReport) -> [String; 5] {
     let Changes { files, lines_added, lines_removed, .. } = &subtask.changes;
+    let [whole, known] = [subtask.cost_usd, subtask.known_cost_usd].map(|cost| cost.map(Money::from_dollars));
     [
         one_line(&subtask.id, 60),
         subtask.status.clone(),
-        subtask.cost_usd.map_or("unknown".into(), |cost| Money::from_dollars(cost).to_string()),
+        Money::describe(whole, known).unwrap_or("unknown".into()),
         match files.len() {
             0 => "none".into(),
             count => format!("{}, +{lines_added} -{lines_removed}", counted(count as u64, "file")),

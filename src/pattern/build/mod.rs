@@ -2,7 +2,9 @@
 
 mod behavior;
 mod earlier;
+mod review;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -10,15 +12,16 @@ use serde_json::{Value, json};
 
 use self::earlier::{Earlier, ToDo};
 use super::Role;
+use super::job::ModelOverride;
 use super::placeholder::plain;
-use crate::engine::{Conclusion, Context, Expander, Prepared};
+use crate::engine::{Conclusion, Context, Expander, Prepared, Verdict};
 use crate::error::{Error, Result};
 use crate::git::Changes;
-use crate::graph::{Money, NewTask, Settlement, Task, TaskState, dag};
+use crate::graph::{Money, NewTask, Outcome, Settlement, Task, TaskState, dag};
 use crate::journal::RunTx;
-use crate::plan::{Draft, FileSet, Subtask, unknown_keys};
+use crate::plan::{Complexity, Draft, FileSet, Subtask};
 use crate::prompts::Prompts;
-use crate::worker::{Ask, Branching, ModelId, Work};
+use crate::worker::{Ask, Branching, Change, ModelId, Work};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Build {
@@ -26,6 +29,11 @@ pub(crate) struct Build {
     /// Where that was read from.
     pub source: PathBuf,
     pub branching: Branching,
+    /// Who builds the subtasks of each complexity, unless they name their own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub routes: BTreeMap<Complexity, ModelOverride>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewer: Option<ModelOverride>,
 }
 
 /// A build's result.
@@ -42,9 +50,11 @@ pub(crate) struct BuildReport {
 pub(crate) struct SubtaskReport {
     pub id: String,
     pub title: String,
-    /// `merged`, `kept`, `unchanged`, `failed` or `skipped`.
+    /// `merged`, `kept`, `unchanged`, `failed`, `cancelled` or `skipped`.
     pub status: String,
     pub cost_usd: Option<f64>,
+    /// The part that is known, if only part is.
+    pub known_cost_usd: Option<f64>,
     #[serde(flatten)]
     pub changes: Changes,
     /// The files that it changed although the plan did not give them to it.
@@ -52,6 +62,13 @@ pub(crate) struct SubtaskReport {
     /// What its worker said.
     pub summary: Option<String>,
     pub error: Option<String>,
+}
+
+impl ModelOverride {
+    pub fn in_subtask(subtask: &Subtask) -> Option<Self> {
+        let [agent, model] = subtask.builder();
+        Self::of(agent, model)
+    }
 }
 
 impl Build {
@@ -71,10 +88,16 @@ impl Build {
         subtask.ok_or_else(|| Error::system(format!("the run's plan has no subtask {}", task.name)))
     }
 
+    /// Who builds it, unless the run's workers do.
+    fn builder(&self, subtask: &Subtask) -> Option<ModelOverride> {
+        ModelOverride::in_subtask(subtask)
+            .or_else(|| self.routes.get(&subtask.estimated_complexity?).cloned())
+    }
+
     /// The subtask's spec, followed by any unknown keys, such as `description`, which are meant for the worker too.
     fn spec(&self, subtask: &Subtask) -> Option<String> {
         let own = self.draft.specs.get(&subtask.id).map(|spec| spec.trim().to_owned());
-        let notes = unknown_keys(&subtask.other).map(|key| format!("{key}: {}", plain(&subtask.other[key])));
+        let notes = subtask.notes().map(|key| format!("{key}: {}", plain(&subtask.other[key])));
         own.into_iter().chain(notes).reduce(|spec, note| format!("{spec}\n\n{note}"))
     }
 
@@ -115,13 +138,16 @@ impl Build {
                 "kept"
             }
             (TaskState::Succeeded, None) => "unchanged",
+            (TaskState::Failed, _) if task.error.as_deref() == Some(Task::CANCELLED) => "cancelled",
             (state, _) => state.into(),
         };
+        let spending = tx.spending_on(task.id)?;
         Ok(SubtaskReport {
             id: subtask.id.clone(),
             title: subtask.title.clone(),
             status: status.into(),
-            cost_usd: tx.spending_on(task.id)?.cost().map(Money::dollars),
+            cost_usd: spending.cost().map(Money::dollars),
+            known_cost_usd: spending.known_cost().map(Money::dollars),
             files_outside: outside.cloned().collect(),
             changes,
             summary: task.result_text(),
@@ -135,8 +161,14 @@ impl Expander for Build {
         let Context { tx, registry, task } = cx;
         let subtask = self.subtask(task)?;
         let earlier = Earlier::all(tx)?.remove(&subtask.id);
-        let to_do = earlier.as_ref().map(|earlier| earlier.to_do);
-        if to_do == Some(ToDo::Nothing) || to_do == Some(ToDo::Verify) && subtask.verify.is_none() {
+        let messages = tx.messages()?;
+        // A message may have changed what a kept subtask rests on.
+        let to_do = earlier.as_ref().map(|earlier| match earlier.to_do {
+            ToDo::Nothing if !messages.is_empty() => ToDo::Verify,
+            to_do => to_do,
+        });
+        let is_done = to_do == Some(ToDo::Nothing) || to_do == Some(ToDo::Verify) && subtask.verify.is_none();
+        if is_done && !messages.contains_key(&task.id) {
             return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
         }
         if to_do != Some(ToDo::Verify) {
@@ -146,13 +178,31 @@ impl Expander for Build {
         if let Some(Earlier { commit, .. }) = earlier {
             prompt += &format!("\n\n{}", cx.render("rebuild", &json!({ "commit": commit }))?);
         }
-        let ask = Role::assign(tx, &task.role, Ask::new(ModelId::Worker, prompt))?;
-        let title = format!("{}: {}", subtask.id, subtask.title);
-        let mut work = self.branching.work(tx, ask, &title, Some(subtask))?;
-        if let (Work::Change(change), Some(ToDo::Verify)) = (&mut work, to_do) {
+        let builder = self.builder(subtask).and_then(|builder| registry.route_named(&builder.name()));
+        let ask = Role::assign(tx, &task.role, Ask::new(builder.unwrap_or(ModelId::Worker), prompt))?;
+        let mut change = Change {
+            verify: subtask.verify.clone(),
+            files: subtask.files.clone(),
+            planned_files: self
+                .draft
+                .plan
+                .subtasks
+                .iter()
+                .flat_map(|subtask| subtask.files.clone())
+                .collect(),
+            ..self.branching.change(cx, ask, &format!("{}: {}", subtask.id, subtask.title))?
+        };
+        if to_do == Some(ToDo::Verify) {
             (change.is_verified_first, change.files) = (true, Vec::new());
         }
-        Ok(Prepared::Work(work))
+        if let Some(reviewer) = &self.reviewer {
+            change = review::prepare(cx, reviewer, change)?;
+        }
+        Ok(Prepared::Work(Work::Change(Box::new(change))))
+    }
+
+    fn review(&self, cx: Context<'_>, work: &Work, outcome: &Outcome) -> Result<Verdict> {
+        review::advance(cx, work, outcome)
     }
 
     fn conclude(&self, tx: &RunTx<'_>) -> Result<Conclusion> {

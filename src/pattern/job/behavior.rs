@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Action, Each, JobSpec};
+use super::{Action, Each, JobSpec, TaskSpec, WORKER};
 use crate::engine::Estimate;
 use crate::error::Result;
 use crate::folder::WorkDir;
+use crate::graph::Task;
 use crate::journal::RunTx;
 use crate::monitor::MonitorSummary;
 use crate::pattern::behavior::CommandFiles;
 use crate::pattern::placeholder::plain;
-use crate::pattern::{Behavior, Needs, Rendered, Revision, findings};
+use crate::pattern::{Behavior, Needs, Rendered, Revision, Steerable, findings};
 use crate::text::one_line;
 
 /// For the patterns whose later prompts hold their earlier results.
@@ -45,6 +46,21 @@ impl Behavior for JobSpec {
             Some(glob.ancestors().find(exists).unwrap_or(Path::new(".")).into())
         });
         paths.iter().cloned().chain(records).collect()
+    }
+
+    fn steerable(&self, task: &Task) -> Steerable {
+        let Some(position) = task.spec["task"].as_u64().map(|position| position as usize) else {
+            return Steerable::Messages;
+        };
+        let is_list =
+            |other: &TaskSpec| matches!(other.for_each, Some(Each::Result { task, .. }) if task == position);
+        match self.tasks.get(position).map(|spec| &spec.action) {
+            Some(Action::Prompt { .. }) if task.kind == WORKER && self.tasks.iter().any(is_list) => {
+                Steerable::Assignee
+            }
+            Some(Action::Prompt { .. }) if task.kind == WORKER => Steerable::Messages,
+            _ => Steerable::Nothing,
+        }
     }
 
     fn command_files(&self, tx: &RunTx<'_>, for_results: bool) -> Result<CommandFiles> {

@@ -50,13 +50,23 @@ pub(crate) enum Action {
 }
 
 /// Who a task names to do it, in place of the run's workers. With an agent, the model is one of its own.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ModelOverride {
     pub agent: Option<String>,
     pub model: Option<String>,
 }
 
 impl ModelOverride {
+    /// None if neither is named.
+    pub fn of(agent: Option<String>, model: Option<String>) -> Option<Self> {
+        (agent.is_some() || model.is_some()).then_some(Self { agent, model })
+    }
+
+    /// As a person writes it: `codex`, `claude:opus` or a provider's model.
+    pub fn label(&self) -> String {
+        Vec::from_iter(self.agent.iter().chain(&self.model).map(String::as_str)).join(":")
+    }
+
     /// What the model registry knows it by.
     pub fn name(&self) -> String {
         [&self.agent, &self.model].map(|name| name.as_deref().unwrap_or_default()).join(" ")

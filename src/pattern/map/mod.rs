@@ -41,6 +41,7 @@ pub(crate) use tally::Tally;
 use self::answers::AskedSchemas;
 use self::groups::GroupBy;
 use self::tally::Counter;
+use super::Steerable;
 use super::merge::Merge;
 use super::placeholder::{Template, plain};
 use super::planning::Phase;
@@ -158,6 +159,14 @@ impl Behavior for Map {
         self.branching.as_ref()
     }
 
+    fn branching_mut(&mut self) -> Option<&mut Branching> {
+        self.branching.as_mut()
+    }
+
+    fn steerable(&self, task: &Task) -> Steerable {
+        if self.branching.is_some() && task.kind == ROW { Steerable::Messages } else { Steerable::Assignee }
+    }
+
     fn rows(&self) -> Option<Rows<'_>> {
         Some(Rows {
             layout: &self.layout,
@@ -183,7 +192,7 @@ impl Behavior for Map {
     }
 
     fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
-        self.branching.as_ref().map(|branching| branching.describe_merges(tx)).transpose()
+        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "record")).transpose()
     }
 }
 

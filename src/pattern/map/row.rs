@@ -68,7 +68,7 @@ pub(super) fn prepare(map: &Map, cx: Context<'_>) -> Result<Prepared> {
     if let Some(branching) = &map.branching {
         let ask = Role::assign(tx, &task.role, ask)?;
         let title = format!("{}: {}", item.origin, map.prompt.outline());
-        return branching.work(tx, ask, &title, None).map(Prepared::Work);
+        return branching.prepare(cx, ask, &title);
     }
     if ask.bytes() > window::request_bytes(tx, cx.worker())? {
         return parts::begin(map, cx, item, ask);

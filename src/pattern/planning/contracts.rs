@@ -19,7 +19,7 @@ pub(super) struct ContractsReply {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct ContractReply {
+pub(super) struct ContractReply {
     /// Its name in the code, such as AuthService.authenticate.
     id: String,
     kind: ContractKind,
@@ -37,7 +37,7 @@ enum ContractKind {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct CriterionReply {
+pub(super) struct CriterionReply {
     /// AC-1, AC-2 and so on.
     id: String,
     text: String,
@@ -56,20 +56,36 @@ pub(super) fn apply(plan: &mut Plan, reply: ContractsReply) -> Vec<String> {
     let mut faults = repeated("contract", contracts.iter().map(|contract| &contract.id));
     faults.extend(repeated("criterion", criteria.iter().map(|criterion| &criterion.id)));
     plan.title.get_or_insert(title);
-    for ContractReply { id, kind, signature, description } in contracts {
-        faults.extend(signature.trim().is_empty().then(|| format!("`{id}` has no signature")));
-        if !plan.contracts.iter().any(|contract| contract.id == id) {
-            let other =
-                Map::from_iter([("kind".into(), json!(kind)), ("description".into(), description.into())]);
-            plan.contracts.push(Contract { id, signature, other });
+    for contract in contracts.into_iter().map(Contract::from) {
+        faults.extend(lacks_signature(&contract));
+        if !plan.contracts.iter().any(|other| other.id == contract.id) {
+            plan.contracts.push(contract);
         }
     }
-    for CriterionReply { id, text } in criteria {
-        if !plan.criteria.iter().any(|criterion| criterion.id == id) {
-            plan.criteria.push(Criterion { id, text, other: Map::new() });
+    for criterion in criteria.into_iter().map(Criterion::from) {
+        if !plan.criteria.iter().any(|other| other.id == criterion.id) {
+            plan.criteria.push(criterion);
         }
     }
     faults.extend(plan.contracts.is_empty().then(|| "there is no contract".into()));
     faults.extend(plan.criteria.is_empty().then(|| "there is no acceptance criterion".into()));
     faults
+}
+
+pub(super) fn lacks_signature(Contract { id, signature, .. }: &Contract) -> Option<String> {
+    signature.trim().is_empty().then(|| format!("`{id}` has no signature"))
+}
+
+impl From<ContractReply> for Contract {
+    fn from(ContractReply { id, kind, signature, description }: ContractReply) -> Self {
+        let other =
+            Map::from_iter([("kind".into(), json!(kind)), ("description".into(), description.into())]);
+        Self { id, signature, other }
+    }
+}
+
+impl From<CriterionReply> for Criterion {
+    fn from(CriterionReply { id, text }: CriterionReply) -> Self {
+        Self { id, text, other: Map::new() }
+    }
 }

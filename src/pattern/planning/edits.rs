@@ -15,6 +15,13 @@ const ON_DISK: &str = "draft on disk";
 /// The subtasks whose specs hold edits.
 const EDITED: &str = "edited specs";
 
+/// Starts a run from a finished plan, any of whose specs may hold edits.
+pub(super) fn start_from(tx: &RunTx<'_>, draft: &Draft) -> Result<()> {
+    tx.set_fact(EDITED, &Vec::from_iter(draft.specs.keys()))?;
+    tx.set_fact(ON_DISK, draft)?;
+    tx.set_fact(DRAFT, draft)
+}
+
 impl Planning {
     /// Takes in the user's edits, and writes out what the run has added. It can be repeated after a crash.
     pub(super) fn sync(&self, run: &OwnedRun) -> Result<()> {
@@ -43,14 +50,14 @@ impl Planning {
         tx.reopen(Vec::from_iter(tx.task_named(Kind::Validation.into())?.filter(|_| !is_ready)))
     }
 
-    /// Copies each spec that the user wrote in, and that is about to be replaced because it was at fault.
+    /// Copies each spec that the user wrote in, and that is about to be replaced.
     fn keep_edited_specs(&self, run: &OwnedRun, next: &Draft) -> Result<()> {
         run.write(|tx| {
             let mut edited: BTreeSet<String> = tx.fact(EDITED)?.unwrap_or_default();
             let on_disk: Draft = tx.fact(ON_DISK)?.unwrap_or_default();
             for Subtask { id, spec, .. } in &on_disk.plan.subtasks {
                 if let (Some(spec), Some(text)) = (spec, on_disk.specs.get(id))
-                    && next.specs.get(id) != Some(text)
+                    && next.specs.get(id).is_some_and(|new| new != text)
                     && edited.remove(id)
                 {
                     let copy = self.folder.join(format!("{spec}.yours"));

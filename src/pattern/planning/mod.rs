@@ -10,6 +10,7 @@ mod discovery;
 mod edits;
 mod outline;
 mod repository;
+mod revision;
 mod small_model;
 mod specs;
 mod validation;
@@ -42,6 +43,9 @@ pub(crate) struct Planning {
     /// Where its files go.
     pub folder: PathBuf,
     pub most_subtasks: usize,
+    /// The change that is asked for, if the plan is finished already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    change: Option<String>,
     /// The top of the repository, and its files as this process found them.
     #[serde(skip)]
     repository: OnceLock<PathBuf>,
@@ -76,6 +80,7 @@ enum Kind {
     Clarification,
     Contracts,
     Outline,
+    Revise,
     Spec,
     Implementation,
     Review,
@@ -156,6 +161,7 @@ impl Expander for Planning {
             Kind::Clarification => return clarification::prepare(self, cx, draft),
             Kind::Contracts => contracts::ask(self, cx, &draft.plan)?,
             Kind::Outline => outline::ask(self, cx, &draft.plan)?,
+            Kind::Revise => return revision::prepare(self, cx, &draft.plan),
             Kind::Spec => match specs::prepare(self, cx, &draft)? {
                 Prepared::Work(Work::Ask(ask)) => ask,
                 settled => return Ok(settled),
@@ -176,7 +182,8 @@ impl Expander for Planning {
         let faults = match (Kind::of(task)?, outcome) {
             (Kind::Spec, Err(failure)) => return specs::retry_writer(tx, task, failure),
             (Kind::Spec, Ok(reply)) => specs::apply(tx, &mut draft, task, reply)?,
-            (Kind::Clarification, Ok(reply)) => clarification::apply(&mut draft.plan, read(reply)?),
+            (Kind::Clarification, Ok(reply)) => return clarification::apply(tx, draft, task, read(reply)?),
+            (Kind::Revise, Ok(reply)) => revision::apply(self, cx, &mut draft, read(reply)?)?,
             (Kind::Contracts, Ok(reply)) => contracts::apply(&mut draft.plan, read(reply)?),
             (Kind::Outline, Ok(reply)) => outline::apply(self, &mut draft.plan, read(reply)?),
             (Kind::Review, Ok(reply)) => validation::apply(&mut draft.plan, read(reply)?),
@@ -216,7 +223,7 @@ impl Kind {
             Self::Explore | Self::Discovery => Phase::Discovery,
             Self::Question | Self::Clarification => Phase::Clarification,
             Self::Contracts => Phase::Contracts,
-            Self::Outline | Self::Spec | Self::Implementation => Phase::Implementation,
+            Self::Outline | Self::Revise | Self::Spec | Self::Implementation => Phase::Implementation,
             Self::Review | Self::Validation => Phase::Validation,
         }
     }

@@ -27,7 +27,7 @@ pub(super) struct Outline {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct OutlineSubtask {
+pub(super) struct OutlineSubtask {
     /// ST-001, ST-002 and so on.
     id: String,
     title: String,
@@ -50,6 +50,13 @@ pub(super) fn ask(planning: &Planning, cx: Context<'_>, plan: &Plan) -> Result<A
 
 /// Returns the faults of the reply.
 pub(super) fn apply(planning: &Planning, plan: &mut Plan, Outline { subtasks }: Outline) -> Vec<String> {
+    plan.subtasks = subtasks.into_iter().map(Subtask::from).collect();
+    faults(planning, plan, &plan.subtasks)
+}
+
+/// What is wrong with the plan's outline, in which these subtasks are new.
+pub(super) fn faults(planning: &Planning, plan: &Plan, new: &[Subtask]) -> Vec<String> {
+    let subtasks = &plan.subtasks;
     if !(1..=planning.most_subtasks).contains(&subtasks.len()) {
         return vec![format!("give from 1 to {} subtasks", planning.most_subtasks)];
     }
@@ -59,12 +66,11 @@ pub(super) fn apply(planning: &Planning, plan: &mut Plan, Outline { subtasks }: 
         id.len() <= LONGEST_ID
             && id.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter))
     };
-    let odd = subtasks.iter().filter(|subtask| !is_plain(&subtask.id));
+    let odd = new.iter().filter(|subtask| !is_plain(&subtask.id));
     faults.extend(
         odd.map(|subtask| format!("the id `{}` must be short, of letters, digits and hyphens", subtask.id)),
     );
 
-    plan.subtasks = subtasks.into_iter().map(Subtask::from).collect();
     let report = Draft { plan: plan.clone(), ..Draft::default() }.check(None);
     let own = report.issues().iter().filter(|issue| OWN_ISSUES.iter().any(|kind| json!(issue.kind) == *kind));
     faults.extend(own.map(|issue| issue.message.clone()));

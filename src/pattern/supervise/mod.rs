@@ -11,17 +11,19 @@ mod subtask;
 mod task_graph;
 mod turns;
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::merge::{self};
 use super::sources::{Inventory, ShownText, Sources};
-use super::{Behavior, Needs, Role, answer, window};
+use super::{Behavior, Needs, Role, Steerable, answer, window};
 use crate::engine::{Conclusion, Context, Estimate, Expander, Prepared, Verdict};
 use crate::error::Result;
-use crate::graph::{NewTask, Outcome, TaskId};
+use crate::graph::{NewTask, Outcome, Task, TaskId};
 use crate::journal::{OwnedRun, RunTx};
-use crate::worker::{ModelId, Work};
+use crate::worker::{Branching, ModelId, Work};
 use evidence::Evidence;
 use join::Join;
 pub(super) use join::KIND as JOIN;
@@ -35,11 +37,16 @@ pub(super) const SUBTASK: &str = "subtask";
 /// The fact that names the task whose result is the run's.
 const ANSWERING_TASK: &str = "answering task";
 const LISTING: &str = "listing";
+/// The fact with the first files of a repository whose workers have worktrees.
+const REPOSITORY: &str = "repository";
+const MOST_FILES_LISTED: usize = 300;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Supervise {
     pub request: String,
     pub splitting: Splitting,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    branching: Option<Branching>,
     #[serde(skip)]
     sources: Sources,
 }
@@ -69,13 +76,18 @@ impl Splitting {
 }
 
 impl Supervise {
-    pub fn new(request: String, splitting: Splitting) -> Self {
-        Self { request, splitting, sources: Sources::default() }
+    pub fn new(request: String, splitting: Splitting, branching: Option<Branching>) -> Self {
+        Self { request, splitting, branching, sources: Sources::default() }
     }
 
     /// Stores the listing and the first task.
     pub fn import(&self, run: &OwnedRun, listing: &FileListing) -> Result<()> {
         run.write(|tx| tx.set_fact(LISTING, listing))?;
+        if let Some(Branching { branch, folder, .. }) = &self.branching {
+            let files = branch.repository.files()?;
+            let within = files.iter().filter_map(|file| Path::new(file).strip_prefix(folder).ok());
+            run.write(|tx| tx.set_fact(REPOSITORY, &Vec::from_iter(within.take(MOST_FILES_LISTED))))?;
+        }
         run.write(|tx| match &self.splitting {
             Splitting::Never(role) => {
                 let task = tx.add_task(&Subtask::new(&self.request).task("answer", role, 1)?)?;
@@ -88,6 +100,15 @@ impl Supervise {
     fn prepare_worker(&self, cx: Context<'_>) -> Result<Prepared> {
         let Context { tx, task, .. } = cx;
         let spec: Subtask = task.read_spec()?;
+        if let Some(branching) = &self.branching {
+            // A worker with no speciality is there to change the code.
+            let role = if task.role == Role::GENERAL { Role::CODER } else { &task.role };
+            let task = &Task { role: role.into(), ..task.clone() };
+            return match spec.prepare(Context { task, ..cx }, None)? {
+                Prepared::Work(Work::Ask(ask)) => branching.prepare(cx, ask, &spec.brief),
+                prepared => Ok(prepared),
+            };
+        }
         // The only task was added before the files were read.
         if let (Splitting::Never(_), ReadStrategy::Matches, Some(corpus)) =
             (&self.splitting, spec.reading, self.sources.corpus())
@@ -109,8 +130,30 @@ impl Behavior for Supervise {
         Needs { tools: true, role, ..Needs::default() }
     }
 
+    fn branching(&self) -> Option<&Branching> {
+        self.branching.as_ref()
+    }
+
+    fn branching_mut(&mut self) -> Option<&mut Branching> {
+        self.branching.as_mut()
+    }
+
+    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
+        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "task")).transpose()
+    }
+
+    fn steerable(&self, task: &Task) -> Steerable {
+        let is_one_conversation = task.kind == SUBTASK && task.spec["turns"].is_null();
+        if is_one_conversation || task.kind == merge::KIND {
+            Steerable::Messages
+        } else {
+            Steerable::Assignee
+        }
+    }
+
+    /// Workers with worktrees read those, and not the user's checkout.
     fn sources(&self) -> Option<&Sources> {
-        Some(&self.sources)
+        self.branching.is_none().then_some(&self.sources)
     }
 
     fn estimate_caveat(&self, tasks: u64, estimate: &Estimate) -> Option<&'static str> {

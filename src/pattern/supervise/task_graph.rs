@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::graph::{NewTask, Outcome, Task, TaskState, dag};
 use crate::journal::RunTx;
 use crate::pattern::sources::Sources;
-use crate::pattern::{Behavior, Needs, Role};
+use crate::pattern::{Behavior, Needs, Role, Steerable};
 use crate::worker::{Invocation, Work};
 
 /// Both the kind and the role of a task that calls a function.
@@ -95,6 +95,10 @@ impl TaskGraph {
 impl Behavior for TaskGraph {
     fn needs(&self) -> Needs<'_> {
         Needs { tools: self.has_prompts, skips_all_models: !self.has_prompts, ..Needs::default() }
+    }
+
+    fn steerable(&self, task: &Task) -> Steerable {
+        if task.kind == FUNCTION { Steerable::Nothing } else { Steerable::Messages }
     }
 
     fn sources(&self) -> Option<&Sources> {

@@ -27,6 +27,12 @@ impl FleetHandle {
             return Err(Error::usage("a worker passes an agent CLI no arguments but its own")
                 .with_hint("set them as `args` under [agents.NAME] in the workers' config"));
         }
+        if matches!(pattern, Pattern::Build(build) if build.reviewer.is_some()) {
+            return Err(Error::usage(
+                "a reviewer reads the builder's worktree, which a fleet's workers do not share",
+            )
+            .with_hint("build on this machine, or leave the reviewer out"));
+        }
         let fleet = Arc::new(Fleet::new(&settings, &setup.paths)?);
         let files = match pattern.branching() {
             Some(branching) => fleet.check(branching).map(|()| None)?,

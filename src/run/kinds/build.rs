@@ -30,17 +30,28 @@ impl BuildSpec {
         let title = draft.plan.title.clone().unwrap_or_else(|| self.plan.display().to_string());
         let name = self.branch.name.clone().unwrap_or_else(|| format!("ganger/{}", slug(&title)));
         let source = settings.folder.absolute(&self.plan);
-        let start = self.branch.check(repository, &name, PathBuf::new(), &draft.files(&source))?;
-        let build = Arc::new(Build { draft, source, branching: start.branching.clone() });
-        let checks = build.describe_checks(settings.grants()?.unsandboxed);
+        let options = self.branch.with_defaults(&settings);
+        let start = options.check(repository, &name, PathBuf::new(), &draft.files(&source))?;
+        let build = Arc::new(Build {
+            draft,
+            source,
+            branching: start.branching.clone(),
+            routes: settings.routes(),
+            reviewer: options.reviewer,
+        });
+        let remarks = [build.describe_builders(), build.describe_checks(settings.grants()?.unsandboxed)];
         Checked::new(
             &title,
             Pattern::Build(Arc::clone(&build)),
-            Setup::new(settings),
+            Setup { branch: Some(self.branch.clone()), ..Setup::new(settings) },
             move |run, is_dry_run| {
                 run.write(|tx| build.import(tx))?;
                 let notes = start.begin(run, is_dry_run)?;
-                Ok(notes.into_iter().chain(build.find_earlier(run)?).chain(checks).collect())
+                Ok(notes
+                    .into_iter()
+                    .chain(build.find_earlier(run)?)
+                    .chain(remarks.into_iter().flatten())
+                    .collect())
             },
         )
         .identified_by(&self.branch.base)

@@ -67,7 +67,7 @@ impl MapSpec {
         let prompt = not_empty(&self.prompt, "prompt")?;
         let reduce = self.reduce.map(|reduce| not_empty(&reduce, "--reduce prompt")).transpose()?;
         let (folder, grants) = (&settings.folder, settings.grants()?);
-        let start = self.branch.check_for_map(folder)?;
+        let start = self.branch.check_if_named(&settings)?;
         let named =
             self.inputs.iter().map(|path| start.as_ref().map_or(path.clone(), |start| start.relative(path)));
         let output = self.output.map(|file| folder.join(file));
@@ -110,7 +110,12 @@ impl MapSpec {
         destination.check_room(if rows.group_by.is_some() { 0 } else { input.records.min(most_records) })?;
         destination.rows = self.rows;
 
-        let setup = Setup { destination, paths, ..Setup::new(settings) };
+        let setup = Setup {
+            destination,
+            paths,
+            branch: start.as_ref().map(|_| self.branch.clone()),
+            ..Setup::new(settings)
+        };
         let checked =
             Checked::new(&prompt, Pattern::Map(Arc::clone(&input.map)), setup, move |run, is_dry_run| {
                 let inherited = input.import(run)?;

@@ -12,6 +12,7 @@ use crate::folder::WorkDir;
 use crate::git::Repository;
 use crate::pattern::Pattern;
 use crate::pattern::planning::{Phase, Planning};
+use crate::plan::Draft;
 use crate::run::setup::Setup;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,6 +22,9 @@ pub(crate) struct PlanSpec {
     pub output: PathBuf,
     /// The phase after which to pause.
     pub until: Option<Phase>,
+    /// `output` holds a finished plan, and the request is for a change to it.
+    #[serde(default)]
+    pub is_revision: bool,
 }
 
 impl PlanSpec {
@@ -29,14 +33,32 @@ impl PlanSpec {
         let output = settings.folder.absolute(&self.output);
         // A plan's paths start from the top of the repository.
         settings.folder = WorkDir::new(Repository::around(&settings.folder.path()?)?.top());
-        let planning = Arc::new(Planning::new(request.clone(), output, settings.max_tasks()?));
+        let most_subtasks = settings.max_tasks()?;
         let setup = Setup { paths: vec![".".into()], until: self.until, ..Setup::new(settings) };
+        if self.is_revision {
+            let folder = plan_folder(&output)?;
+            let draft = Draft::read(&folder)?;
+            let planning = Arc::new(Planning::revising(&draft.plan, request.clone(), folder, most_subtasks));
+            return Checked::new(&request, Pattern::Plan(planning), setup, move |run, _| {
+                run.write(|tx| Planning::import_revision(tx, &draft)).map(|()| Vec::new())
+            })
+            .identified_by(&());
+        }
+        let planning = Arc::new(Planning::new(request.clone(), output, most_subtasks));
         Checked::new(&request, Pattern::Plan(Arc::clone(&planning)), setup, move |run, _| {
             check_is_free(&planning.folder)?;
             run.write(|tx| planning.import(tx)).map(|()| Vec::new())
         })
         .identified_by(&())
     }
+}
+
+fn plan_folder(named: &Path) -> Result<PathBuf> {
+    let folder = named.parent().filter(|_| named.ends_with("plan.json")).unwrap_or(named);
+    folder.join("plan.json").is_file().then(|| folder.into()).ok_or_else(|| {
+        Error::usage(format!("there is no plan.json in {}", folder.display()))
+            .with_hint("give --revise the folder of a plan")
+    })
 }
 
 /// A plan may hold its owner's edits, so none is ever overwritten.
@@ -47,7 +69,7 @@ fn check_is_free(folder: &Path) -> Result<()> {
         .find(|path| path.exists());
     match taken.or_else(|| folder.is_file().then(|| folder.into())) {
         Some(path) => Err(Error::usage(format!("{} is already there", path.display()))
-            .with_hint("name another folder with -o, or continue that plan with `ganger resume`")),
+            .with_hint("name another folder with -o, change that plan with --revise, or continue it with `ganger resume`")),
         None => Ok(()),
     }
 }

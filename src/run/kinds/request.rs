@@ -9,9 +9,10 @@ use super::{Checked, not_empty};
 use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::pattern::{FileListing, Pattern, Role, Splitting, Supervise};
-use crate::run::Runner;
+use crate::run::branch::BranchStart;
 use crate::run::deliver::OwnOutput;
 use crate::run::setup::Setup;
+use crate::run::{BranchSpec, Runner};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct RequestSpec {
@@ -22,11 +23,14 @@ pub(crate) struct RequestSpec {
     pub tasks: Option<usize>,
     /// The role of the only worker, if there is one task.
     pub role: Option<String>,
+    #[serde(default)]
+    pub branch: BranchSpec,
 }
 
 impl RequestSpec {
     pub(super) fn check(self, settings: Settings, runner: &Runner) -> Result<Checked> {
         let (request, grants) = (not_empty(&self.request, "request")?, settings.grants()?);
+        let start = self.branch.check_if_named(&settings)?;
         let splitting = match (self.tasks, self.role) {
             (Some(0), _) => return Err(Error::usage("a run needs a task").with_hint("ask for 1 or more")),
             (Some(1), role) => Splitting::Never(
@@ -39,7 +43,12 @@ impl RequestSpec {
             (Some(count), None) => Splitting::Exactly(count),
             (None, None) => Splitting::AtMost(settings.max_tasks()?),
         };
-        let supervise = Arc::new(Supervise::new(request.clone(), splitting));
+        if let Some(start) = start {
+            let setup = Setup { branch: Some(self.branch.clone()), ..Setup::new(settings) };
+            return on_branch(&request, &self.paths, splitting, start, setup)?
+                .identified_by(&self.branch.base);
+        }
+        let supervise = Arc::new(Supervise::new(request.clone(), splitting, None));
         let own = OwnOutput::of_spec(runner, &request, None)?;
         let listing = FileListing::of(&settings.folder, &self.paths, &|file| own.holds(file));
         // Files that workers may change cannot say whether this is the same input.
@@ -50,4 +59,27 @@ impl RequestSpec {
         })
         .identified_by(&identity)
     }
+}
+
+/// Each worker has the whole repository, so `paths` only say what the request is about.
+fn on_branch(
+    request: &str,
+    paths: &[PathBuf],
+    splitting: Splitting,
+    start: BranchStart,
+    setup: Setup,
+) -> Result<Checked> {
+    let mut names = Vec::new();
+    for path in paths {
+        setup.settings.folder.join(path).metadata().map_err(|cause| Error::unreadable(path, &cause))?;
+        names.push(start.relative(path).display().to_string());
+    }
+    let about = (!names.is_empty()).then(|| format!("\n\nThis is about: {}", names.join(", ")));
+    let branching = Some(start.branching.clone());
+    let supervise =
+        Arc::new(Supervise::new(format!("{request}{}", about.unwrap_or_default()), splitting, branching));
+    Ok(Checked::new(request, Pattern::Supervise(Arc::clone(&supervise)), setup, move |run, is_dry_run| {
+        supervise.import(run, &FileListing::default())?;
+        start.begin(run, is_dry_run)
+    }))
 }

@@ -9,6 +9,7 @@ use crate::config::Settings;
 use crate::error::{Error, Result};
 use crate::model::Schema;
 use crate::pattern::{Pattern, Spawn, refuse_quotes};
+use crate::run::BranchSpec;
 use crate::run::setup::Setup;
 use crate::secret;
 
@@ -19,11 +20,13 @@ pub(crate) struct SpawnSpec {
     pub schema: Option<Schema>,
     pub agent_args: Vec<String>,
     pub is_untracked: bool,
+    #[serde(default)]
+    pub branch: BranchSpec,
 }
 
 impl SpawnSpec {
     pub(super) fn check(self, settings: Settings) -> Result<Checked> {
-        let Self { prompt, schema, agent_args, is_untracked } = self;
+        let Self { prompt, schema, agent_args, is_untracked, branch } = self;
         let schema = schema.map(refuse_quotes).transpose()?;
         let title = not_empty(&prompt, "prompt")?;
         settings.agent(&settings.text("agent")?.unwrap_or_default())?;
@@ -33,15 +36,19 @@ impl SpawnSpec {
             )
             .with_hint("leave it out: the agent gets your environment"));
         }
-        let (pattern, setup) = (
-            Pattern::Spawn(Arc::new(Spawn { prompt, schema })),
-            Setup { agent_args, ..Setup::new(settings) },
-        );
-        let checked =
-            Checked::new(&title, pattern, setup, |run, _| run.write(Spawn::import).map(|()| Vec::new()));
-        Ok(Checked {
-            tracking: if is_untracked { Tracking::Unwanted } else { Tracking::Preferred },
-            ..checked
-        })
+        let start = branch.check_if_named(&settings)?;
+        let branching = start.as_ref().map(|start| start.branching.clone());
+        let tracking = match (&branching, is_untracked) {
+            (Some(_), _) => Tracking::Required,
+            (None, true) => Tracking::Unwanted,
+            (None, false) => Tracking::Preferred,
+        };
+        let setup = Setup { agent_args, branch: branching.as_ref().map(|_| branch), ..Setup::new(settings) };
+        let pattern = Pattern::Spawn(Arc::new(Spawn { prompt, schema, branching }));
+        let checked = Checked::new(&title, pattern, setup, |run, is_dry_run| {
+            run.write(Spawn::import)?;
+            start.map_or(Ok(Vec::new()), |start| start.begin(run, is_dry_run))
+        });
+        Ok(Checked { tracking, ..checked })
     }
 }

@@ -45,9 +45,11 @@ impl Session {
         batches::check_settings(run, &self.engine)?;
         if self.fleet.is_none() {
             self.check_sandbox()?;
-            BTreeSet::from_iter(self.agents().filter_map(Agent::billing_note))
-                .iter()
-                .for_each(|note| self.observer().note(note));
+            let notes =
+                self.agents().filter_map(|agent| Some((agent.billing_note()?, agent.has_claude_key())));
+            for (note, may_surprise) in BTreeSet::from_iter(notes) {
+                if may_surprise { self.observer().note(&note) } else { self.observer().info(&note) }
+            }
         }
         run.journal.network_warning().iter().for_each(|warning| self.observer().warn(warning));
         self.give_cautions(run)?;
@@ -101,9 +103,8 @@ impl Session {
         if agents.values().any(may_write) && self.pattern.branching().is_none() {
             let has_siblings = self.engine.limits.workers > 1 && !self.pattern.needs().is_one_task;
             if has_siblings || WritingTurn::try_take(&[self.tool_config.folder.join(".")]).is_none() {
-                self.observer().note(
-                    "agents that may write take turns in this folder; with `map --branch` or `build`, each has its own",
-                );
+                self.observer()
+                    .note("agents that may write take turns in this folder; with --branch, each has its own");
             }
         }
         Ok(())

@@ -14,6 +14,7 @@ pub(crate) use self::work::ActiveRun;
 use super::event::Opening;
 use super::fleet::FleetHandle;
 use super::setup::Setup;
+use super::steer::{self, Opener};
 use super::{Observer, Runner};
 use crate::blocking;
 use crate::config::{self, OpenTools, RegistryOptions, Settings, ToolConfig};
@@ -48,9 +49,11 @@ impl Session {
         }
         let mut tool_config = setup.settings.tool_config(&setup.paths)?;
         match (&runner.program, &mut setup.program) {
-            (Some(program), Some(stored)) => {
-                program.add_to(stored, &mut tool_config, (&engine, pattern.needs().tools))?
-            }
+            (Some(program), Some(stored)) => program.add_to(
+                stored,
+                &mut tool_config,
+                (&engine, pattern.needs().tools && !pattern.needs().is_one_task),
+            )?,
             (_, Some(stored)) => {
                 stored
                     .roles
@@ -60,6 +63,9 @@ impl Session {
             (_, None) => {}
         }
         tool_config.grants = pattern.grants(tool_config.grants);
+        if pattern.branching().is_some() {
+            tool_config.passed.extend(setup.settings.build().pass_env.clone());
+        }
         let is_embedded = engine.registry.worker.name().split(':').next() == Some("local");
         tool_config.has_memory = !is_embedded || tool_config.pool.is_some();
         tool_config.has_user =
@@ -89,6 +95,13 @@ impl Session {
         };
         let Some(settings) = settings else { return Ok(self) };
         Self::new(&self.runner, Setup { settings, ..self.setup }, self.pattern)
+    }
+
+    pub(super) fn with_assignees_of(self, run: &Run) -> Result<Self> {
+        match steer::assignees(run)? {
+            assignees if assignees.is_empty() => Ok(self),
+            assignees => Self::new(&self.runner, Setup { assignees, ..self.setup }, self.pattern),
+        }
     }
 
     /// For a new run in place of one that was left unfinished. Its input may differ, but the user's caps stand.
@@ -188,13 +201,18 @@ impl Session {
         if self.runner.program.is_some() { Ok(()) } else { journal.sync_commits(is_on) }
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.setup.settings
+    }
+
     pub(super) fn observer(&self) -> &dyn Observer {
         &*self.runner.observer
     }
 }
 
 fn engine(runner: &Runner, setup: &Setup, pattern: &Pattern) -> Result<Engine> {
-    let (settings, needs) = (&setup.settings, pattern.needs());
+    let (settings, mut needs) = (&setup.settings, pattern.needs());
+    needs.model_overrides.extend(setup.assignees.clone());
     let mut engine = match &runner.program {
         Some(program) => program.engine_for(setup, needs)?,
         None => {
@@ -206,6 +224,10 @@ fn engine(runner: &Runner, setup: &Setup, pattern: &Pattern) -> Result<Engine> {
         }
     };
     engine.emits_task_ended = settings.text("signals")?.is_some() || pattern.own_folder().is_some();
+    engine.assignees = Some(Arc::new(Opener {
+        settings: settings.clone(),
+        in_use: engine.registry.members().cloned().collect(),
+    }));
     engine.uses_batch_api = settings.is_on("batch_api")?;
     engine.answering = match (settings.is_on("yes")?, runner.observer.can_ask()) {
         (true, _) => Answering::Assumed,

@@ -127,6 +127,8 @@ impl ActiveRun {
             parent_context,
             scratch: run.scratch(),
             worktrees: run.worktrees(),
+            // A question needs a run that can be resumed.
+            shares_tools_with_all: pattern.needs().is_one_task && run.is_shared(),
             ..WorkerEnv::default()
         };
         let has_work = record.progress.tasks.unsettled() > 0 && !pattern.needs().skips_all_models;

@@ -2,7 +2,7 @@
 
 import { toDetail } from "./address.js";
 import { h } from "./dom.js";
-import { counted, money, number, plain, took, words } from "./format.js";
+import { cost, counted, money, number, plain, took, words } from "./format.js";
 import { badge, mark } from "./parts.js";
 
 /** @param {Detail} data */
@@ -61,7 +61,7 @@ function facts(task, event, attempts) {
     "Whole task":
       (attempts > 1 || event?.kind !== "delegation") &&
       task.usage.calls > 0 &&
-      `${counted(task.usage.calls, "call")}, cost ${money(task.usage.cost_usd)}`,
+      `${counted(task.usage.calls, "call")}, cost ${cost(task.usage)}`,
   };
   const fields = Object.entries(pairs).map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]);
   return h("dl.fields", {}, fields);

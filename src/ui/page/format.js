@@ -17,6 +17,11 @@ export function money(dollars) {
   return dollars > 0 && dollars < 0.1 ? `$${SMALL_CHANGE.format(dollars)}` : CENTS.format(dollars);
 }
 
+/** @param {Usage} usage */
+export function cost({ cost_usd, known_cost_usd }) {
+  return known_cost_usd === null ? money(cost_usd) : `at least ${money(known_cost_usd)}`;
+}
+
 /** @param {number} milliseconds */
 export function duration(milliseconds) {
   const seconds = Math.floor(milliseconds / 1000);

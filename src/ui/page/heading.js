@@ -3,7 +3,7 @@
 import { toView } from "./address.js";
 import { send } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { age, compact, counted, duration, moment, money, number } from "./format.js";
+import { age, compact, cost, counted, duration, moment, money, number } from "./format.js";
 import { badge, complaint, meter, progress, tile, withCode } from "./parts.js";
 
 const MOST_QUESTIONS_SHOWN = 5;
@@ -146,8 +146,8 @@ function tiles(run) {
     ),
     tile(
       "Cost",
-      [money(usage.cost_usd), budget.usd !== null && h("small", {}, ` of ${money(budget.usd)}`)],
-      against(usage.cost_usd ?? 0, budget.usd),
+      [cost(usage), budget.usd !== null && h("small", {}, ` of ${money(budget.usd)}`)],
+      against(usage.cost_usd ?? usage.known_cost_usd ?? 0, budget.usd),
       h(
         "div.note",
         {},

@@ -11,6 +11,7 @@ interface Usage {
   input_tokens: number;
   output_tokens: number;
   cost_usd: number | null;
+  known_cost_usd: number | null;
 }
 
 interface Run {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::checks::Author;
-use super::{Change, Problem, own_call, refused};
+use super::{Change, MOST_FILES_NAMED, Problem, TAKEOVER, own_call, refused};
 use crate::error::{Error, Result};
 use crate::git::Worktree;
 use crate::graph::{Failure, FailureKind};
+use crate::text::abridged;
 use crate::tool::{Workspace, files, shell};
 use crate::worker::{Assignment, Host, WorkerEnv};
 
@@ -55,7 +56,24 @@ impl<'a> ChangeContext<'a> {
         if self.git(Worktree::reopen).await? {
             return Ok(());
         }
-        let prepared = self.set_up().await;
+        let mut is_first = false;
+        let preflight = self.env.preflight.get_or_try_init(|| async {
+            is_first = true;
+            match self.set_up(true).await {
+                Err(failure) if failure.kind != FailureKind::Setup => Err(failure),
+                tried => Ok(tried),
+            }
+        });
+        preflight.await?.clone()?;
+        if is_first { Ok(()) } else { self.set_up(false).await }
+    }
+
+    async fn set_up(&self, is_first: bool) -> Result<(), Failure> {
+        let mut prepared =
+            self.create(if is_first { FailureKind::Setup } else { FailureKind::Refused }).await;
+        if is_first && prepared.is_ok() {
+            prepared = self.try_verify().await;
+        }
         if prepared.is_err() {
             // The setup's error is reported, not the clean-up's.
             _ = self.git(Worktree::retire).await;
@@ -63,7 +81,20 @@ impl<'a> ChangeContext<'a> {
         prepared
     }
 
-    async fn set_up(&self) -> Result<(), Failure> {
+    /// A note on the work that the worktree holds already, if it holds any.
+    pub async fn describe_earlier_work(&self) -> Result<Option<String>, Failure> {
+        let title = self.change.title.clone();
+        let (base, files) = self.git(move |worktree| worktree.work_so_far(&title)).await?;
+        if files.is_empty() {
+            return Ok(None);
+        }
+        let values = json!({"files": abridged(&files, MOST_FILES_NAMED), "base": base});
+        let note = self.env.prompts.render("takeover", &values).map_err(refused)?;
+        self.record(TAKEOVER, note.clone()).await.map(|()| Some(note))
+    }
+
+    /// `kind` is that of a failure of `--setup`.
+    async fn create(&self, kind: FailureKind) -> Result<(), Failure> {
         let (copy, folder) = (self.change.branching.copy.clone(), self.env.folder.clone());
         let create = self.git(move |worktree| {
             worktree.create(&copy)?;
@@ -74,10 +105,7 @@ impl<'a> ChangeContext<'a> {
         if let Some(setup) = &self.change.branching.setup
             && let Err(output) = self.run_command("setup", setup, Author::User).await?
         {
-            return Err(Failure::new(
-                FailureKind::Refused,
-                Problem::of_command("--setup", setup, &output).summary,
-            ));
+            return Err(Failure::new(kind, Problem::of_command("--setup", setup, &output).summary));
         }
         let copy = self.change.branching.copy.clone();
         self.git(move |worktree| worktree.finish_setup(&copy)).await

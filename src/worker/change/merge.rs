@@ -18,8 +18,25 @@ const VERIFY: &str = "verify";
 /// The inner error is one that a worker could fix.
 type MergeStep = Result<Result<(), Problem>, Failure>;
 
+pub(super) enum Unmerged {
+    Faulty(Problem),
+    /// The diff with this hash awaits its reviewer.
+    Unreviewed(String),
+}
+
 impl ChangeContext<'_> {
-    pub async fn commit_and_merge(&self, has_committed: bool) -> MergeStep {
+    pub async fn commit_and_merge(&self, has_committed: bool) -> Result<Result<(), Unmerged>, Failure> {
+        if let Err(problem) = self.commit_and_check(has_committed).await? {
+            return Ok(Err(Unmerged::Faulty(problem)));
+        }
+        if let Err(unmerged) = self.check_review().await? {
+            return Ok(Err(unmerged));
+        }
+        let _alone = self.env.merge_target.lock().await?;
+        Ok(self.merge().await?.map_err(Unmerged::Faulty))
+    }
+
+    async fn commit_and_check(&self, has_committed: bool) -> MergeStep {
         // If a merge is unfinished after the commit, it conflicted later, and no worker has been told.
         let conflicts =
             self.git(if has_committed { Worktree::unmerged } else { Worktree::unresolved }).await?;
@@ -42,11 +59,7 @@ impl ChangeContext<'_> {
         {
             return self.conflict(files).await.map(Err);
         }
-        if let Err(problem) = self.verify_own("its check").await? {
-            return Ok(Err(problem));
-        }
-        let _alone = self.env.merge_target.lock().await?;
-        self.merge().await
+        self.verify_own("its check").await
     }
 
     /// Moves ignored files aside and repeats `--copy` and `--setup`, so that checks cannot pass because of
@@ -70,7 +83,8 @@ impl ChangeContext<'_> {
     /// A task that was given files, and changed none of them or only ignored ones, is not done.
     async fn missing_work(&self) -> Result<Option<Problem>, Failure> {
         let files = &self.change.files;
-        if files.is_empty() {
+        // A follow-up to merged work may change any file, or none.
+        if files.is_empty() || self.git(Worktree::merged).await?.is_some() {
             return Ok(None);
         }
         let (changed, aside) =
@@ -159,7 +173,7 @@ impl ChangeContext<'_> {
     }
 
     /// Runs a command, and makes sure that nothing it writes is ever committed.
-    async fn discarding_writes(
+    pub async fn discarding_writes(
         &self,
         keeps_new_files: bool,
         command: impl Future<Output = Result<CommandResult, Failure>>,

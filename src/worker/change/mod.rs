@@ -5,8 +5,12 @@
 mod checks;
 mod context;
 mod merge;
+mod preflight;
+mod review;
+mod state;
 mod target;
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use async_trait::async_trait;
@@ -14,6 +18,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use self::context::ChangeContext;
+use self::merge::Unmerged;
+pub(crate) use self::review::{Judgement, Review};
+use self::state::ChangeState;
 pub(super) use self::target::LocalMergeTarget;
 pub(crate) use self::target::MergeTarget;
 use super::{Ask, Assignment, Host, Step, Work, WorkerEnv};
@@ -31,7 +38,10 @@ const COMMIT: &str = "commit";
 const FIX: &str = "fix";
 /// Its output is the task's [`Changes`].
 const MERGE: &str = "merge";
-const MOST_IGNORED_NAMED: usize = 20;
+/// Its output tells a worker what another has left in the worktree.
+const TAKEOVER: &str = "takeover";
+const REVIEW: &str = "review";
+const MOST_FILES_NAMED: usize = 20;
 const QUOTED_ANSWER_BYTES: usize = 2000;
 
 /// How a run's work gets onto a branch.
@@ -65,6 +75,11 @@ pub(crate) struct Change {
     /// It has been done before, and a worker gets it only if its check now fails.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_verified_first: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
+    /// The files of all the run's tasks, which `--verify` may need before it can run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub planned_files: Vec<String>,
 }
 
 /// Puts an assignment's question to its model or agent CLI.
@@ -91,6 +106,17 @@ impl Change {
         own_call(MERGE, json!({})).id
     }
 
+    /// The id of the step that marks an attempt as a reviewer's.
+    pub fn review_step() -> String {
+        own_call(REVIEW, json!({})).id
+    }
+
+    /// What a conversation belongs to. The prompt names its files too, and the rest changes as the work goes on.
+    pub fn identity(&self) -> Self {
+        let (files, planned_files, is_verified_first, review) = Default::default();
+        Self { files, planned_files, is_verified_first, review, ..self.clone() }
+    }
+
     pub async fn make(
         &self,
         assignment: &Assignment,
@@ -99,15 +125,21 @@ impl Change {
         host: &dyn Host,
     ) -> Outcome {
         let context = ChangeContext::new(self, assignment, env, host).await?;
-        let answer = match context.git(Worktree::merged).await? {
+        if let Some(Review::Read) = self.review {
+            return context.read_as_reviewer(answerer).await;
+        }
+        let state = ChangeState::after(&assignment.history);
+        let merged = context.git(Worktree::merged).await?;
+        let answer = match merged.filter(|_| !state.has_open_message && !self.is_verified_first) {
             Some(changes) => {
                 context.record(MERGE, describe(&changes)).await?;
                 self.last_answer(&assignment.history)
             }
             None => {
                 context.prepare().await?;
-                match self.work(&context, answerer).await {
-                    Ok(answer) => answer,
+                match self.work(&context, answerer, state).await {
+                    Ok(ControlFlow::Continue(answer)) => answer,
+                    Ok(ControlFlow::Break(request)) => return Ok(request),
                     Err(failure) => return Err(context.keep_work(failure).await),
                 }
             }
@@ -117,34 +149,43 @@ impl Change {
         Ok(answer)
     }
 
-    async fn work(&self, context: &ChangeContext<'_>, answerer: &dyn Answerer) -> Outcome {
-        let mut state = ChangeState::after(&context.assignment.history);
+    /// Continues with the worker's answer once its work is merged, or breaks off with a request for a review.
+    async fn work(
+        &self,
+        context: &ChangeContext<'_>,
+        answerer: &dyn Answerer,
+        mut state: ChangeState,
+    ) -> Result<ControlFlow<Value, Value>, Failure> {
         if state.problem.is_none() {
             state.problem = context.git(Worktree::last_error).await?;
         }
-        if self.is_verified_first && state.problem.is_none() {
+        if self.is_verified_first && state.problem.is_none() && !state.has_open_message {
             let Err(problem) = context.verify_own("since what it needs has changed, its check").await? else {
-                return context.record(MERGE, describe(&Changes::default())).await.map(|()| Value::Null);
+                context.record(MERGE, describe(&Changes::default())).await?;
+                return Ok(ControlFlow::Continue(self.last_answer(&context.assignment.history)));
             };
             context.record(FIX, problem.details.clone()).await?;
-            state = ChangeState::fixing(problem.details, 1);
+            state.begin_fix(problem.details);
+        }
+        if state.is_new() {
+            state.takeover = context.describe_earlier_work().await?;
         }
         loop {
             context.git(Worktree::restore_ignored_files).await?;
             let env = context.env_for_worker(!answerer.has_own_tools()).await?;
-            let work = Work::Ask(self.ask_to_fix(&env.prompts, state.problem.as_deref())?).into();
-            let assignment = Assignment { work, history: state.steps, ..context.assignment.clone() };
+            let work = Work::Ask(self.ask_in(&state, &env.prompts)?).into();
+            let assignment = Assignment { work, history: state.steps.clone(), ..context.assignment.clone() };
             let answer = answerer.answer(assignment, &env, context.host).await?;
-            let Err(mut problem) = context.commit_and_merge(state.has_committed).await? else {
-                return Ok(answer);
+            let mut problem = match context.commit_and_merge(state.has_committed).await? {
+                Ok(()) => return Ok(ControlFlow::Continue(answer)),
+                Err(Unmerged::Unreviewed(diff)) => return Ok(ControlFlow::Break(Review::request(&diff))),
+                Err(Unmerged::Faulty(problem)) => problem,
             };
             let ignored = context.git(|worktree| Ok(worktree.saved_ignored_files())).await?;
             if !ignored.is_empty() {
                 let names = Vec::from_iter(ignored.iter().map(|name| name.display().to_string()));
-                problem.details += &format!(
-                    "\nChecks run without what git ignores: {}",
-                    abridged(&names, MOST_IGNORED_NAMED)
-                );
+                problem.details +=
+                    &format!("\nChecks run without what git ignores: {}", abridged(&names, MOST_FILES_NAMED));
             }
             if !problem.is_fixable {
                 let words = answer.as_str().map_or_else(|| answer.to_string(), str::to_owned);
@@ -155,14 +196,16 @@ impl Change {
                 return Err(Failure::new(FailureKind::BadAnswer, problem.summary));
             }
             context.record(FIX, problem.details.clone()).await?;
-            state = ChangeState::fixing(problem.details, state.fixes + 1);
+            state.begin_fix(problem.details);
         }
     }
 
-    fn ask_to_fix(&self, prompts: &Prompts, problem: Option<&str>) -> Result<Ask, Failure> {
-        let Some(problem) = problem else { return Ok(self.ask.clone()) };
-        let note = prompts.render("fix", &json!({"fault": problem})).map_err(refused)?;
-        Ok(Ask { prompt: format!("{}\n\n{note}", self.ask.prompt), ..self.ask.clone() })
+    /// The task, with what its worker must know of the work so far.
+    fn ask_in(&self, state: &ChangeState, prompts: &Prompts) -> Result<Ask, Failure> {
+        let fix = state.problem.as_ref().map(|problem| prompts.render("fix", &json!({"fault": problem})));
+        let notes = state.takeover.clone().into_iter().chain(fix.transpose().map_err(refused)?);
+        let prompt = notes.fold(self.ask.prompt.clone(), |prompt, note| format!("{prompt}\n\n{note}"));
+        Ok(Ask { prompt, ..self.ask.clone() })
     }
 
     /// Recovers the answer of an attempt that merged its work but died before it reported.
@@ -175,39 +218,6 @@ impl Change {
             (Some(text), Some(schema)) => schema.read(text).unwrap_or_default(),
             (text, _) => text.into(),
         }
-    }
-}
-
-/// The state of the work, replayed from earlier attempts' steps.
-#[derive(Default)]
-struct ChangeState {
-    fixes: u32,
-    problem: Option<String>,
-    /// The worker's own steps since that problem.
-    steps: Vec<Step>,
-    has_committed: bool,
-}
-
-impl ChangeState {
-    fn fixing(problem: String, fixes: u32) -> Self {
-        Self { fixes, problem: Some(problem), ..Self::default() }
-    }
-
-    fn after(history: &[Step]) -> Self {
-        let mut state = Self::default();
-        for step in history {
-            match step {
-                Step::Tool(result) if result.id.strip_prefix(OWN) == Some(&result.name) => {
-                    match &*result.name {
-                        FIX => state = Self::fixing(result.text.clone(), state.fixes + 1),
-                        COMMIT => state.has_committed |= !result.is_error,
-                        _ => {}
-                    }
-                }
-                step => state.steps.push(step.clone()),
-            }
-        }
-        state
     }
 }
 

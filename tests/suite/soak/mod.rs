@@ -6,6 +6,7 @@ mod batches;
 mod history;
 mod kinds;
 mod snapshot;
+mod steering;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};

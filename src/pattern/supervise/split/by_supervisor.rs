@@ -11,12 +11,10 @@ use crate::error::Result;
 use crate::graph::Task;
 use crate::pattern::supervise::request::{FileScope, Questions};
 use crate::pattern::supervise::subtask::{FileRange, ReadStrategy, Subtask};
-use crate::pattern::supervise::{Splitting, listing};
+use crate::pattern::supervise::{MOST_FILES_LISTED, REPOSITORY, Splitting, listing};
 use crate::pattern::{Role, window};
 use crate::tool::files::corpus::keywords;
 use crate::worker::{Ask, ModelId};
-
-const MOST_FILES_LISTED: usize = 300;
 
 impl Splitter<'_> {
     pub(super) fn ask(&self, registry: &ModelRegistry) -> Result<Ask> {
@@ -44,7 +42,7 @@ impl Splitter<'_> {
         let judges_reach = !window::is_embedded(&registry.supervisor);
         let values = json!({
             "request": self.run.request, "count": count, "most": self.run.splitting.most(), "roles": offered,
-            "listing": listing, "judges_reach": judges_reach,
+            "listing": listing, "judges_reach": judges_reach, "repository": self.tx.fact::<Value>(REPOSITORY)?,
         });
         let has_files = !self.files.documents.is_empty();
         let schema = plan::schema(count, &self.roles, has_files, has_files && judges_reach)?;

@@ -3,7 +3,7 @@
 import { toDetail, toView } from "../address.js";
 import { fileAddress } from "../api.js";
 import { h, prose } from "../dom.js";
-import { compact, counted, money, number, took, words } from "../format.js";
+import { compact, cost, counted, number, took, words } from "../format.js";
 import { card, empty, mark, meter, table } from "../parts.js";
 import { isObject, structured } from "../value.js";
 
@@ -115,7 +115,7 @@ function tally({ field, counts = {}, numbers }) {
 /** @param {Overview} data */
 function spending({ roles }) {
   const rows = roles.map(({ role, usage }) => {
-    const figures = [number(usage.calls), compact(usage.input_tokens + usage.output_tokens), money(usage.cost_usd)];
+    const figures = [number(usage.calls), compact(usage.input_tokens + usage.output_tokens), cost(usage)];
     return h(
       "tr",
       {},

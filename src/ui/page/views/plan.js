@@ -3,7 +3,7 @@
 import { amended, option } from "../address.js";
 import { diagram } from "../diagram.js";
 import { h, prose } from "../dom.js";
-import { counted, duration, money } from "../format.js";
+import { cost, counted, duration } from "../format.js";
 import { badge, card, empty, mark, stateOf, table, withCode } from "../parts.js";
 import { structured } from "../value.js";
 
@@ -28,7 +28,7 @@ export function plan(data, run) {
 function phase({ name, tasks, usage, worked_ms }) {
   const status = stateOf(tasks);
   const note = usage.calls
-    ? `${counted(usage.calls, "call")} · ${duration(worked_ms)} · ${money(usage.cost_usd)}`
+    ? `${counted(usage.calls, "call")} · ${duration(worked_ms)} · ${cost(usage)}`
     : status;
   return h("li", { "data-status": status }, h("strong", {}, mark(status), name), h("div.note", {}, note));
 }

@@ -2,7 +2,7 @@
 
 import { amended, toView } from "../address.js";
 import { h } from "../dom.js";
-import { age, counted, duration, money, number } from "../format.js";
+import { age, cost, counted, duration, number } from "../format.js";
 import { badge, empty, progress, table } from "../parts.js";
 
 /** @param {{runs: Run[], has_more: boolean}} data */
@@ -55,7 +55,7 @@ function line(run) {
       progress(tasks),
       h("div.note", {}, h("span", {}, `${number(tasks.succeeded)} of ${number(tasks.total)}`), failed),
     ),
-    h("td.right", {}, money(run.usage.cost_usd)),
+    h("td.right", {}, cost(run.usage)),
     h("td.right", {}, duration(run.until_ms - run.started_ms)),
     h("td.right.muted", { title: new Date(run.started_ms).toLocaleString() }, age(run.started_ms)),
   );

@@ -1,5 +1,7 @@
 //! The second suite: the real agent CLIs, with the stand-in as their model. Run it with `.ci/agents`.
 
+mod steering;
+
 use serde_json::json;
 
 use crate::build::{BRANCH, BUILD};
@@ -149,6 +151,23 @@ fn goes_on(cli: Cli) {
     }
 }
 
+fn uses_the_runs_tools(cli: Cli) {
+    let sandbox = Sandbox::new(move |call| match tool_results(call) {
+        _ if call.prompt.contains("They have answered: Blue") => Answer::text("All done."),
+        0 => cli.team(call, "remember", json!({"content": "The port is 8125"})),
+        1 => cli.team(
+            call,
+            "ask_user",
+            json!({"question": "Which colour?", "context": "", "suggested_answer": "Red"}),
+        ),
+        _ => Answer::text("I shall wait."),
+    });
+    spawn(&sandbox, cli.name(), &["--pool", "team"]).exits(4).says("Which colour?");
+    assert_eq!(sandbox.query("SELECT content FROM notes"), ["The port is 8125"]);
+    sandbox.ganger(&["answer", "last", "q1", "Blue"]).exits(0);
+    sandbox.with_clis(&["resume", "last"]).finish().exits(0).prints("All done.");
+}
+
 macro_rules! for_each_cli {
     ($($module:ident: $cli:ident),*) => {$(
         mod $module {
@@ -182,6 +201,12 @@ macro_rules! for_each_cli {
             #[ignore = "needs the agent CLIs"]
             fn runs_none_of_the_repositorys_hooks_when_read_only() {
                 runs_no_hook(Cli::$cli);
+            }
+
+            #[test]
+            #[ignore = "needs the agent CLIs"]
+            fn saves_a_note_and_asks_the_user() {
+                uses_the_runs_tools(Cli::$cli);
             }
 
             #[test]
