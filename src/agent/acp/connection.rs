@@ -72,7 +72,9 @@ impl<'a> Connection<'a> {
             ("session/update", None) => self.updates.update(&params["update"]),
             ("session/request_permission", Some(id)) => {
                 let call = &params["toolCall"];
-                let is_allowed = permission::allows(self.grants, self.updates.update_tool(call));
+                let kind = self.updates.update_tool(call);
+                let is_allowed =
+                    permission::allows(self.grants, kind) || permission::is_team_tool(kind, call);
                 if !is_allowed {
                     self.updates.refuse_tool(call);
                 }

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::list;
-use crate::tool::Grants;
+use crate::agent::TEAM;
+use crate::tool::{COMMON_TOOLS, Grants};
 
 pub(super) fn allows(grants: Grants, kind: &str) -> bool {
     match kind {
@@ -14,6 +15,14 @@ pub(super) fn allows(grants: Grants, kind: &str) -> bool {
         // An unknown tool could do anything. So could a mode switch, after which the agent may stop asking.
         _ => grants.write && grants.shell && grants.web,
     }
+}
+
+/// The protocol does not say whose tool a call is of, so this goes by the titles that agents give them. A command's
+/// title is the model's own text, but its kind is not.
+pub(super) fn is_team_tool(kind: &str, call: &Value) -> bool {
+    let titles =
+        COMMON_TOOLS.map(|tool| [format!("{tool} ({TEAM} MCP Server)"), format!("mcp__{TEAM}__{tool}")]);
+    kind == "other" && titles.as_flattened().iter().any(|title| call["title"] == *title)
 }
 
 /// Never picks an "always" option, which the agent may save in the user's settings.

@@ -78,12 +78,12 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     call.add(&["-c", r#"approval_policy="never""#]);
     call.add(&["-c", if grants.web { r#"web_search="live""# } else { r#"web_search="disabled""# }]);
     if let Some((command, args)) = turn.team {
-        let server = format!(
-            r#"command={},args={},default_tools_approval_mode="approve""#,
-            json!(command),
-            json!(args)
-        );
-        call.add(&["-c", &format!("mcp_servers.{TEAM}={{{server}}}")]);
+        // By default a model sees them only once it searches for them, which it has no reason to do.
+        let use_of_tools = r#"default_tools_approval_mode="approve",omit_tools_from=["deferred"]"#;
+        call.add(&[
+            "-c",
+            &format!("mcp_servers.{TEAM}={{command={},args={},{use_of_tools}}}", json!(command), json!(args)),
+        ]);
     }
     call.set_if_given("--model", turn.model);
     if let Some(effort) = turn.reasoning_effort {

@@ -2,12 +2,11 @@
 
 use std::io;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::invocation::inherited;
-use super::{CliInvocation, CliSpec, add_entry, count, first_set, first_text, text, text_of};
+use super::{CliInvocation, CliSpec, count, first_set, first_text, text, text_of};
+use crate::agent::AgentFormat;
 use crate::agent::stream::{ReportedError, Stream, StreamEnd};
-use crate::agent::{AgentFormat, TEAM};
 use crate::graph::Usage;
 
 pub(super) const CLI: CliSpec = CliSpec {
@@ -28,28 +27,11 @@ pub(super) const CLI: CliSpec = CliSpec {
     status_of_exit,
 };
 
-const DEFAULTS: &str = "GEMINI_CLI_SYSTEM_DEFAULTS_PATH";
-const DEFAULTS_FILE: &str = match cfg!(target_os = "macos") {
-    true => "/Library/Application Support/GeminiCli/system-defaults.json",
-    false => "/etc/gemini-cli/system-defaults.json",
-};
-
 fn billing() -> String {
     match first_set(&["GEMINI_API_KEY", "GOOGLE_API_KEY"]) {
         Some(key) => format!("bills {key} by the token, unless its settings choose a login"),
         None => "has no API key set, so its login pays".into(),
     }
-}
-
-/// It has no flag for an MCP server, so that goes into a copy of its weakest settings.
-fn add_server(call: &mut CliInvocation<'_>, server: Value) -> io::Result<()> {
-    let defaults =
-        std::fs::read(inherited(call.turn, DEFAULTS).unwrap_or(DEFAULTS_FILE.into())).unwrap_or_default();
-    let mut settings: Map<String, Value> = serde_json::from_slice(&defaults).unwrap_or_default();
-    add_entry(&mut settings, "mcpServers", TEAM, server);
-    let file = call.write("defaults.json", &Value::from(settings).to_string())?;
-    call.variables.push((DEFAULTS.into(), file.into()));
-    Ok(())
 }
 
 /// It exits with the status modulo 256, or with 41 if it has no login.
@@ -61,6 +43,7 @@ fn status_of_exit(code: i32) -> Option<u16> {
     }
 }
 
+/// It takes MCP servers only from settings that are the user's or an administrator's, so it gets no team tools.
 fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     let grants = call.turn.grants;
     // Not "plan", which is a mode that the model has a tool to leave.
@@ -84,12 +67,6 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     }
     if call.is_read_only() {
         policy += &(rule(json!("*"), "deny") + "mcpName = \"*\"\n");
-    }
-    if let Some((command, args)) = call.turn.team {
-        add_server(call, json!({"command": command, "args": args}))?;
-        policy += &format!(
-            "[[rule]]\ntoolName = \"*\"\nmcpName = \"{TEAM}\"\ndecision = \"allow\"\npriority = 950\n"
-        );
     }
     // This tier outranks whatever the user's own settings allow.
     let file = call.write("policy.toml", &policy)?;

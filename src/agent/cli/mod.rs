@@ -10,7 +10,7 @@ mod opencode;
 use std::io;
 use std::path::Path;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub(super) use self::invocation::CliInvocation;
 use super::stream::Stream;
@@ -55,13 +55,6 @@ impl CliSpec {
     pub fn for_format(format: AgentFormat) -> Option<&'static Self> {
         ALL.iter().copied().find(|cli| cli.format == format)
     }
-}
-
-/// Puts `entry` under `name` in one of a CLI's tables of settings, beside the user's own.
-fn add_entry(settings: &mut Map<String, Value>, table: &str, name: &str, entry: Value) {
-    let mut entries = settings.get(table).and_then(Value::as_object).cloned().unwrap_or_default();
-    entries.insert(name.into(), entry);
-    settings.insert(table.into(), entries.into());
 }
 
 /// The first of these variables that is set.

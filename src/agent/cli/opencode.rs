@@ -5,7 +5,7 @@ use std::io;
 use serde_json::{Map, Value, json};
 
 use super::invocation::inherited;
-use super::{CliInvocation, CliSpec, add_entry, count, first_text, text};
+use super::{CliInvocation, CliSpec, count, first_text, text};
 use crate::agent::stream::{ReportedError, Stream, StreamEnd};
 use crate::agent::{AgentFormat, TEAM};
 use crate::graph::{Money, Usage};
@@ -66,6 +66,13 @@ fn invoke(call: &mut CliInvocation<'_>) -> io::Result<()> {
     }
     call.variables.push((SETTINGS.into(), Value::from(settings).to_string().into()));
     Ok(())
+}
+
+/// Puts `entry` under `name` in one of its tables of settings, beside the user's own.
+fn add_entry(settings: &mut Map<String, Value>, table: &str, name: &str, entry: Value) {
+    let mut entries = settings.get(table).and_then(Value::as_object).cloned().unwrap_or_default();
+    entries.insert(name.into(), entry);
+    settings.insert(table.into(), entries.into());
 }
 
 /// The last rule that matches decides.

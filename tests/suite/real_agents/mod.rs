@@ -11,6 +11,7 @@ use crate::real_clis::{Cli, tool_results};
 use crate::sandbox::Sandbox;
 use crate::stand_in::{Answer, Call};
 
+const OVER_ACP: &str = "[agents.over-acp]\ncommand = ['gemini', '--acp', '--skip-trust']\nformat = 'acp'";
 const WRITABLE: [&str; 2] = ["--sandbox", "workspace-write"];
 
 /// Creates one file with the shell and another with the CLI's own tool, in the folder that the prompt names.
@@ -151,7 +152,7 @@ fn goes_on(cli: Cli) {
     }
 }
 
-fn uses_the_runs_tools(cli: Cli) {
+fn uses_the_runs_tools(cli: Cli, agent: &str) {
     let sandbox = Sandbox::new(move |call| match tool_results(call) {
         _ if call.prompt.contains("They have answered: Blue") => Answer::text("All done."),
         0 => cli.team(call, "remember", json!({"content": "The port is 8125"})),
@@ -162,7 +163,8 @@ fn uses_the_runs_tools(cli: Cli) {
         ),
         _ => Answer::text("I shall wait."),
     });
-    spawn(&sandbox, cli.name(), &["--pool", "team"]).exits(4).says("Which colour?");
+    sandbox.write_user_config(OVER_ACP);
+    spawn(&sandbox, agent, &["--pool", "team"]).exits(4).says("Which colour?");
     assert_eq!(sandbox.query("SELECT content FROM notes"), ["The port is 8125"]);
     sandbox.ganger(&["answer", "last", "q1", "Blue"]).exits(0);
     sandbox.with_clis(&["resume", "last"]).finish().exits(0).prints("All done.");
@@ -205,12 +207,6 @@ macro_rules! for_each_cli {
 
             #[test]
             #[ignore = "needs the agent CLIs"]
-            fn saves_a_note_and_asks_the_user() {
-                uses_the_runs_tools(Cli::$cli);
-            }
-
-            #[test]
-            #[ignore = "needs the agent CLIs"]
             fn goes_on_after_kill_9() {
                 goes_on(Cli::$cli);
             }
@@ -239,7 +235,7 @@ fn one_job_runs_three_different_clis_at_once() {
 
 fn gemini_over_acp() -> Sandbox {
     let sandbox = Sandbox::new(writer);
-    sandbox.write_user_config("[agents.over-acp]\ncommand = ['gemini', '--acp']\nformat = 'acp'");
+    sandbox.write_user_config(OVER_ACP);
     sandbox
 }
 
@@ -258,4 +254,13 @@ fn acp_agent_is_refused_its_writes_by_default() {
     spawn(&sandbox, "over-acp", &[]).exits(0);
     assert_tried_and_blocked(&sandbox);
     assert_eq!(calls_on(&sandbox, "by-shell.txt"), ["failed"]);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn each_saves_a_note_and_asks_the_user() {
+    for cli in [Cli::Codex, Cli::Copilot, Cli::Claude, Cli::Opencode] {
+        uses_the_runs_tools(cli, cli.name());
+    }
+    uses_the_runs_tools(Cli::Gemini, "over-acp");
 }

@@ -152,7 +152,7 @@ fn a_subscriptions_limit_is_waited_out() {
     });
     let sandbox = in_repository(sandbox, json!([subtask("a", "codex")]));
     let build = sandbox.with_clis(&[&BUILD[..], &["--patience", "5m"]].concat()).start();
-    build.wait_until_it_says("to reset");
+    build.wait_until_it_says("waiting");
     wait_until("the limit is nearly reset", || UNIX_EPOCH.elapsed().unwrap().as_secs() + 15 >= resets_at);
     wait_until("the limit is reset", || UNIX_EPOCH.elapsed().unwrap().as_secs() >= resets_at);
     build.wait().exits(0);

@@ -59,7 +59,7 @@ fn see_through(random: &mut fastrand::Rng, accepted: &mut [usize; 4]) {
             1 => vec!["cancel", "last", "--task", task],
             2 => vec!["reassign", "last", task, "--agent", ["codex", "other"][step % 2], "--detach"],
             _ => {
-                owner.kill();
+                owner.kill_at(std::time::Instant::now());
                 owner = start();
                 accepted[action] += 1;
                 continue;

@@ -5,10 +5,17 @@ use serde_json::{Value, json};
 use super::format::Format;
 use super::{Call, names};
 
+/// One in a namespace is called `NAMESPACE/NAME`.
 pub fn offered(body: &Value) -> Vec<String> {
     let tools = body["tools"][0]["functionDeclarations"].as_array().or(body["tools"].as_array());
     let name = |tool: &Value| tool.get("function").unwrap_or(tool)["name"].as_str().map(str::to_owned);
-    tools.into_iter().flatten().filter_map(name).collect()
+    let names = |tool: &Value| match (name(tool), tool["tools"].as_array()) {
+        (Some(space), Some(within)) => {
+            within.iter().filter_map(name).map(|name| format!("{space}/{name}")).collect()
+        }
+        (name, _) => Vec::from_iter(name),
+    };
+    tools.into_iter().flatten().flat_map(names).collect()
 }
 
 /// `name(arguments)`, if this part of a request is a past call.
@@ -43,9 +50,12 @@ pub fn reply(format: Format, call: &Call, calls: &[(String, Value)]) -> Value {
             Format::Responses if takes_free_text(call, name) => {
                 json!({ "type": "custom_tool_call", "call_id": id, "name": name, "input": text })
             }
-            Format::Responses => {
-                json!({ "type": "function_call", "call_id": id, "name": name, "arguments": text })
-            }
+            Format::Responses => match name.split_once('/') {
+                Some((space, name)) => {
+                    json!({ "type": "function_call", "call_id": id, "namespace": space, "name": name, "arguments": text })
+                }
+                None => json!({ "type": "function_call", "call_id": id, "name": name, "arguments": text }),
+            },
             Format::Anthropic => json!({ "type": "tool_use", "id": id, "name": name, "input": arguments }),
             Format::Gemini => {
                 json!({ "functionCall": { "name": name, "args": arguments }, "thoughtSignature": signature })
