@@ -52,10 +52,25 @@ jobs:
         run: |
           tar -xzf "$NAME.tar.gz" -C "$RUNNER_TEMP"
           .ci/smoke "$RUNNER_TEMP/$NAME/ganger"
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Make the wheel
+        run: |
+          cp "$NAME/THIRD-PARTY-NOTICES.txt" LICENSE-THIRD-PARTY.txt
+          pip install 'maturin>=1.9,<2'
+          maturin build --release --all-features --target "$TARGET" --out .
+      - name: Run the wheel's command and its package
+        run: |
+          python -m venv "$RUNNER_TEMP/wheel"
+          "$RUNNER_TEMP/wheel/bin/pip" install ganger-*.whl pandas
+          .ci/smoke --python "$RUNNER_TEMP/wheel/bin/python" "$RUNNER_TEMP/wheel/bin/ganger"
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
-          path: ${{ env.NAME }}.tar.gz
+          path: |
+            ${{ env.NAME }}.tar.gz
+            ganger-*.whl
           if-no-files-found: error
 
   publish:
@@ -67,12 +82,12 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - name: Attach the archives and their checksums to a release
+      - name: Attach the archives, the wheels and their checksums to a release
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum ganger-*.tar.gz >SHA256SUMS
+          sha256sum ganger-*.tar.gz ganger-*.whl >SHA256SUMS
           options=(--verify-tag --generate-notes)
           if [[ $GITHUB_REF_NAME == *-* ]]; then options+=(--prerelease); fi
-          gh release create "$GITHUB_REF_NAME" "${options[@]}" ganger-*.tar.gz SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" "${options[@]}" ganger-*.tar.gz ganger-*.whl SHA256SUMS

@@ -40,6 +40,17 @@ impl Interrupts {
         interrupts
     }
 
+    /// For a caller that may die with no chance to send a signal, as a notebook's kernel does.
+    pub fn stop_without_parent(parent: u32) {
+        use rustix::process::{Signal, getpid, kill_process};
+        std::thread::spawn(move || {
+            while std::os::unix::process::parent_id() == parent {
+                std::thread::sleep(std::time::Duration::from_millis(200));
+            }
+            _ = kill_process(getpid(), Signal::TERM);
+        });
+    }
+
     /// From now on there is a run to stop cleanly.
     pub fn protect(&self, run: &str) {
         self.run.get_or_init(|| run.to_owned());

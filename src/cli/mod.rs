@@ -19,6 +19,8 @@ mod monitor;
 mod options;
 mod progress;
 mod prompts;
+#[cfg(test)]
+mod python_keywords;
 mod quality;
 mod questions;
 #[cfg(test)]

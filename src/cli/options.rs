@@ -76,6 +76,9 @@ pub(super) struct WorkArgs {
     /// Share memory with the other runs that name this pool
     #[arg(long, value_name = "NAME", help_heading = "Tools")]
     pool: Option<String>,
+    /// Where the Python package serves its caller's functions over MCP
+    #[arg(long, value_name = "PATH", hide = true)]
+    tool_socket: Option<String>,
 
     #[command(flatten)]
     #[serde(flatten)]

@@ -85,7 +85,7 @@ fn section(command: &Command, groups: &[Group]) -> String {
     section
 }
 
-fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
+pub(super) fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
     let shown = || command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help");
     shown().filter(|arg| arg.is_positional()).chain(shown().filter(|arg| !arg.is_positional()))
 }
@@ -163,15 +163,18 @@ fn anchor(title: &str) -> String {
 
 #[test]
 fn the_committed_page_is_current() {
-    let (path, page) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference/options.md"), page());
+    check_committed("docs/reference/options.md", &page());
+}
+
+pub(super) fn check_committed(name: &str, page: &str) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
     if env::var_os("GANGER_REWRITE").is_some() {
-        fs::write(&path, &page).unwrap();
+        fs::write(&path, page).unwrap();
     }
     let committed = fs::read_to_string(path).unwrap();
     let difference = committed.lines().zip(page.lines()).find(|(old, new)| old != new);
     assert!(
         committed == page,
-        "docs/reference/options.md is stale: {difference:#?}\nIf that is meant, run \
-         `GANGER_REWRITE=1 cargo test --lib cli::reference`."
+        "{name} is stale: {difference:#?}\nIf that is meant, run `GANGER_REWRITE=1 cargo test --lib cli::`."
     );
 }

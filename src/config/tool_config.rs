@@ -17,7 +17,10 @@ use crate::tool::web::WebConfig;
 use crate::tool::{
     ASK_USER, COMMON_TOOLS, Grants, Tool, Toolbox, Workspace, data, files, memory, question, shell, web,
 };
+use crate::worker::relay_command;
 
+/// The MCP server with the functions of a Python caller.
+const CALLERS_TOOLS: &str = "python";
 const MOST_SECRETS_NAMED: usize = 10;
 
 #[derive(Clone, Default)]
@@ -59,6 +62,10 @@ impl Settings {
         Ok(Grants { unsandboxed: self.is_on("no_sandbox")?, ..allowed })
     }
 
+    pub fn has_callers_tools(&self) -> Result<bool> {
+        Ok(self.text("tool_socket")?.is_some())
+    }
+
     /// Runs `read` with the roles, agents and folder that a job may refer to.
     pub fn for_reading_jobs<T>(&self, more_roles: &[Role], read: impl FnOnce(JobEnv<'_>) -> T) -> Result<T> {
         let roles = self.tool_config(&[])?.roles;
@@ -84,6 +91,13 @@ impl Settings {
             mcp: self.tables.mcp.clone(),
             tools: Vec::new(),
         };
+        if let Some(socket) = self.text("tool_socket")? {
+            let command = relay_command(socket.as_ref())
+                .map_err(|cause| Error::system(format!("cannot find ganger itself: {cause}")))?;
+            tool_config
+                .mcp
+                .insert(CALLERS_TOOLS.into(), McpConfig { command: Some(command), ..McpConfig::default() });
+        }
         for path in paths {
             self.folder.join(path).metadata().map_err(|cause| Error::unreadable(path, &cause))?;
         }

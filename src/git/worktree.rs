@@ -123,6 +123,11 @@ impl Worktree {
         self.copy_all(copied)
     }
 
+    /// Has it begin with another's commits, once it is created.
+    pub fn start_from(&self, other: &Self) -> Result<()> {
+        self.target.repository.git().args(["update-ref", &self.reference(), &other.reference(), ""]).run()
+    }
+
     /// Copies in those of the user's untracked files that these globs match, unless they are there.
     pub fn copy_all(&self, globs: &[String]) -> Result<()> {
         self.target.repository.untracked(globs)?.iter().try_for_each(|name| {

@@ -10,7 +10,7 @@ use super::Server;
 use super::policy::{Grant, Policy, RunOptions};
 use super::start::plans_in_store;
 use crate::error::{Error, Result};
-use crate::git::{Branch, Repository};
+use crate::git::Repository;
 use crate::pattern::job::ModelOverride;
 use crate::pattern::parse_fields;
 use crate::plan::Draft;
@@ -18,6 +18,7 @@ use crate::run::{BranchSpec, BuildSpec, Kind, SpawnSpec};
 
 /// A caller may add to these branches, and to no other that exists.
 const OWN_BRANCHES: &str = "ganger/";
+const GITS_OWN: [&str; 5] = ["refs/", "heads/", "tags/", "remotes/", "origin/"];
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct BranchOptions {
@@ -88,6 +89,8 @@ pub(super) async fn build(server: &Server, call: BuildCall) -> Result<Value> {
     let policy = &server.policy;
     let mut branch = call.branching.check(policy)?;
     policy.check_branching([&None, &None])?;
+    let users = policy.settings.build();
+    keep_users("reviewer", &call.reviewer, users.review_agent.as_ref().or(users.review_model.as_ref()))?;
     branch.reviewer = call.reviewer.map(|name| policy.settings.override_named(&name));
     branch.reviewer.iter().try_for_each(|reviewer| policy.check_override(reviewer))?;
     let plan = plan_path(policy, &call.plan)?;
@@ -114,15 +117,26 @@ impl BranchOptions {
             policy.check_branching([&setup, &verify])?;
         }
         if let Some(name) = name.as_ref().filter(|name| !name.starts_with(OWN_BRANCHES))
-            && Branch::named(policy.repository()?, name)?.find_tip()?.is_some()
+            && (GITS_OWN.iter().any(|start| name.starts_with(start))
+                || policy.repository()?.commit(name)?.is_some())
         {
-            return Err(Error::usage(format!("the branch {name} exists, and may be the user's own"))
+            return Err(Error::usage(format!("the name {name} is taken, and may be the user's own"))
                 .with_hint(format!("name a new one, or one under {OWN_BRANCHES}")));
         }
-        // An empty command would turn the user's own off.
-        let [setup, verify] =
-            [setup, verify].map(|command| command.filter(|command| !command.trim().is_empty()));
+        keep_users("setup", &setup, policy.settings.build().setup.as_ref())?;
+        keep_users("verify", &verify, policy.settings.build().verify.as_ref())?;
         Ok(BranchSpec { name, base, setup, verify, ..BranchSpec::default() })
+    }
+}
+
+/// The user's own checks bind every caller.
+fn keep_users(key: &str, given: &Option<String>, users: Option<&String>) -> Result<()> {
+    match given.as_ref().zip(users) {
+        Some((given, users)) if given != users => {
+            Err(Error::usage(format!("the user's config sets the {key}"))
+                .with_hint(format!("leave `{key}` out")))
+        }
+        _ => Ok(()),
     }
 }
 

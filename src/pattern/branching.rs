@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use crate::engine::{Context, Prepared};
 use crate::error::Result;
-use crate::git::Changes;
+use crate::git::{Changes, Worktree};
 use crate::graph::TaskId;
-use crate::journal::RunTx;
+use crate::journal::{Run, RunTx};
 use crate::text::{counted, grouped, one_line};
 use crate::worker::{Ask, Branching, Change, Work};
 
 const START: &str = "branch start";
+/// The fact that some tasks go on from the work of an earlier run.
+pub(super) const TOOK_OVER: &str = "took work over";
 const TITLE_BYTES: usize = 100;
 
 impl Branching {
@@ -21,6 +23,18 @@ impl Branching {
 
     pub fn start(tx: &RunTx<'_>) -> Result<String> {
         Ok(tx.fact(START)?.unwrap_or_default())
+    }
+
+    /// The task's worktree, which need not exist.
+    pub fn worktree(&self, run: &Run, task: &str) -> Result<Worktree> {
+        let home = run.worktrees();
+        Ok(Worktree::of(
+            &self.branch,
+            &run.read(Self::start)?,
+            &home.canonicalize().unwrap_or(home),
+            &run.id,
+            task,
+        ))
     }
 
     /// What each task that has been merged changed.
@@ -67,7 +81,10 @@ impl Branching {
         title: &str,
     ) -> Result<Change> {
         // Only a message reopens a task that is merged: one to itself, or to a task that it needs.
-        let was_merged = !tx.messages()?.is_empty() && Self::changes(tx)?.contains_key(&task.id);
+        let has_messages = !tx.messages()?.is_empty();
+        let was_merged = has_messages && Self::changes(tx)?.contains_key(&task.id);
+        let asked = tx.questions()?.into_iter().filter(|asked| asked.task == task.name && !asked.is_assumed);
+        let answers = asked.filter_map(|asked| Some((asked.question.question, asked.answer?)));
         Ok(Change {
             ask,
             title: one_line(title, TITLE_BYTES),
@@ -78,6 +95,9 @@ impl Branching {
             is_verified_first: was_merged,
             review: None,
             planned_files: Vec::new(),
+            catches_up: tx.needs(task.id).next().is_some()
+                && (has_messages || tx.fact::<bool>(TOOK_OVER)?.is_some()),
+            answers: answers.collect(),
         })
     }
 

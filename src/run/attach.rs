@@ -6,11 +6,10 @@ use super::steer::find_task;
 use crate::agent::AgentSession;
 use crate::config::Settings;
 use crate::error::{Error, Result};
-use crate::git::Worktree;
 use crate::graph::{RunStatus, TaskState};
 use crate::journal::Run;
 use crate::pattern::Pattern;
-use crate::worker::{Branching, Change};
+use crate::worker::Change;
 
 pub(crate) struct Attachment {
     pub folder: PathBuf,
@@ -37,13 +36,12 @@ impl Attachment {
 
         let (mut folder, mut notes) = (PathBuf::from(&record.folder), Vec::new());
         if task.state == TaskState::Running && record.status == RunStatus::Running {
-            notes
-                .push(format!("{agent} is still at work there; `ganger cancel {id} --task {name}` stops it"));
+            notes.push(format!(
+                "a worker is still at work there; `ganger cancel {id} --task {name}` stops it"
+            ));
         }
         if let Some(branching) = Pattern::from_stored(&record.pattern)?.branching() {
-            let start = run.read(Branching::start)?;
-            let worktree = Worktree::of(&branching.branch, &start, &run.worktrees(), id, name);
-            match worktree.folder.join(&branching.folder).canonicalize() {
+            match branching.worktree(run, name)?.folder.join(&branching.folder).canonicalize() {
                 Ok(own) => folder = own,
                 Err(_) => notes.push(format!(
                     "its worktree is gone, so this opens in your own checkout; `ganger tell {id} {name} TEXT` changes the branch {}",

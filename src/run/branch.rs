@@ -183,10 +183,10 @@ impl BranchStart {
     }
 }
 
-/// Has the run's worktrees made anew when they are next needed, if they would now be set up in another way. Their
+/// Has the run's worktrees made anew when they are next needed, if they would now be set up or tried in another way. Their
 /// work stays on their branches.
 pub(super) fn retire_outdated(run: &OwnedRun, before: &Branching, now: &Branching) -> Result<()> {
-    if (&before.setup, &before.copy) == (&now.setup, &now.copy) {
+    if (&before.setup, &before.copy, &before.verify) == (&now.setup, &now.copy, &now.verify) {
         return Ok(());
     }
     let (start, home) = (run.read(Branching::start)?, run.worktrees());

@@ -28,7 +28,7 @@ pub(crate) use env::WorkerEnv;
 pub(crate) use folder_lock::WritingTurn;
 pub(crate) use function::{Functions, Invocation};
 pub(crate) use parent_context::ParentContext;
-pub(crate) use team::relay_if_asked;
+pub(crate) use team::{relay_command, relay_if_asked};
 pub(crate) use work::{Ask, Assignment, ModelId, Sampling, Step, Work};
 pub(crate) use written_call::is_written_call;
 

@@ -9,6 +9,7 @@ use std::fs::Permissions;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -65,9 +66,7 @@ impl Team {
 
     /// What the agent starts as its MCP server.
     pub fn command(&self) -> io::Result<Vec<String>> {
-        let words: [OsString; 3] =
-            [std::env::current_exe()?.into(), RELAY_COMMAND.into(), self.folder.path().join(SOCKET).into()];
-        Ok(words.iter().map(|word| word.to_string_lossy().into_owned()).collect())
+        relay_command(&self.folder.path().join(SOCKET))
     }
 
     /// Serves until it is dropped.
@@ -144,6 +143,12 @@ impl ServerHandler for Server {
         };
         Ok(result.into())
     }
+}
+
+/// A command whose stdin and stdout are joined to a socket.
+pub(crate) fn relay_command(socket: &Path) -> io::Result<Vec<String>> {
+    let words: [OsString; 3] = [std::env::current_exe()?.into(), RELAY_COMMAND.into(), socket.into()];
+    Ok(words.iter().map(|word| word.to_string_lossy().into_owned()).collect())
 }
 
 /// In the copy that an agent starts, relays until either side closes.

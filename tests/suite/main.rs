@@ -38,6 +38,7 @@ mod budget;
 #[cfg(unix)]
 mod build;
 #[cfg(unix)]
+mod build_iteration;
 mod build_options;
 mod build_recovery;
 #[cfg(unix)]

@@ -51,5 +51,11 @@ fn a_caller_gets_no_more_than_the_server_allows() {
     let spawn = |branch: &str, verify: Option<&str>| json!({"agent": "codex", "prompt": "Do it", "branch": branch, "verify": verify});
     client.refuses("spawn", spawn("release", None), "may be the user's own");
     client.refuses("spawn", spawn("new", Some("true")), "does not allow `web`");
+    client.refuses("spawn", spawn("origin/main", None), "may be the user's own");
+
+    sandbox.write_user_config("[build]\nverify = 'false'\nreview_agent = 'codex'");
+    let mut client = sandbox.mcp(&["--agent", "codex", "--offer", "claude", "--allow", "write,shell,web"]);
+    client.refuses("spawn", spawn("new", Some("true")), "sets the verify");
+    client.refuses("start_build", json!({"plan": "plan.json", "reviewer": "claude"}), "sets the reviewer");
     assert!(sandbox.runs().is_empty());
 }

@@ -254,6 +254,7 @@ fn a_revision_rewrites_only_the_specs_that_it_touches() {
         [edited, untouched]
     );
     sandbox.ganger(&["check", "out"]).exits(0);
+    assert!(sandbox.read("out/plan.json.yours").contains("ST-005"));
     sandbox.ganger(&["plan", "--revise", "src", "Anything"]).exits(2).says("no plan.json");
 }
 

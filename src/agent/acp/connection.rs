@@ -73,8 +73,7 @@ impl<'a> Connection<'a> {
             ("session/request_permission", Some(id)) => {
                 let call = &params["toolCall"];
                 let kind = self.updates.update_tool(call);
-                let is_allowed =
-                    permission::allows(self.grants, kind) || permission::is_team_tool(kind, call);
+                let is_allowed = permission::allows(self.grants, kind) || permission::is_team_tool(call);
                 if !is_allowed {
                     self.updates.refuse_tool(call);
                 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::list;
 use crate::agent::TEAM;
-use crate::tool::{COMMON_TOOLS, Grants};
+use crate::tool::Grants;
 
 pub(super) fn allows(grants: Grants, kind: &str) -> bool {
     match kind {
@@ -17,12 +17,9 @@ pub(super) fn allows(grants: Grants, kind: &str) -> bool {
     }
 }
 
-/// The protocol does not say whose tool a call is of, so this goes by the titles that agents give them. A command's
-/// title is the model's own text, but its kind is not.
-pub(super) fn is_team_tool(kind: &str, call: &Value) -> bool {
-    let titles =
-        COMMON_TOOLS.map(|tool| [format!("{tool} ({TEAM} MCP Server)"), format!("mcp__{TEAM}__{tool}")]);
-    kind == "other" && titles.as_flattened().iter().any(|title| call["title"] == *title)
+/// The protocol does not say whose tool a call is of, but Gemini CLI does.
+pub(super) fn is_team_tool(call: &Value) -> bool {
+    call["_meta"]["gemini-cli"]["mcp"]["server_name"] == TEAM
 }
 
 /// Never picks an "always" option, which the agent may save in the user's settings.

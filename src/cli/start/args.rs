@@ -22,6 +22,9 @@ pub(in crate::cli) struct StartArgs {
     /// Print what happens as JSON Lines, in place of the result and the progress
     #[arg(long, help_heading = "Options")]
     pub(super) events: bool,
+    /// Stop once this process is no longer the parent
+    #[arg(long, value_name = "PID", hide = true)]
+    pub(super) parent_pid: Option<u32>,
 }
 
 #[derive(Args)]

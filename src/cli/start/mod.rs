@@ -139,6 +139,7 @@ impl StartArgs {
         if self.events {
             events::open();
         }
+        self.parent_pid.into_iter().for_each(Interrupts::stop_without_parent);
         Interrupts::listen()
     }
 }

@@ -11,6 +11,7 @@ use crate::engine::Estimate;
 use crate::error::{Error, Result};
 use crate::git::{Changes, Repository};
 use crate::graph::{Money, Task};
+use crate::pattern::job::ModelOverride;
 use crate::pattern::{Behavior, Needs, Rendered, Revision, Role, Steerable, job};
 use crate::plan::{Draft, RepositoryFiles};
 use crate::text::{counted, one_line, table};
@@ -86,7 +87,7 @@ impl Behavior for Build {
 
     /// Takes in edits to the plan. A build whose plan's files are gone goes on as it was.
     fn revise(&mut self, revision: &Revision) -> Result<Vec<String>> {
-        self.reviewer = revision.reviewer.clone().or(self.reviewer.take());
+        self.reviewer = revision.reviewer.clone().or(self.reviewer.take()).filter(ModelOverride::is_named);
         self.routes.extend(revision.routes.clone());
         if !self.source.exists() || Draft::read(&self.source)? == self.draft {
             return Ok(Vec::new());
@@ -127,13 +128,14 @@ impl Behavior for Build {
             );
         }
         let (branch, has) = (&report.branch, |status| report.subtasks.iter().any(|it| it.status == status));
-        lines.push(match (has("merged"), has("kept")) {
+        let has_merged = report.subtasks.iter().any(|subtask| subtask.changes.commit.is_some());
+        lines.push(match (has_merged, has("kept")) {
             (true, _) => format!("The work is on the branch {branch}. Review it with: {}", report.review),
             (false, true) => format!("Nothing new was merged onto the branch {branch}."),
             (false, false) => format!("Nothing was merged onto the branch {branch}."),
         });
         lines.extend(
-            (has("merged") || has("kept"))
+            (has_merged || has("kept"))
                 .then(|| format!("Take it into your own branch with: git merge {branch}")),
         );
         Rendered::Text(lines.join("\n"))

@@ -1,15 +1,17 @@
 //! What earlier builds have merged onto the same branch, so that an edited plan does only what it must.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Build;
 use crate::error::Result;
-use crate::graph::TaskState;
+use crate::graph::{Task, TaskState};
 use crate::journal::{OwnedRun, Run, RunTx};
 use crate::pattern::Pattern;
+use crate::pattern::branching::TOOK_OVER;
 use crate::plan::Subtask;
 use crate::worker::Branching;
 
@@ -67,7 +69,7 @@ impl Build {
         let kinds = [
             (None, "built, being new or not merged"),
             (Some(ToDo::Redo), "built again, being changed"),
-            (Some(ToDo::Verify), "only verified again, for needing those"),
+            (Some(ToDo::Verify), "only verified again, having been left unchecked or needing those"),
             (Some(ToDo::Nothing), "kept"),
         ];
         let lines = kinds.into_iter().filter_map(|(to_do, words)| {
@@ -76,6 +78,10 @@ impl Build {
             let ids = Vec::from_iter(of_kind.map(|subtask| subtask.id.as_str()));
             (!ids.is_empty()).then(|| format!("\n  {words}: {}", ids.join(", ")))
         });
+        let dropped = self.dropped_subtasks(run)?;
+        let dropped = (!dropped.is_empty())
+            .then(|| format!("\n  out of the plan, but still on the branch: {}", dropped.join(", ")));
+        let lines = lines.chain(dropped);
         Ok(Some(format!(
             "the branch has some of this plan already, so its subtasks are{}",
             String::from_iter(lines)
@@ -90,24 +96,88 @@ impl Build {
         let (tasks, mut changes, inherited) =
             other.read(|tx| Ok((tx.all_tasks()?, Branching::changes(tx)?, Earlier::all(tx)?)))?;
         let mut merged = Vec::new();
-        for task in tasks.iter().filter(|task| task.state == TaskState::Succeeded) {
+        for task in &tasks {
+            // A follow-up or a second check may have failed since it was merged.
+            let has_succeeded = task.state == TaskState::Succeeded;
+            let before =
+                inherited.get(&task.name).filter(|earlier| has_succeeded || earlier.to_do != ToDo::Redo);
             let commit = changes.remove(&task.id).and_then(|changes| changes.commit);
-            let commit = commit.or_else(|| Some(inherited.get(&task.name)?.commit.clone()));
+            let commit = commit.or_else(|| Some(before?.commit.clone()));
             let own = self.draft.plan.subtasks.iter().find(|subtask| subtask.id == task.name);
             let Some((commit, own)) = commit.zip(own) else { continue };
-            let recorded = other.read(|tx| tx.fact::<Value>(&definition_fact(&task.name)))?;
-            let is_same = recorded.unwrap_or(build.definition(build.subtask(task)?)) == self.definition(own);
+            let is_same = self.is_same(own, (other, &build, task))?;
+            let to_do = match (is_same, has_succeeded) {
+                (true, true) => ToDo::Nothing,
+                (true, false) => ToDo::Verify,
+                (false, _) => ToDo::Redo,
+            };
             // Another plan may use the same id for other work.
             if (is_same || build.source == self.source)
                 && self.branching.branch.repository.is_ancestor(&commit, start)?
             {
-                merged.push((
-                    task.name.clone(),
-                    Earlier { commit, to_do: if is_same { ToDo::Nothing } else { ToDo::Redo } },
-                ));
+                merged.push((task.name.clone(), Earlier { commit, to_do }));
             }
         }
         Ok(merged)
+    }
+
+    fn is_same(&self, own: &Subtask, (other, build, task): (&Run, &Self, &Task)) -> Result<bool> {
+        let recorded = other.read(|tx| tx.fact::<Value>(&definition_fact(&task.name)))?;
+        Ok(recorded.unwrap_or(build.definition(build.subtask(task)?)) == self.definition(own))
+    }
+
+    /// The latest other build of the same plan on this branch.
+    fn previous(&self, run: &OwnedRun) -> Result<Option<(Run, Arc<Self>)>> {
+        for other in run.others_on_branch(&self.branching.branch.name)?.into_iter().rev() {
+            match Pattern::from_stored(&other.record()?.pattern)? {
+                Pattern::Build(build) if build.source == self.source => return Ok(Some((other, build))),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn dropped_subtasks(&self, run: &OwnedRun) -> Result<Vec<String>> {
+        let Some((other, _)) = self.previous(run)? else { return Ok(Vec::new()) };
+        let is_dropped = |task: &Task| self.draft.plan.subtasks.iter().all(|subtask| subtask.id != task.name);
+        let succeeded = other.read(|tx| tx.tasks_in(TaskState::Succeeded, u32::MAX))?;
+        Ok(succeeded.into_iter().filter(is_dropped).map(|task| task.name).collect())
+    }
+
+    /// Gives each subtask that the previous build left unfinished its messages, and its work unless it has been
+    /// edited. Returns notes for the user.
+    pub fn take_over_unfinished(&self, run: &OwnedRun, is_dry_run: bool) -> Result<Vec<String>> {
+        let Some((other, build)) = self.previous(run)?.filter(|_| !is_dry_run) else { return Ok(Vec::new()) };
+        let Some(other) = other.try_own()? else { return Ok(Vec::new()) };
+        let (tasks, mut messages) = other.read(|tx| Ok((tx.all_tasks()?, tx.messages()?)))?;
+        let mut notes = Vec::new();
+        for task in tasks.iter().filter(|task| task.state != TaskState::Succeeded) {
+            let (name, id) = (&task.name, &other.id);
+            let own = self.draft.plan.subtasks.iter().find(|subtask| subtask.id == *name);
+            let Some((own, new)) = own.zip(run.read(|tx| tx.task_named(name))?) else { continue };
+            if let Some(texts) = messages.remove(&task.id) {
+                run.write(|tx| texts.iter().try_for_each(|text| tx.add_message(new, text)))?;
+                notes.push(format!("{name} keeps the messages that it had in run {id}"));
+            }
+            let left = self.branching.worktree(&other, name)?;
+            if left.reopen()? {
+                left.work_so_far(name)?;
+            }
+            if !left.has_work()? {
+                continue;
+            }
+            if self.is_same(own, (&other, &build, task))? {
+                self.branching.worktree(run, name)?.start_from(&left)?;
+                run.write(|tx| tx.set_fact(TOOK_OVER, &true))?;
+                notes.push(format!("{name} goes on from its work in run {id}"));
+            } else {
+                notes.push(format!(
+                    "{name} has changed, so it starts afresh; its earlier work is on the branch {}",
+                    left.branch
+                ));
+            }
+        }
+        Ok(notes)
     }
 
     /// A resumed run takes in edits to its plan, so the plan does not say what a subtask was built from.

@@ -171,11 +171,8 @@ impl Expander for Build {
         if is_done && !messages.contains_key(&task.id) {
             return Ok(Prepared::Settled(Settlement::Succeeded(Value::Null)));
         }
-        if to_do != Some(ToDo::Verify) {
-            self.record_definition(tx, subtask)?;
-        }
         let mut prompt = self.prompt(&registry.prompts, subtask)?;
-        if let Some(Earlier { commit, .. }) = earlier {
+        if let Some(Earlier { commit, .. }) = &earlier {
             prompt += &format!("\n\n{}", cx.render("rebuild", &json!({ "commit": commit }))?);
         }
         let builder = self.builder(subtask).and_then(|builder| registry.route_named(&builder.name()));
@@ -192,8 +189,13 @@ impl Expander for Build {
                 .collect(),
             ..self.branching.change(cx, ask, &format!("{}: {}", subtask.id, subtask.title))?
         };
-        if to_do == Some(ToDo::Verify) {
-            (change.is_verified_first, change.files) = (true, Vec::new());
+        change.is_verified_first |= to_do == Some(ToDo::Verify);
+        if !change.is_verified_first {
+            self.record_definition(tx, subtask)?;
+        }
+        // Its files may be right as they are.
+        if earlier.is_some() {
+            change.files.clear();
         }
         if let Some(reviewer) = &self.reviewer {
             change = review::prepare(cx, reviewer, change)?;

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::engine::{Context, Verdict};
 use crate::error::{Error, Result};
@@ -10,14 +11,15 @@ use crate::graph::{FailureKind, Outcome};
 use crate::model::Schema;
 use crate::pattern::Role;
 use crate::pattern::job::ModelOverride;
+use crate::text::hex;
 use crate::tool::schema_of;
 use crate::worker::{Ask, Change, Judgement, ModelId, Review, Work};
 
 /// The latest review that a builder has asked for.
 #[derive(Serialize, Deserialize)]
 struct Request {
-    /// The task's round and the number of its messages then. It is void once either has changed.
-    made_at: (u32, usize),
+    /// What the builder worked from. It is void once that has changed.
+    basis: String,
     /// The builder's tier, to which the task goes back.
     tier: usize,
     diff: String,
@@ -30,21 +32,22 @@ struct Reply {
     objections: Vec<String>,
 }
 
-impl Request {
-    fn open(cx: Context<'_>) -> Result<Option<Self>> {
-        let now = (cx.task.round, messages(cx)?.len());
-        Ok(cx.tx.fact::<Self>(&fact(cx))?.filter(|request| request.made_at == now))
-    }
+fn basis(cx: Context<'_>, ask: &Ask) -> Result<String> {
+    let parts = json!([cx.task.round, messages(cx)?, cx.tx.assignee(cx.task.id)?, ask.prompt]);
+    Ok(hex(&Sha256::digest(parts.to_string())))
 }
 
 /// The builder's change with any judgement on it, or else the reviewer's turn.
 pub(super) fn prepare(cx: Context<'_>, reviewer: &ModelOverride, change: Change) -> Result<Change> {
-    let request = Request::open(cx)?;
+    let basis = basis(cx, &change.ask)?;
+    let request = cx.tx.fact::<Request>(&fact(cx))?.filter(|request| request.basis == basis);
     let Some(Request { diff, failed_reviews, objections: None, .. }) = request else {
         let judgement = request.and_then(|it| Some(Judgement { diff: it.diff, objections: it.objections? }));
         return Ok(Change { review: Some(Review::Needed(judgement)), ..change });
     };
-    let prompt = cx.render("review", &json!({"task": change.ask.prompt, "messages": messages(cx)?}))?;
+    let answers = change.answers.iter().map(|(question, answer)| format!("{question}\nThe answer: {answer}"));
+    let said = Vec::from_iter(answers.chain(messages(cx)?));
+    let prompt = cx.render("review", &json!({"task": change.ask.prompt, "messages": said}))?;
     let model = cx.registry.route_named(&reviewer.name()).unwrap_or(ModelId::Worker);
     let schema = Schema::try_from(schema_of::<Reply>()).map_err(Error::system)?;
     let ask = Role::assign(cx.tx, Role::CODE_ANALYSIS, Ask::new(model, prompt))?;
@@ -60,13 +63,17 @@ pub(super) fn prepare(cx: Context<'_>, reviewer: &ModelOverride, change: Change)
 /// Takes in the end of either one's attempt.
 pub(super) fn advance(cx: Context<'_>, work: &Work, outcome: &Outcome) -> Result<Verdict> {
     let Context { tx, task, .. } = cx;
-    let Some(mut request) = Request::open(cx)?.filter(|_| work.is_review()) else {
-        let Some(diff) = outcome.as_ref().ok().and_then(Review::requested_in) else {
-            return Ok(if work.is_review() { Verdict::Redo } else { Verdict::Accept });
+    let Some(mut request) = tx.fact::<Request>(&fact(cx))?.filter(|_| work.is_review()) else {
+        let Some((diff, ask)) = outcome.as_ref().ok().and_then(Review::requested_in).zip(work.ask()) else {
+            return Ok(Verdict::Accept);
         };
-        let made_at = (task.round, messages(cx)?.len());
-        let request =
-            Request { made_at, tier: task.tier, diff: diff.into(), failed_reviews: 0, objections: None };
+        let request = Request {
+            basis: basis(cx, ask)?,
+            tier: task.tier,
+            diff: diff.into(),
+            failed_reviews: 0,
+            objections: None,
+        };
         tx.set_fact(&fact(cx), &request)?;
         return tx.move_to_tier(task.id, 0).map(|()| Verdict::Redo);
     };

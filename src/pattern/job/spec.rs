@@ -62,6 +62,11 @@ impl ModelOverride {
         (agent.is_some() || model.is_some()).then_some(Self { agent, model })
     }
 
+    /// An empty name turns off one that was set before.
+    pub fn is_named(&self) -> bool {
+        !self.label().is_empty()
+    }
+
     /// As a person writes it: `codex`, `claude:opus` or a provider's model.
     pub fn label(&self) -> String {
         Vec::from_iter(self.agent.iter().chain(&self.model).map(String::as_str)).join(":")

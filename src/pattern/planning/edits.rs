@@ -50,6 +50,21 @@ impl Planning {
         tx.reopen(Vec::from_iter(tx.task_named(Kind::Validation.into())?.filter(|_| !is_ready)))
     }
 
+    /// Saves a file's text as `NAME.yours`, or with a number if that holds something else.
+    pub(super) fn keep_copy(&self, name: &str, text: &str) -> Result<()> {
+        let mut copy = self.folder.join(format!("{name}.yours"));
+        for number in 2.. {
+            if !copy.is_symlink()
+                && (!copy.exists() || std::fs::read(&copy).is_ok_and(|old| old == text.as_bytes()))
+            {
+                break;
+            }
+            copy = self.folder.join(format!("{name}.yours.{number}"));
+        }
+        std::fs::write(&copy, text)
+            .map_err(|cause| Error::system(format!("cannot write {}: {cause}", copy.display())))
+    }
+
     /// Copies each spec that the user wrote in, and that is about to be replaced.
     fn keep_edited_specs(&self, run: &OwnedRun, next: &Draft) -> Result<()> {
         run.write(|tx| {
@@ -60,10 +75,7 @@ impl Planning {
                     && next.specs.get(id).is_some_and(|new| new != text)
                     && edited.remove(id)
                 {
-                    let copy = self.folder.join(format!("{spec}.yours"));
-                    std::fs::write(&copy, text).map_err(|cause| {
-                        Error::system(format!("cannot write {}: {cause}", copy.display()))
-                    })?;
+                    self.keep_copy(spec, text)?;
                 }
             }
             tx.set_fact(EDITED, &edited)

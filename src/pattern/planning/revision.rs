@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::contracts::{ContractReply, CriterionReply, lacks_signature};
 use super::outline::OutlineSubtask;
@@ -15,7 +15,10 @@ use crate::engine::{Context, Prepared};
 use crate::error::Result;
 use crate::journal::RunTx;
 use crate::plan::{Contract, Criterion, Draft, Plan, Review, ReviewIssue, Subtask};
+use crate::text::read_text;
 use crate::worker::Work;
+
+const KEEP_CHECKS: &str = "Keep its `verify` and its files as they are, unless this change needs others";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct RevisionReply {
@@ -40,7 +43,11 @@ impl Planning {
         Self { change: Some(change), ..Self::new(request, folder, most_subtasks) }
     }
 
-    pub fn import_revision(tx: &RunTx<'_>, draft: &Draft) -> Result<()> {
+    pub fn import_revision(&self, tx: &RunTx<'_>, draft: &Draft, is_dry_run: bool) -> Result<()> {
+        // A writer may replace a `verify` or `files` that the user wrote.
+        if !is_dry_run {
+            self.keep_copy("plan.json", &read_text(&self.folder.join("plan.json"))?)?;
+        }
         edits::start_from(tx, draft)?;
         let revise = add(tx, Kind::Revise, None, &json!({}))?;
         need(tx, add(tx, Kind::Validation, None, &json!({}))?, revise)
@@ -107,6 +114,10 @@ pub(super) fn apply(
         "The user has since asked for this change: {}",
         planning.change.as_deref().unwrap_or_default()
     );
+    // The latest decision has the last word, even if it repeats an earlier one.
+    if let Some(Value::Array(decisions)) = plan.clarification.get_mut("decisions") {
+        decisions.retain(|decision| *decision != asked);
+    }
     clarification::extend(plan, [("decisions", vec![asked.clone()])]);
     // Nothing builds a plan that is half revised.
     let unfinished =
@@ -115,7 +126,7 @@ pub(super) fn apply(
     draft.specs.retain(|id, _| !reply.removed.contains(id));
     for (validation, _) in cx.tx.dependents(cx.task.id)? {
         for (id, news) in to_write.iter().filter(|(id, _)| !reply.removed.contains(id)) {
-            let news = [std::slice::from_ref(&asked), news].concat();
+            let news = [&[asked.clone(), KEEP_CHECKS.into()], &news[..]].concat();
             specs::add_writer(cx.tx, validation, std::slice::from_ref(id), news)?;
         }
     }

@@ -9,6 +9,7 @@ use super::Checked;
 use crate::config::Settings;
 use crate::error::Result;
 use crate::git::Repository;
+use crate::pattern::job::ModelOverride;
 use crate::pattern::{Build, Pattern};
 use crate::run::setup::Setup;
 use crate::run::{BranchSpec, Runner};
@@ -37,7 +38,7 @@ impl BuildSpec {
             source,
             branching: start.branching.clone(),
             routes: settings.routes(),
-            reviewer: options.reviewer,
+            reviewer: options.reviewer.filter(ModelOverride::is_named),
         });
         let remarks = [build.describe_builders(), build.describe_checks(settings.grants()?.unsandboxed)];
         Checked::new(
@@ -50,6 +51,7 @@ impl BuildSpec {
                 Ok(notes
                     .into_iter()
                     .chain(build.find_earlier(run)?)
+                    .chain(build.take_over_unfinished(run, is_dry_run)?)
                     .chain(remarks.into_iter().flatten())
                     .collect())
             },

@@ -40,7 +40,9 @@ impl JobFileSpec {
             }
         };
         let (mut paths, grants) = ([self.paths, job.paths.clone()].concat(), settings.grants()?);
-        if let Some(role) = Role::suited_to(grants).or((!paths.is_empty()).then_some(Role::GENERAL)) {
+        if let Some(role) = Role::suited_to(grants)
+            .or((!paths.is_empty() || settings.has_callers_tools()?).then_some(Role::GENERAL))
+        {
             job.default_to(role);
         }
         if paths.is_empty() && job.roles().next().is_some() {

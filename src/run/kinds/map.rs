@@ -79,6 +79,7 @@ impl MapSpec {
 
         let branching = start.as_ref().map(|start| start.branching.clone());
         let suited = if branching.is_some() { Some(Role::CODER) } else { Role::suited_to(grants) };
+        let suited = suited.or(settings.has_callers_tools()?.then_some(Role::GENERAL));
         let role = self.role.or(suited.filter(|_| batch_size == 1).map(str::to_owned));
         // Workers that could read the input would find the right answers in it.
         let may_read = gold.is_empty() && role.is_some();

@@ -39,9 +39,14 @@ impl PlanSpec {
             let folder = plan_folder(&output)?;
             let draft = Draft::read(&folder)?;
             let planning = Arc::new(Planning::revising(&draft.plan, request.clone(), folder, most_subtasks));
-            return Checked::new(&request, Pattern::Plan(planning), setup, move |run, _| {
-                run.write(|tx| Planning::import_revision(tx, &draft)).map(|()| Vec::new())
-            })
+            return Checked::new(
+                &request,
+                Pattern::Plan(Arc::clone(&planning)),
+                setup,
+                move |run, is_dry_run| {
+                    run.write(|tx| planning.import_revision(tx, &draft, is_dry_run)).map(|()| Vec::new())
+                },
+            )
             .identified_by(&());
         }
         let planning = Arc::new(Planning::new(request.clone(), output, most_subtasks));

@@ -72,6 +72,12 @@ impl Session {
             !is_embedded && !setup.program.as_ref().is_some_and(|stored| stored.is_unattended);
         tool_config.is_for_fleet = fleet.is_some();
         tool_config.is_for_agents = engine.registry.members().all(|member| member.model().is_none());
+        if setup.settings.has_callers_tools()?
+            && (tool_config.is_for_agents || fleet.is_some() || !pattern.needs().tools)
+        {
+            return Err(Error::usage("these workers could not call your functions")
+                .with_hint("tools are for a model on this machine that takes one record at a time, not an agent CLI or a fleet"));
+        }
         pattern.needs().role.map(|name| Role::find(&tool_config.roles, name)).transpose()?;
         let models = engine.registry.members().filter(|member| member.model().is_some() && fleet.is_none());
         for note in setup.settings.keep_addresses(models.map(|member| member.name())) {

@@ -81,10 +81,14 @@ impl<'a> ChangeContext<'a> {
         prepared
     }
 
+    pub async fn work_so_far(&self) -> Result<(String, Vec<String>), Failure> {
+        let title = self.change.title.clone();
+        self.git(move |worktree| worktree.work_so_far(&title)).await
+    }
+
     /// A note on the work that the worktree holds already, if it holds any.
     pub async fn describe_earlier_work(&self) -> Result<Option<String>, Failure> {
-        let title = self.change.title.clone();
-        let (base, files) = self.git(move |worktree| worktree.work_so_far(&title)).await?;
+        let (base, files) = self.work_so_far().await?;
         if files.is_empty() {
             return Ok(None);
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::json;
 
 use super::checks::Author;
-use super::context::{ChangeContext, CommandResult};
+use super::context::ChangeContext;
 use super::{COMMIT, MERGE, Problem, describe};
 use crate::git::{CatchUp, Changes, Worktree};
 use crate::graph::Failure;
@@ -34,6 +34,18 @@ impl ChangeContext<'_> {
         }
         let _alone = self.env.merge_target.lock().await?;
         Ok(self.merge().await?.map_err(Unmerged::Faulty))
+    }
+
+    /// Brings in what the branch has gained, unless a conflict is being resolved already.
+    pub async fn catch_up(&self) -> MergeStep {
+        if self.git(Worktree::merge_head).await?.is_some() {
+            return Ok(Ok(()));
+        }
+        self.work_so_far().await?;
+        match self.git(Worktree::catch_up).await? {
+            CatchUp::Conflict(files) => self.conflict(files).await.map(Err),
+            CatchUp::Done { .. } => Ok(Ok(())),
+        }
     }
 
     async fn commit_and_check(&self, has_committed: bool) -> MergeStep {
@@ -173,11 +185,11 @@ impl ChangeContext<'_> {
     }
 
     /// Runs a command, and makes sure that nothing it writes is ever committed.
-    pub async fn discarding_writes(
+    pub async fn discarding_writes<T>(
         &self,
         keeps_new_files: bool,
-        command: impl Future<Output = Result<CommandResult, Failure>>,
-    ) -> Result<CommandResult, Failure> {
+        command: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
         self.git(Worktree::begin_command).await?;
         let result = command.await;
         self.git(move |worktree| worktree.end_command(keeps_new_files)).await?;

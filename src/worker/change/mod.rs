@@ -80,6 +80,12 @@ pub(crate) struct Change {
     /// The files of all the run's tasks, which `--verify` may need before it can run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub planned_files: Vec<String>,
+    /// Its worktree may be older than the work that it needs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub catches_up: bool,
+    /// Each question that the task's workers have asked, with the user's answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<(String, String)>,
 }
 
 /// Puts an assignment's question to its model or agent CLI.
@@ -113,8 +119,8 @@ impl Change {
 
     /// What a conversation belongs to. The prompt names its files too, and the rest changes as the work goes on.
     pub fn identity(&self) -> Self {
-        let (files, planned_files, is_verified_first, review) = Default::default();
-        Self { files, planned_files, is_verified_first, review, ..self.clone() }
+        let (files, planned_files, is_verified_first, review, catches_up, answers) = Default::default();
+        Self { files, planned_files, is_verified_first, review, catches_up, answers, ..self.clone() }
     }
 
     pub async fn make(
@@ -159,7 +165,18 @@ impl Change {
         if state.problem.is_none() {
             state.problem = context.git(Worktree::last_error).await?;
         }
-        if self.is_verified_first && state.problem.is_none() && !state.has_open_message {
+        if self.catches_up
+            && let Err(problem) = context.catch_up().await?
+        {
+            context.record(FIX, problem.details.clone()).await?;
+            state.begin_fix(problem.details);
+        }
+        // With a fix in the worktree, a check that passes says nothing of the branch.
+        if self.is_verified_first
+            && state.problem.is_none()
+            && !state.has_open_message
+            && context.work_so_far().await?.1.is_empty()
+        {
             let Err(problem) = context.verify_own("since what it needs has changed, its check").await? else {
                 context.record(MERGE, describe(&Changes::default())).await?;
                 return Ok(ControlFlow::Continue(self.last_answer(&context.assignment.history)));
@@ -203,7 +220,10 @@ impl Change {
     /// The task, with what its worker must know of the work so far.
     fn ask_in(&self, state: &ChangeState, prompts: &Prompts) -> Result<Ask, Failure> {
         let fix = state.problem.as_ref().map(|problem| prompts.render("fix", &json!({"fault": problem})));
-        let notes = state.takeover.clone().into_iter().chain(fix.transpose().map_err(refused)?);
+        let answers = self.answers.iter().filter(|(question, _)| !state.has_asked(question));
+        let answers = answers
+            .map(|(question, answer)| format!("The user was asked: {question}\nThey answered: {answer}"));
+        let notes = answers.chain(state.takeover.clone()).chain(fix.transpose().map_err(refused)?);
         let prompt = notes.fold(self.ask.prompt.clone(), |prompt, note| format!("{prompt}\n\n{note}"));
         Ok(Ask { prompt, ..self.ask.clone() })
     }

@@ -2,9 +2,9 @@
 
 use regex::regex;
 
-use super::Problem;
 use super::checks::Author;
 use super::context::ChangeContext;
+use super::{Change, Problem};
 use crate::graph::{Failure, FailureKind};
 use crate::plan::FileSet;
 use crate::worker::Activity;
@@ -16,28 +16,48 @@ impl ChangeContext<'_> {
         let trial = self.run_command("preflight", command, Author::User);
         let Err(output) = self.discarding_writes(false, trial).await? else { return Ok(()) };
         let problem = Problem::of_command("before any work, --verify", command, &output).summary;
-        let planned = FileSet::new(&self.change.planned_files);
-        let mut words = command.split(|letter: char| letter.is_whitespace() || ";&|'\"".contains(letter));
-        let needs_planned_file = words.any(|word| {
-            planned.holds(word.trim_start_matches("./"))
-                && word.contains(['.', '/'])
-                && !self.env.folder.join(word).exists()
-        });
-        if cannot_run(command, &output) && !needs_planned_file {
+        if cannot_run(command, &output) && !self.needs_planned_file(command) {
             return Err(Failure::new(FailureKind::Setup, problem));
         }
         self.host.track(Activity::Noted(format!("{problem}; nothing is merged until it passes")));
         Ok(())
     }
+
+    /// With no list of files, those that the task names may be for it to write.
+    fn needs_planned_file(&self, command: &str) -> bool {
+        let Change { planned_files, verify, ask, .. } = self.change;
+        let planned = FileSet::new(planned_files);
+        let is_named = |name: &str| planned_files.is_empty() && verify.is_none() && ask.prompt.contains(name);
+        let names =
+            words(command).filter(|word| word.contains(['.', '/'])).map(|word| word.trim_start_matches("./"));
+        names
+            .filter(|name| !self.env.folder.join(name).exists())
+            .any(|name| planned.holds(name) || is_named(name))
+    }
+}
+
+fn words(command: &str) -> impl Iterator<Item = &str> {
+    command
+        .split(|letter: char| letter.is_whitespace() || ";&|'\"()".contains(letter))
+        .filter(|word| !word.is_empty())
 }
 
 /// Whether the shell or a task runner could not find what the command names, as opposed to tests that fail.
 fn cannot_run(command: &str, output: &str) -> bool {
     let missing = regex!(
-        r#"(?:python[\d.]*: No module named|Missing script:|no such command:|No rule to make target|\.: cannot open) ['"`]?([\w./:-]*\w)"#
+        r#"(?:python[\d.]*: No module named|Missing script:|no such command:|No rule to make target) ['"`]?([\w./:-]*\w)"#
     );
+    let lacks_script = |(program, script): (&str, &str)| {
+        let mut complaints = output
+            .lines()
+            .filter(|line| regex!("No such file|can't cd|[Cc]an(not|'t) (open|find module)").is_match(line));
+        regex!(r"^(\.|source|cd|(ba|z)?sh|node|python[\d.]*)$").is_match(program)
+            && !script.starts_with('-')
+            && complaints.any(|line| line.contains(script) && !line.starts_with(script))
+    };
     let mut names = missing.captures_iter(output).filter_map(|found| found.get(1));
     regex!(r"(?m)\[exit status: 12[67]\]$").is_match(output)
+        || words(command).zip(words(command).skip(1)).any(lacks_script)
         || names.any(|name| command.split_whitespace().any(|word| word == name.as_str()))
 }
 
@@ -54,6 +74,24 @@ mod tests {
                 ". .venv/bin/activate && pytest",
                 "sh: 1: .: cannot open .venv/bin/activate: No such file\n[exit status: 2]",
                 true,
+            ),
+            (
+                "bash -c 'source v/activate && pytest'",
+                "bash: line 1: v/activate: No such file or directory",
+                true,
+            ),
+            ("sh nope.sh", "sh: 0: cannot open nope.sh: No such file\n[exit status: 2]", true),
+            (
+                "python3 nope.py",
+                "python3: can't open file '/w/nope.py': [Errno 2] No such file or directory",
+                true,
+            ),
+            ("cd nope && true", "sh: 1: cd: can't cd to nope\n[exit status: 2]", true),
+            ("sh test.sh", "cat: out.txt: No such file or directory\n[exit status: 1]", false),
+            (
+                "python test.py",
+                "  File \"test.py\", line 1\nFileNotFoundError: No such file or directory: 'a'",
+                false,
             ),
             ("npm test", "npm error Missing script: \"test\"\n[exit status: 1]", true),
             ("make check", "make: *** No rule to make target 'check'.  Stop.\n[exit status: 2]", true),

@@ -93,12 +93,14 @@ impl ChangeContext<'_> {
         };
         let env =
             WorkerEnv { grants: Grants::default(), ..self.env_for_worker(!answerer.has_own_tools()).await? };
-        answerer.answer(assignment, &env, self.host).await.map_err(|failure| Failure {
-            message: format!(
-                "its reviewer failed: {failure}; its work is kept on the branch {}",
-                self.worktree.branch
-            ),
-            ..failure
+        self.discarding_writes(false, answerer.answer(assignment, &env, self.host)).await.map_err(|failure| {
+            Failure {
+                message: format!(
+                    "its reviewer failed: {failure}; its work is kept on the branch {}",
+                    self.worktree.branch
+                ),
+                ..failure
+            }
         })
     }
 }

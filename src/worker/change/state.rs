@@ -1,6 +1,7 @@
 //! How far a change has got, replayed from earlier attempts' steps.
 
 use super::{COMMIT, FIX, MERGE, OWN, TAKEOVER};
+use crate::tool::question;
 use crate::worker::Step;
 
 #[derive(Default)]
@@ -47,6 +48,17 @@ impl ChangeState {
         self.steps.retain(|step| matches!(step, Step::Told(_)));
         (self.problem, self.takeover, self.has_committed) = (Some(problem), None, false);
         self.fixes += 1;
+    }
+
+    /// Whether this conversation asked it, and so has the answer.
+    pub fn has_asked(&self, text: &str) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Asked(asked) => asked.question == text,
+            Step::Reply(reply) => {
+                reply.tool_calls.iter().filter_map(question::in_call).any(|asked| asked.question == text)
+            }
+            _ => false,
+        })
     }
 
     /// Whether the worker has yet to do or hear anything of the work so far.

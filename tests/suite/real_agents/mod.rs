@@ -152,7 +152,7 @@ fn goes_on(cli: Cli) {
     }
 }
 
-fn uses_the_runs_tools(cli: Cli, agent: &str) {
+fn uses_the_runs_tools(cli: Cli) {
     let sandbox = Sandbox::new(move |call| match tool_results(call) {
         _ if call.prompt.contains("They have answered: Blue") => Answer::text("All done."),
         0 => cli.team(call, "remember", json!({"content": "The port is 8125"})),
@@ -163,8 +163,7 @@ fn uses_the_runs_tools(cli: Cli, agent: &str) {
         ),
         _ => Answer::text("I shall wait."),
     });
-    sandbox.write_user_config(OVER_ACP);
-    spawn(&sandbox, agent, &["--pool", "team"]).exits(4).says("Which colour?");
+    spawn(&sandbox, cli.name(), &["--pool", "team"]).exits(4).says("Which colour?");
     assert_eq!(sandbox.query("SELECT content FROM notes"), ["The port is 8125"]);
     sandbox.ganger(&["answer", "last", "q1", "Blue"]).exits(0);
     sandbox.with_clis(&["resume", "last"]).finish().exits(0).prints("All done.");
@@ -260,7 +259,18 @@ fn acp_agent_is_refused_its_writes_by_default() {
 #[ignore = "needs the agent CLIs"]
 fn each_saves_a_note_and_asks_the_user() {
     for cli in [Cli::Codex, Cli::Copilot, Cli::Claude, Cli::Opencode] {
-        uses_the_runs_tools(cli, cli.name());
+        uses_the_runs_tools(cli);
     }
-    uses_the_runs_tools(Cli::Gemini, "over-acp");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn acp_agent_saves_a_note_although_it_may_only_read() {
+    let sandbox = Sandbox::new(|call| match tool_results(call) {
+        0 => Cli::Gemini.team(call, "remember", json!({"content": "The port is 8125"})),
+        _ => Answer::text("All done."),
+    });
+    sandbox.write_user_config(OVER_ACP);
+    spawn(&sandbox, "over-acp", &["--pool", "team"]).exits(0);
+    assert_eq!(sandbox.query("SELECT content FROM notes"), ["The port is 8125"]);
 }

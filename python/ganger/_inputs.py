@@ -1,0 +1,81 @@
+"""From what a caller holds to what the command reads: paths as they are, and all else as JSON Lines."""
+
+import datetime
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+import narwhals as nw
+
+from ._errors import Error
+
+
+@dataclass
+class Inputs:
+    paths: list[str] = field(default_factory=list)
+    records: list[Mapping[Any, object]] = field(default_factory=list)
+    frame: nw.DataFrame[Any] | None = None
+
+    @classmethod
+    def of(cls, given: object) -> "Inputs":
+        if isinstance(given, str | os.PathLike):
+            return cls(paths=[os.fsdecode(given)])
+        if (frame := _as_frame(given)) is not None:
+            return cls(frame=frame)
+        if not isinstance(given, Iterable) or isinstance(given, Mapping | bytes):
+            raise Error(f"cannot map a {type(given).__name__}", "give a path, a frame, or a list of dicts or strings")
+        items = list(given)
+        if items and all(isinstance(item, os.PathLike) for item in items):
+            return cls(paths=[os.fsdecode(item) for item in items])
+        return cls(records=[item if isinstance(item, Mapping) else {"text": item} for item in items])
+
+    def write(self, file: IO[bytes]) -> None:
+        encode = json.JSONEncoder(default=_plain).encode
+        for record in self.records if self.frame is None else _records(self.frame):
+            file.write(encode({str(name): _or_null(value) for name, value in record.items()}).encode() + b"\n")
+
+
+def _as_frame(given: object) -> nw.DataFrame[Any] | None:
+    try:
+        found: object = nw.from_native(given, allow_series=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise Error("two of the frame's columns have the same name", "rename or drop one") from error
+    if isinstance(found, nw.Series):
+        found = found.alias(found.name or "text").to_frame()
+    if isinstance(found, nw.LazyFrame):
+        found = found.collect()
+    if not isinstance(found, nw.DataFrame):
+        return None
+    if len({str(name) for name in found.columns}) < len(found.columns):
+        raise Error("two of the frame's columns have the same name as text", "rename or drop one")
+    # This is shallow, but keeps a column that the caller adds or drops later out of the result.
+    return found.select(nw.all())
+
+
+def _records(frame: nw.DataFrame[Any]) -> Iterator[dict[str, object]]:
+    # Column by column, since pandas would give all the values of a row one type.
+    columns = [column.to_list() for column in frame.iter_columns()]
+    names = frame.columns
+    return (dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True))
+
+
+def _or_null(value: object) -> object:
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _plain(value: object) -> object:
+    """A value that JSON has no type for."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, bytes):
+        return f"({len(value):,} bytes)"
+    if to_list := getattr(value, "tolist", None):
+        return to_list()
+    return str(value)
