@@ -1,6 +1,7 @@
 """The package's functions. Each makes a command, and reads what that prints."""
 
 import asyncio
+import contextlib
 import json
 import os
 import warnings
@@ -17,6 +18,7 @@ from ._run import Model, Run
 from ._waiting import wait_async, wait_for
 
 M = TypeVar("M", bound=Model)
+READING = ("lines", "input_format", "delimiter", "encoding", "column_names", "skip_rows", "sheet", "query")
 Paths = Sequence[str | os.PathLike[str]] | str | os.PathLike[str]
 
 
@@ -132,7 +134,12 @@ async def adiff(a: Run[Any] | str, b: Run[Any] | str, **options: Unpack[DiffOpti
 
 
 def _map(prompt: str, given: object, schema: Schema, tools: Tools, options: MapOptions) -> Launch:
-    inputs = Inputs(paths=[f"run:{given.id}"]) if isinstance(given, Run) else Inputs.of(given)
+    if not isinstance(prompt, str):
+        raise Error(f"the prompt is a {type(prompt).__name__}, not a string", "give the prompt, and then the inputs")
+    inputs = Inputs(paths=[f"run:{_id(given)}"]) if isinstance(given, Run) else Inputs.of(given)
+    # With `skip_rows`, for one, answers would be set beside the wrong rows.
+    if not inputs.paths and (keyword := next((name for name in READING if options.get(name)), None)):
+        raise Error(f"`{keyword}=` is for reading files", "drop it, and shape the frame or the list beforehand")
     return Launch("map", prompt, inputs, _keywords.options(options, MapOptions.__optional_keys__), schema, tools)
 
 
@@ -146,17 +153,26 @@ def _run(request: str | None, paths: Paths, tools: Tools, options: RunOptions) -
 
 def _open(name: str, schema: Schema) -> Run[Any]:
     summary = json.loads(output_of("status", "--json", "--", name))
-    lines: list[bytes] = []
-    if summary["command"] == "map":
-        # Without this option, a map with groups gives those, and one with an answer gives no rows.
-        option = ["--rows"] if summary["result"] is not None or summary["status"] != "succeeded" else []
-        lines = output_of("result", *option, "--", summary["run"]).splitlines()
+    lines = _rows(summary).splitlines() if summary["command"] == "map" else []
     return Run(summary, [json.loads(line) for line in lines], schema if isinstance(schema, type) else None)
 
 
+def _rows(summary: Json) -> bytes:
+    if summary["result"] is None and summary["status"] in ("succeeded", "partial"):
+        # This gives a map's groups if it has any, and fails if its one answer has failed.
+        with contextlib.suppress(Error):
+            return output_of("result", "--", summary["run"])
+    return output_of("result", "--rows", "--", summary["run"])
+
+
 def _report(verb: str, options: list[str], *runs: Run[Any] | str) -> Json:
-    names = [run.id if isinstance(run, Run) else run for run in runs]
-    return dict(json.loads(output_of(verb, "--json", *options, "--", *names)))
+    return dict(json.loads(output_of(verb, "--json", *options, "--", *(_id(run) for run in runs))))
+
+
+def _id(run: Run[Any] | str) -> str:
+    if isinstance(run, Run) and not run.id:
+        raise Error("a dry run has no rows", "run it without `dry_run=` first")
+    return run.id if isinstance(run, Run) else run
 
 
 def _checked(run: Run[Any]) -> Run[Any]:

@@ -1,6 +1,8 @@
 """A map's rows as a frame: the caller's own rows and columns, then the fields."""
 
+import contextlib
 import importlib
+import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -19,12 +21,15 @@ def to_frame(
     if source is None:
         base = _frame(backend, columns([row["input"] for row in rows], "value"))
     else:
-        kept = [name for name in source.columns if not rows or str(name) in rows[0]["input"]]
-        base = _convert(source[[row["index"] for row in rows], :], backend)
-        base = base.drop([name for name in base.columns if name not in kept and name not in map(str, kept)])
+        picked = source[[row["index"] for row in rows], :]
+        unwanted = [name for name in source.columns if rows and str(name) not in rows[0]["input"]]
+        base = _convert(picked.drop(unwanted), backend)
     added = dict(fields)
     if any(row["status"] != "succeeded" for row in rows):
         added["ganger_status"] = [row["status"] for row in rows]
+    coverages = [row["coverage"] for row in rows if row.get("coverage")]
+    if any(coverage["covered"] < coverage["inputs"] for coverage in coverages):
+        added["ganger_coverage"] = [row.get("coverage") for row in rows]
     added |= {f"ganger_{key}": [row.get(key) for row in rows] for key in REMARKS if any(row.get(key) for row in rows)}
 
     native = base.to_native()
@@ -72,7 +77,24 @@ def _column(backend: Backend, values: list[Any]) -> Any:  # noqa: ANN401
     if backend == "pandas":
         # These types hold a missing value without turning whole numbers into floats.
         is_plain = len(kinds) == 1 and kinds <= {bool, int, float, str}
+        is_plain = is_plain and not (kinds == {int} and any(abs(value) >= 2**63 for value in values if value))
         return library.Series(library.array(values)) if is_plain else library.Series(values, dtype=object)
-    if len(kinds) > 1:
-        values = [None if value is None else str(value) for value in values]
-    return library.array(values) if backend == "pyarrow" else library.Series(values, strict=False)
+    make = library.array if backend == "pyarrow" else library.Series
+    if kinds in ({bool}, {float}, {str}):
+        return make(values)
+    # These libraries need one type for a column, and may round or drop what does not fit it.
+    with contextlib.suppress(Exception):
+        if backend == "pyarrow":
+            column = library.array(values)
+        else:
+            column = library.from_dicts([{"": value} for value in values], infer_schema_length=None).to_series()
+        if _bare(column.to_pylist() if backend == "pyarrow" else column.to_list()) == _bare(values):
+            return column
+    return make([v if v is None or isinstance(v, str) else json.dumps(v, default=str) for v in values])
+
+
+def _bare(value: object) -> object:
+    """Without the nulls that a struct has for the keys of other rows."""
+    if isinstance(value, dict):
+        return {key: _bare(member) for key, member in value.items() if member is not None}
+    return [_bare(member) for member in value] if isinstance(value, list) else value

@@ -1,11 +1,12 @@
 """From what a caller holds to what the command reads: paths as they are, and all else as JSON Lines."""
 
 import datetime
+import importlib.util
 import json
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, is_dataclass
 from typing import IO, Any
 
 import narwhals as nw
@@ -24,13 +25,18 @@ class Inputs:
         if isinstance(given, str | os.PathLike):
             return cls(paths=[os.fsdecode(given)])
         if (frame := _as_frame(given)) is not None:
+            if frame.is_empty():
+                raise Error("the frame is empty", "check the filter or the query that made it")
             return cls(frame=frame)
         if not isinstance(given, Iterable) or isinstance(given, Mapping | bytes):
             raise Error(f"cannot map a {type(given).__name__}", "give a path, a frame, or a list of dicts or strings")
-        items = list(given)
-        if items and all(isinstance(item, os.PathLike) for item in items):
+        # The members of an Arrow array are wrappers, which hide a null.
+        items = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
+        if not items:
+            raise Error("the list is empty", "check the filter or the pattern that made it")
+        if all(isinstance(item, os.PathLike) for item in items):
             return cls(paths=[os.fsdecode(item) for item in items])
-        return cls(records=[item if isinstance(item, Mapping) else {"text": item} for item in items])
+        return cls(records=[_record(item) for item in items])
 
     def write(self, file: IO[bytes]) -> None:
         encode = json.JSONEncoder(default=_plain).encode
@@ -38,11 +44,21 @@ class Inputs:
             file.write(encode({str(name): _or_null(value) for name, value in record.items()}).encode() + b"\n")
 
 
+def _record(item: object) -> Mapping[Any, object]:
+    if is_dataclass(item) and not isinstance(item, type):
+        item = asdict(item)
+    elif dump := getattr(item, "model_dump", None):
+        item = dump(mode="json")
+    return item if isinstance(item, Mapping) else {"text": item}
+
+
 def _as_frame(given: object) -> nw.DataFrame[Any] | None:
     try:
         found: object = nw.from_native(given, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise Error("two of the frame's columns have the same name", "rename or drop one") from error
+    if found is given and hasattr(given, "__arrow_c_stream__") and not isinstance(given, nw.Series | nw.DataFrame):
+        found = nw.from_arrow(given, backend="pyarrow" if importlib.util.find_spec("pyarrow") else "polars")
     if isinstance(found, nw.Series):
         found = found.alias(found.name or "text").to_frame()
     if isinstance(found, nw.LazyFrame):
@@ -51,8 +67,8 @@ def _as_frame(given: object) -> nw.DataFrame[Any] | None:
         return None
     if len({str(name) for name in found.columns}) < len(found.columns):
         raise Error("two of the frame's columns have the same name as text", "rename or drop one")
-    # This is shallow, but keeps a column that the caller adds or drops later out of the result.
-    return found.select(nw.all())
+    # What the caller changes later must not stand beside answers about what was there before.
+    return found.clone()
 
 
 def _records(frame: nw.DataFrame[Any]) -> Iterator[dict[str, object]]:
@@ -74,6 +90,11 @@ def _plain(value: object) -> object:
         return value.isoformat()
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, set | frozenset):
+        # Its own order differs in each process, which would make it a new record to pay for.
+        return sorted(value, key=str)
+    if type(value).__name__ in ("datetime64", "timedelta64"):
+        return None if str(value) == "NaT" else str(value)
     if isinstance(value, bytes):
         return f"({len(value):,} bytes)"
     if to_list := getattr(value, "tolist", None):

@@ -19,6 +19,8 @@ def options(keywords: Mapping[str, object], known: frozenset[str]) -> list[str]:
             hint = f"did you mean `{close[0]}`?" if close else "keywords are the command's options, with _ for -"
             raise Error(f"there is no keyword `{keyword}`", hint)
         option = "--" + keyword.replace("_", "-")
+        if type(value).__module__ == "numpy" and (to_list := getattr(value, "tolist", None)):
+            value = to_list()
         if value is True:
             words.append(option)
         elif value is not None and value is not False:

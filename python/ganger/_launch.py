@@ -71,8 +71,10 @@ class Launch:
             return []
         if isinstance(self.schema, str | os.PathLike):
             return [f"--schema={os.fsdecode(self.schema)}"]
-        if isinstance(self.schema, type) and not hasattr(self.schema, "model_json_schema"):
-            raise Error(f"{self.schema.__name__} is no Pydantic model", "derive it from `pydantic.BaseModel`")
+        is_model = isinstance(self.schema, type) and hasattr(self.schema, "model_json_schema")
+        if not is_model and not isinstance(self.schema, Mapping):
+            hint = "give a class derived from `pydantic.BaseModel`, or from `RootModel` for a list"
+            raise Error(f"the schema {self.schema!r} is no Pydantic model", hint)
         schema = self.schema.model_json_schema() if isinstance(self.schema, type) else dict(self.schema)
         (folder / "schema.json").write_text(json.dumps(schema))
         return [f"--schema={folder / 'schema.json'}"]

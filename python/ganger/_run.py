@@ -31,7 +31,7 @@ class Model(Protocol):
     """What ganger uses of a Pydantic model."""
 
     @classmethod
-    def model_json_schema(cls) -> Json: ...
+    def model_json_schema(cls, by_alias: bool = ...) -> Json: ...
 
     @classmethod
     def model_validate_json(cls, json_data: str) -> Self: ...
@@ -56,6 +56,7 @@ class Run(Generic[T]):
         self.failures = [Failure(**failure) for failure in summary.get("failures", [])]
         """The first 1,000 tasks that failed, and each output that the schema's own validators refused."""
         are_groups = any("coverage" in row for row in rows)
+        self._unit = "groups" if are_groups else "rows"
         self._model, self._frame = (None, None) if are_groups else (model, frame)
         self.outputs: list[T | None] = [self._output(row) for row in rows]
         """One for each row, or None if it has not succeeded."""
@@ -115,8 +116,10 @@ class Run(Generic[T]):
     def _to(self, backend: Backend) -> object:
         if self.summary.get("command") != "map":
             raise Error("only a map that has been run has rows", "read `result`, or `summary`")
-        cells = [_cells(row["output"], output) for row, output in zip(self.rows, self.outputs, strict=True)]
-        known = self._model.model_json_schema().get("properties", []) if self._model else []
+        cells = [_cells(output) for output in self.outputs]
+        known = []
+        if self._model and all(output is None for output in self.outputs):
+            known = self._model.model_json_schema(by_alias=False).get("properties", [])
         return to_frame(backend, self.rows, columns(cells, "output", list(known)), self._frame)
 
     def _lines(self) -> list[str]:
@@ -127,7 +130,7 @@ class Run(Generic[T]):
         counts, unit = (self.summary["tasks"], "tasks")
         done, total = counts["succeeded"], counts["total"]
         if self.rows:
-            done, total, unit = sum(row["status"] == "succeeded" for row in self.rows), len(self.rows), "rows"
+            done, total, unit = sum(row["status"] == "succeeded" for row in self.rows), len(self.rows), self._unit
         skipped = sum(row["status"] == "skipped" for row in self.rows)
         unit += f" done, {skipped:,} blank" if skipped else " done"
         lines = [f"run {self.id} {self.status}: {done:,} of {total:,} {unit}, {cost(self.summary['usage'])}"]
@@ -135,7 +138,8 @@ class Run(Generic[T]):
             lines.append(respell(self.summary["paused"]["message"]))
         lines += [f"{question['id']}: {question['text']}" for question in self.questions]
         lines += [f"{failure.task}: {_clip(failure.error)}" for failure in self.failures[:ROWS_SHOWN]]
-        if self.status not in ("succeeded", "running", "cancelled"):
+        # ganger would give an output that a validator has refused again, so that run cannot go on.
+        if self.summary["status"] not in ("succeeded", "running", "cancelled"):
             lines.append("Finished work is kept, and the same call goes on from there.")
         return lines
 
@@ -163,13 +167,15 @@ class Run(Generic[T]):
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _cells(raw: object, output: object) -> object:
-    """An output as JSON has it, but with the dates and decimals that its model has read."""
-    if output is None or not isinstance(raw, dict):
-        return None if output is None else raw
-    typed = {name: getattr(output, name, None) for name in raw}
+def _cells(output: object) -> object:
+    """An instance as JSON, but with its dates and decimals as they are."""
+    dump = getattr(output, "model_dump", None)
+    plain = dump(mode="json", by_alias=False) if dump else output
+    if not dump or not isinstance(plain, dict):
+        return plain
+    typed = {name: getattr(output, name, None) for name in plain}
     kinds = datetime.date | datetime.time | decimal.Decimal
-    return raw | {name: value for name, value in typed.items() if isinstance(value, kinds)}
+    return plain | {name: value for name, value in typed.items() if isinstance(value, kinds)}
 
 
 def _plain(value: object) -> str:

@@ -10,6 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import anyio
+import narwhals as nw
+import pydantic
+import pydantic_core
 from mcp.server import Server
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -39,12 +42,18 @@ def serving(tools: Sequence[Tool], path: Path, loop: asyncio.AbstractEventLoop |
 
 
 def _server(tools: Sequence[Tool], loop: asyncio.AbstractEventLoop | None) -> Server[object]:
+    if callable(tools):
+        raise Error("`tools=` takes a list", "put the function in one")
     names = [getattr(tool, "__name__", "") for tool in tools]
     if not all(name.isidentifier() for name in names) or len(set(names)) < len(names):
         raise Error("each tool needs a name of its own", "define it with `def`, and give it a docstring")
     functions = MCPServer[None]("python", log_level=None)
-    for tool in tools:
-        functions.add_tool(_on(loop, tool), structured_output=False)
+    for name, tool in zip(names, tools, strict=True):
+        try:
+            functions.add_tool(_wrapped(tool, loop), structured_output=False)
+        except pydantic.PydanticUserError as error:
+            hint = "use types that JSON has, or Pydantic models, and let a closure hold the rest"
+            raise Error(f"a model cannot give the arguments of the tool `{name}`", hint) from error
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=await functions.list_tools())
@@ -63,15 +72,37 @@ def _server(tools: Sequence[Tool], loop: asyncio.AbstractEventLoop | None) -> Se
     return Server("python", on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def _on(loop: asyncio.AbstractEventLoop | None, tool: Tool) -> Tool:
-    if loop is None or not inspect.iscoroutinefunction(tool):
-        return tool
-
+def _wrapped(tool: Tool, loop: asyncio.AbstractEventLoop | None) -> Tool:
     @functools.wraps(tool)
-    async def on_loop(**arguments: object) -> object:
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tool(**arguments), loop))
+    async def call(**arguments: object) -> object:
+        try:
+            if not inspect.iscoroutinefunction(tool):
+                result = await anyio.to_thread.run_sync(functools.partial(tool, **arguments))
+            elif loop is None:
+                result = await tool(**arguments)
+            else:
+                result = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(tool(**arguments), loop))
+        except SystemExit as error:
+            # It would end the server, and leave every task waiting until its time was up.
+            raise RuntimeError(f"the tool exited with {error.code}") from error
+        return _whole(result)
 
-    return on_loop
+    return call
+
+
+def _whole(result: object) -> object:
+    """The SDK would run a list's members together, and give a frame as it prints, with rows left out."""
+    if to_csv := getattr(result, "to_csv", None):
+        # From pandas, this keeps the index, which may hold the labels.
+        return to_csv()
+    found = nw.from_native(result, allow_series=True, pass_through=True)
+    if isinstance(found, nw.DataFrame):
+        result = found.rows(named=True)
+    elif isinstance(found, nw.Series):
+        result = found.to_list()
+    elif to_list := getattr(result, "tolist", None):
+        result = to_list()
+    return pydantic_core.to_json(result, fallback=str).decode() if isinstance(result, list | tuple) else result
 
 
 def _serve(server: Server[object], listener: socket.socket) -> None:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from ._command import Command
 
 T = TypeVar("T")
+WAKE_SECONDS = 0.1
 
 
 def _start(work: Callable[[Command], T], command: Command) -> Future[T]:
@@ -43,7 +44,8 @@ async def wait_async(work: Callable[[Command], T]) -> T:
     cancellation: asyncio.CancelledError | None = None
     while not future.done():
         try:
-            await asyncio.wait([future])
+            # Jupyter's interrupt does not wake a sleeping loop, so it would be heard only when the run had ended.
+            await asyncio.wait([future], timeout=WAKE_SECONDS)
         except asyncio.CancelledError as error:
             cancellation = error
             command.stop()

@@ -1,5 +1,6 @@
 """What goes in comes back, in its own order and types."""
 
+import dataclasses
 import datetime
 import decimal
 import enum
@@ -7,11 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 import ganger
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, Field, field_validator
 
 PROMPT = "Classify: {{body}}"
 
@@ -125,3 +127,84 @@ def test_a_models_own_types_and_validators_count(model):
         run = ganger.map("{{text}}", ["2027-02-03", "1999-01-01"], schema=Order)
     assert run.status == "partial" and run.outputs[0].parts == [Part(size=Size.BIG)] and run.outputs[1] is None
     assert run.to_polars()["due"].to_list() == [datetime.date(2027, 2, 3), None]
+    assert "goes on" not in repr(run)
+
+
+def test_the_frame_agrees_with_the_instances(model):
+    class Order(BaseModel):
+        due: datetime.date = Field(alias="Due On")
+        count: int = 5
+        code: str
+
+        @field_validator("code")
+        @classmethod
+        def in_capitals(cls, code):
+            return code.upper()
+
+    model.answer = lambda _: {"Due On": "2027-02-03", "code": "x"}
+    wanted = {"text": "a", "due": datetime.date(2027, 2, 3), "count": 5, "code": "X"}
+    assert ganger.map("{{text}}", ["a"], schema=Order).to_pandas().to_dict("records") == [wanted]
+    model.answer = lambda _: None
+    with pytest.warns(ganger.IncompleteWarning):
+        assert list(ganger.map("{{text}}", ["b"], schema=Order).to_pandas())[:4] == list(wanted)
+
+
+@pytest.mark.parametrize(
+    ("values", "wanted"),
+    [
+        ([[1], [1.5]], [[1], [1.5]]),
+        ([{"a": 1}, {"b": 2}], [{"a": 1, "b": None}, {"a": None, "b": 2}]),
+        ([[1, "a"], None], ['[1, "a"]', None]),
+        ([{"a": 1}, "b"], ['{"a": 1}', "b"]),
+    ],
+)
+def test_no_value_is_bent_to_fit_a_column(model, values, wanted):
+    model.answer = lambda request: {"v": values[int(request["messages"][-1]["content"][0])]}
+    run = ganger.map("{{text}}", ["0", "1"], schema={"type": "object"})
+    assert run.to_polars()["v"].to_list() == run.to_arrow()["v"].to_pylist() == wanted
+
+
+def test_a_column_with_no_name_is_kept_and_later_edits_are_not():
+    frame = pd.DataFrame({"body": ["a"], "": [1]})
+    run = ganger.map(PROMPT, frame)
+    frame.loc[0, "body"] = "b"
+    assert run.to_polars().rows() == [("a", 1, "Some words.")]
+
+
+def test_arrows_other_shapes(model):
+    assert ganger.map("{{text}}", pa.array(["a", None])).outputs == ["Some words.", None]
+    table = pa.table({"body": ["a"], "n": pa.array([1], pa.int8())})
+    for given in (table.to_batches()[0], table.to_reader()):
+        assert ganger.map(PROMPT, given).to_arrow().drop(["output"]) == table
+
+
+def test_objects_and_values_that_json_lacks(model):
+    @dataclasses.dataclass
+    class Ticket:
+        team: object
+
+    moment = "2027-01-01T00:00:00.000000000"
+    given = [Label(team="billing", urgent=True), Ticket(set("dcbae")), {"team": np.datetime64(moment)}]
+    run = ganger.map("{{team}}", given, dedupe=np.True_)
+    assert [row["input"]["team"] for row in run.rows] == ["billing", list("abcde"), moment]
+
+
+def test_groups_that_lack_records_say_so_and_open_as_they_were(model):
+    model.answer = lambda request: None if request["messages"][-1]["content"] == "refuse" else "Fine."
+    rows = [{"body": "a", "kind": "x"}, {"body": "refuse", "kind": "x"}]
+    with pytest.warns(ganger.IncompleteWarning, match="groups"):
+        run = ganger.map("{{body}}", rows, group_by="kind", reduce="Sum up")
+    [coverage] = run.to_pandas()["ganger_coverage"]
+    assert (coverage["covered"], coverage["inputs"]) == (1, 2)
+    assert ganger.open(run.id).rows == run.rows
+    model.answer = lambda _: None
+    with pytest.warns(ganger.IncompleteWarning, match="reduce"):
+        run = ganger.map("{{body}}", rows[:1], reduce="Sum them all up")
+    assert ganger.open(run.id).outputs == ["Fine."]
+
+
+def test_a_huge_number_keeps_its_digits(model):
+    model.answer = lambda _: {"n": 2**63 + 5}
+    run = ganger.map("{{text}}", ["a"], schema={"type": "object"})
+    assert run.to_pandas()["n"].tolist() == [2**63 + 5] and run.to_pandas()["n"].dtype == object
+    assert int(run.to_arrow()["n"][0].as_py()) == int(run.to_polars()["n"][0]) == 2**63 + 5

@@ -2,10 +2,14 @@
 
 import asyncio
 import os
+import sys
 from pathlib import Path
 
 import ganger
+import pandas as pd
+import polars as pl
 import pytest
+from pydantic import RootModel
 
 FIELDS = "team: billing|support, urgent: bool"
 
@@ -46,6 +50,10 @@ def test_text_stays_text(model):
     assert "<script>" not in run._repr_html_() and "<img>" not in run._repr_html_() and "\x1b" not in repr(run)
 
 
+def count_rows(frame: pd.DataFrame) -> int:
+    return len(frame)
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
@@ -54,7 +62,15 @@ def test_text_stays_text(model):
         (lambda: ganger.map("{{txt}}", ["a"]), "text"),
         (lambda: ganger.map("{{text}}", ["a"], group_by="text"), "`group_by=` needs `reduce=`"),
         (lambda: ganger.map("{{text}}", ["a"], limit=0), "`limit=`|--limit"),
-        (lambda: ganger.map("{{text}}", []), "no record|empty"),
+        (lambda: ganger.map("{{text}}", []), "list is empty"),
+        (lambda: ganger.map("{{text}}", pd.DataFrame({"text": []})), "frame is empty"),
+        (lambda: ganger.map("{{text}}", pd.DataFrame({"text": ["a", "b"]}), skip_rows=1), "for reading files"),
+        (lambda: ganger.map(["a"], "{{text}}"), "prompt is a list"),
+        (lambda: ganger.map("{{text}}", ["a"], schema=list[int]), "Pydantic"),
+        (lambda: ganger.map("{{text}}", ["a"], schema=RootModel[int](1)), "Pydantic"),
+        (lambda: ganger.map("{{text}}", ["a"], tools=os.getcwd), "takes a list"),
+        (lambda: ganger.map("{{text}}", ["a"], tools=[count_rows]), "`count_rows`"),
+        (lambda: ganger.score(ganger.map("{{text}}", ["a"], dry_run=True)), "dry run"),
         (lambda: ganger.map("{{text}}", 5), "cannot map"),
         (lambda: ganger.map("{{text}}", ["a"], schema=int), "Pydantic"),
         (lambda: ganger.map("{{text}}", ["a"], tools=[lambda: 1]), "name of its own"),
@@ -99,3 +115,22 @@ def test_it_works_inside_a_running_loop_where_a_coroutine_tool_runs_too(model):
         return await ganger.arun("Count them", single=True, tools=[stock])
 
     assert asyncio.run(main()).result == "True / True"
+
+
+@pytest.mark.parametrize(
+    ("result", "words"),
+    [
+        (lambda: ["a\nb", "c"], '["a\\nb","c"]'),
+        (list, "[]"),
+        (lambda: pd.Series(range(100), index=[f"k{number}" for number in range(100)]), "k50,50"),
+        (lambda: pl.DataFrame({"n": range(100)}), '{"n":50}'),
+        (lambda: sys.exit(3), "exited with 3"),
+    ],
+)
+def test_the_model_hears_all_that_came_of_a_tool(model, result, words):
+    def stock(item: str) -> object:
+        """How many are left."""
+        return result()
+
+    model.answer = use_stock
+    assert words in ganger.map("{{text}}", ["How many?"], tools=[stock], task_timeout=20, retries=0).outputs[0]

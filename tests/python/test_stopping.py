@@ -11,6 +11,7 @@ import ganger
 import nbclient
 import nbformat
 import pytest
+from jupyter_client.manager import start_new_kernel
 
 TEXTS = [f"ticket {number}" for number in range(200)]
 CELL = f"import ganger; ganger.map('{{{{text}}}}', {TEXTS}, workers=2)"
@@ -52,6 +53,20 @@ def test_a_cancelled_task_stops_its_run(slow):
             await task
 
     asyncio.run(main())
+    finish(slow)
+
+
+@pytest.mark.parametrize("call", ["ganger.map", "await ganger.amap"])
+def test_interrupting_a_kernel_stops_the_run(slow, call):
+    kernel, client = start_new_kernel()
+    try:
+        client.execute(CELL.replace("ganger.map", call))
+        slow.wait_until(lambda: len(slow.calls) > 4)
+        kernel.interrupt_kernel()
+        assert client.get_shell_msg(timeout=60)["content"]["status"] == "error"
+    finally:
+        client.stop_channels()
+        kernel.shutdown_kernel(now=True)
     finish(slow)
 
 
