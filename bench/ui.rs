@@ -23,8 +23,10 @@ const SHORTEST_REST: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(15);
 
 const VIEWS: [&str; 6] = ["overview", "rows", "timeline", "graph", "activity", "analytics"];
-const NARROWED: [&str; 5] = [
-    "rows?from=99000",
+const NARROWED: [&str; 7] = [
+    "rows?skip=99000",
+    "rows?is.output.label=yes",
+    "rows?order=least_confident",
     "rows?search=item-99999.",
     "rows?status=failed",
     "activity?status=failed",

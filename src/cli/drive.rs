@@ -65,7 +65,7 @@ impl Driver {
         let report = Report { summary: &summary?, run };
         if events::stream().is_some() && !self.view.flush()? {
             terminal::say(&terminal::note("nothing reads stdout, so the last events are lost"));
-            terminal::say(&report.closing(report.elapsed()));
+            terminal::say(&report.closing(report.record.elapsed()));
             // The reader is still there, and the user stopped the wait for it.
             if !terminal::reader_has_left() {
                 return Ok(Exit::Interrupted);

@@ -54,7 +54,7 @@ pub(super) fn wait(args: &WaitArgs) -> Result<Exit> {
                 .for_each(|note| terminal::say(&terminal::inert(note)));
         }
         if !args.quiet || summary.record.status != RunStatus::Succeeded {
-            terminal::say(&report.closing(report.elapsed()));
+            terminal::say(&report.closing(report.record.elapsed()));
         }
     }
     if !has_ended && args.events && terminal::reader_has_left() {
@@ -112,7 +112,7 @@ pub(super) async fn cancel(args: &RunArg) -> Result<Exit> {
     if report.record.status != RunStatus::Cancelled {
         terminal::say(&terminal::note("it had already ended"));
     }
-    terminal::say(&report.closing(report.elapsed()));
+    terminal::say(&report.closing(report.record.elapsed()));
     if args.json {
         terminal::print_json(report.summary)?;
     }

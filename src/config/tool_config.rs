@@ -94,9 +94,10 @@ impl Settings {
         if let Some(socket) = self.text("tool_socket")? {
             let command = relay_command(socket.as_ref())
                 .map_err(|cause| Error::system(format!("cannot find ganger itself: {cause}")))?;
-            tool_config
-                .mcp
-                .insert(CALLERS_TOOLS.into(), McpConfig { command: Some(command), ..McpConfig::default() });
+            tool_config.mcp.insert(
+                CALLERS_TOOLS.into(),
+                McpConfig { command: Some(command), is_caller: true, ..McpConfig::default() },
+            );
         }
         for path in paths {
             self.folder.join(path).metadata().map_err(|cause| Error::unreadable(path, &cause))?;

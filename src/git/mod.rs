@@ -8,6 +8,8 @@ mod empty_folders;
 mod exchange;
 mod ignored;
 mod merge;
+#[cfg(feature = "cli")]
+mod patch;
 mod program;
 mod relocate;
 mod repository;

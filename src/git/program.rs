@@ -99,6 +99,12 @@ impl Git {
         self.output().map(|output| output.status.success().then(|| printed(&output)))
     }
 
+    /// For `diff --no-index`, which exits with an error if there is a difference.
+    #[cfg(feature = "cli")]
+    pub fn text_despite_status(self) -> Result<String> {
+        self.output().map(|output| printed(&output))
+    }
+
     /// What a command with `-z` lists.
     pub fn list(self) -> Result<Vec<String>> {
         Ok(self.text()?.split_terminator('\0').map(str::to_owned).collect())

@@ -9,6 +9,7 @@ mod assignment;
 mod attempts;
 mod batches;
 mod busy;
+mod clock;
 mod commands;
 mod corrections;
 mod disk;

@@ -6,6 +6,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::RunTx;
+#[cfg(feature = "cli")]
+use super::clock::Clock;
 use super::sql::{Json, json, optional_json, scalar};
 use crate::error::Result;
 use crate::graph::{Ending, Pause, Progress, RunStatus, TaskState, Timestamp};
@@ -28,6 +30,18 @@ pub(crate) struct RunRecord {
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub progress: Progress,
+    #[cfg(feature = "cli")]
+    clock: Option<Clock>,
+}
+
+#[cfg(feature = "cli")]
+impl RunRecord {
+    /// How long it has been at work.
+    pub fn elapsed(&self) -> std::time::Duration {
+        let until = if self.status == RunStatus::Running { super::now() } else { self.updated_at };
+        let worked = self.clock.map_or(until - self.created_at, |clock| clock.worked_by(until));
+        std::time::Duration::from_millis(worked.try_into().unwrap_or(0))
+    }
 }
 
 impl RunTx<'_> {
@@ -51,6 +65,7 @@ impl RunTx<'_> {
 
     /// Marks the run as running, and requeues whatever a dead owner left running.
     pub fn begin(&self) -> Result<()> {
+        self.start_clock()?;
         self.execute(
             "UPDATE runs SET status = 'running', pause = NULL, result = NULL, error = NULL, delivered = 0,
                 begun_at = ? WHERE key = ?",
@@ -67,6 +82,7 @@ impl RunTx<'_> {
         if self.execute(sql, [self.run])? == 0 {
             return Ok(());
         }
+        self.stop_clock()?;
         self.requeue_running()?;
         self.leases()?.iter().try_for_each(|lease| self.abandon_lease(lease.attempt))?;
         // Their edges are left as they are, so that `begin` only has to turn this back.
@@ -91,6 +107,7 @@ impl RunTx<'_> {
             Ending::Interrupted => (RunStatus::Interrupted, None, None),
             Ending::Cancelled => return self.cancel(),
         };
+        self.stop_clock()?;
         self.execute(
             "UPDATE runs SET status = ?, pause = ?, result = ? WHERE key = ?",
             params![status, pause.map(Json), result.map(Json), self.run],
@@ -125,6 +142,8 @@ impl RunTx<'_> {
 
     pub fn record(&self) -> Result<RunRecord> {
         let progress = self.progress()?;
+        #[cfg(feature = "cli")]
+        let clock = self.clock()?;
         let sql =
             "SELECT title, pattern, settings, status, pause, result, created_at, updated_at, folder, run_name,
                 fingerprint IS NOT NULL
@@ -144,6 +163,8 @@ impl RunTx<'_> {
                 #[cfg(feature = "cli")]
                 has_fingerprint: row.get(10)?,
                 progress,
+                #[cfg(feature = "cli")]
+                clock,
             })
         })
     }

@@ -59,7 +59,13 @@ pub(super) fn page(server: &Server, call: ResultsCall) -> Result<Value> {
     let RunRecord { pattern, result, status, .. } = run.record()?;
     let pattern = Pattern::from_stored(&pattern)?;
     let wants_records = call.explode.is_some() || call.keep.is_some();
-    let options = RowOptions { filter: call.r#where, explode: call.explode, keep: call.keep, wants_records };
+    let options = RowOptions {
+        filter: call.r#where,
+        explode: call.explode,
+        keep: call.keep,
+        wants_records,
+        picked: None,
+    };
     let part = call.part.unwrap_or(match (pattern.rows(), &result) {
         (Some(rows), _)
             if result.is_none() || wants_records || options.filter.is_some() || rows.are_result =>

@@ -46,6 +46,19 @@ impl Branching {
         Ok(all)
     }
 
+    /// The patches of what a task has merged, and then of what it has not.
+    #[cfg(feature = "cli")]
+    pub fn patches(&self, run: &Run, task: &crate::graph::Task) -> Result<[String; 2]> {
+        let merges = run.read(|tx| tx.outputs_of_step(&Change::merge_step()))?;
+        let own = merges.iter().filter(|(of, _)| *of == task.id);
+        let mut commits =
+            Vec::from_iter(own.filter_map(|(_, text)| serde_json::from_str::<Changes>(text).ok()?.commit));
+        commits.dedup();
+        let merged: Vec<_> =
+            commits.iter().map(|commit| self.branch.patch_of(commit)).collect::<Result<_>>()?;
+        Ok([merged.join("\n"), self.worktree(run, &task.name)?.patch()?])
+    }
+
     /// The command that shows all that the run has merged.
     pub fn review_command(&self, tx: &RunTx<'_>) -> Result<String> {
         let start: String = Self::start(tx)?.chars().take(12).collect();

@@ -45,6 +45,19 @@ pub(crate) struct Plan {
     pub other: Map<String, Value>,
 }
 
+impl Plan {
+    /// All that clarification has settled.
+    pub fn decisions(&self) -> impl Iterator<Item = &Value> {
+        let decided =
+            ["decisions", "assumptions", "additional_constraints"].map(|key| &self.clarification[key]);
+        decided.into_iter().flat_map(|value| match value {
+            Value::Array(items) => items.as_slice(),
+            Value::Null => &[],
+            one => std::slice::from_ref(one),
+        })
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Contract {
     pub id: String,

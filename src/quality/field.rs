@@ -101,6 +101,40 @@ impl Field {
         is_same(right, self.of(output), tolerance)
     }
 
+    /// A value as a person would write it in a cell, from which [`Self::read`] gets it back.
+    #[cfg(feature = "cli")]
+    pub fn written(&self, value: &Value) -> String {
+        let Value::Array(members) = value else { return label(as_words(value)) };
+        let is_plain = |member: &Value| match as_words(member) {
+            Value::String(text) => !text.is_empty() && !text.contains([';', '[']),
+            other => other.is_number() || other.is_boolean(),
+        };
+        match matches!(self.kind, Kind::List(_)) && members.iter().all(is_plain) {
+            true => Vec::from_iter(members.iter().map(as_words).map(label)).join("; "),
+            false => value.to_string(),
+        }
+    }
+
+    /// What a value, or each member of it, may be, if that is a fixed set.
+    #[cfg(feature = "cli")]
+    pub fn choices(&self) -> Option<Vec<String>> {
+        match self.kind.member() {
+            Kind::Choice(choices) => Some(choices.iter().map(label).collect()),
+            Kind::Bool => Some(vec!["true".into(), "false".into()]),
+            _ => None,
+        }
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn is_list(&self) -> bool {
+        matches!(self.kind, Kind::List(_))
+    }
+
+    /// A value as a table of confusions names it.
+    pub fn in_short(&self, value: &Value) -> String {
+        self.labels(value).map_or_else(|| one_line(&label(value), 200), |all| all.join("; "))
+    }
+
     /// The labels that a value holds, if this field has a fixed set of them.
     pub fn labels(&self, value: &Value) -> Option<Vec<String>> {
         let members = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
@@ -223,12 +257,12 @@ fn is_same(right: &Value, given: &Value, tolerance: Tolerance) -> bool {
 }
 
 /// A quote without its place. Any other value as it is.
-fn as_words(value: &Value) -> &Value {
+pub(crate) fn as_words(value: &Value) -> &Value {
     if value.get("start").is_some() && value["text"].is_string() { &value["text"] } else { value }
 }
 
 /// A value as a person would write it in a cell.
-pub(super) fn label(value: &Value) -> String {
+pub(crate) fn label(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => String::new(),

@@ -6,11 +6,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::field::{Field, Tolerance, label};
+use super::field::{Field, Tolerance};
 use super::statistics::{auroc, wilson};
+use crate::text::{counted, grouped};
 #[cfg(feature = "cli")]
-use crate::text::table;
-use crate::text::{counted, grouped, one_line};
+use crate::text::{one_line, table};
 
 const MOST_CONFUSIONS: usize = 1000;
 #[cfg(feature = "cli")]
@@ -101,9 +101,7 @@ impl Scorer {
             (counts.gold, counts.both) = (counts.gold + 1, counts.both + u64::from(is_given));
         }
         if !is_right {
-            let shown = |value| {
-                self.field.labels(value).map_or_else(|| one_line(&label(value), 200), |all| all.join("; "))
-            };
+            let shown = |value| self.field.in_short(value);
             *self.confusions.entry((shown(gold), got.map(shown))).or_default() += 1;
         }
     }

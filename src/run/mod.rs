@@ -27,6 +27,8 @@ mod quality;
 #[cfg(feature = "cli")]
 mod remove;
 mod resume;
+#[cfg(feature = "cli")]
+pub(crate) mod review;
 mod session;
 mod setup;
 mod signals;
@@ -62,6 +64,7 @@ pub(crate) use {
     fleet::check_fleet,
     follow::{OwnerExit, answer, follow, wait_for_last_writes},
     listing::{call_line, task_line},
+    quality::{Changed, map_of},
     remove::{merged_runs, remove},
     setup::Setup,
     steer::{Steered, assignees, find_task, steer},

@@ -123,30 +123,8 @@ impl Steering {
 
     /// The task, if it is in a state for this.
     fn checked_task(&self, tx: &RunTx<'_>, pattern: &Pattern) -> Result<Task> {
-        use TaskState::*;
         let task = find_task(tx, &self.task)?;
-        let (fault, hint) = match (&self.action, pattern.steerable(&task), task.state) {
-            _ if tx.is_in_batch(task.id)? => {
-                ("is in a provider's batch", "wait for it, or cancel the whole run")
-            }
-            (Action::Cancel, _, Pending | Running | Waiting) => return Ok(task),
-            (Action::Cancel, ..) => ("is not under way", "`ganger trace` shows what became of it"),
-            (Action::Tell(text), ..) if text.trim().is_empty() => {
-                ("was sent an empty message", "say what it is to do")
-            }
-            (_, Steerable::Nothing, _) => ("is not done by a model", "name a task that has a prompt"),
-            (Action::Tell(_), Steerable::Assignee, _) if pattern.rows().is_some() => {
-                ("takes no messages", "change the prompt and map again, or use `ganger correct`")
-            }
-            (Action::Tell(_), Steerable::Assignee, _) => (
-                "takes no messages, since other tasks are made from its answer",
-                "change the request; for a plan, use `ganger plan --revise`",
-            ),
-            (_, _, Skipped) => ("was skipped", "steer the failed task that it needs"),
-            (Action::Reassign(_), _, Succeeded) => ("has succeeded", "`ganger tell` gives it more to do"),
-            _ => return Ok(task),
-        };
-        Err(Error::usage(format!("task `{}` {fault}", task.name)).with_hint(hint))
+        self.action.objection(tx, pattern, &task)?.map_or(Ok(task), Err)
     }
 
     pub fn apply(&self, tx: &RunTx<'_>, pattern: &Pattern, is_at_work: bool) -> Result<()> {
@@ -194,6 +172,35 @@ impl Steering {
             }
             std::thread::sleep(POLL);
         }
+    }
+}
+
+impl Action {
+    /// Why this cannot be done to the task as it stands, if it cannot.
+    pub fn objection(&self, tx: &RunTx<'_>, pattern: &Pattern, task: &Task) -> Result<Option<Error>> {
+        use TaskState::*;
+        let (fault, hint) = match (self, pattern.steerable(task), task.state) {
+            _ if tx.is_in_batch(task.id)? => {
+                ("is in a provider's batch", "wait for it, or cancel the whole run")
+            }
+            (Self::Cancel, _, Pending | Running | Waiting) => return Ok(None),
+            (Self::Cancel, ..) => ("is not under way", "`ganger trace` shows what became of it"),
+            (Self::Tell(text), ..) if text.trim().is_empty() => {
+                ("was sent an empty message", "say what it is to do")
+            }
+            (_, Steerable::Nothing, _) => ("is not done by a model", "name a task that has a prompt"),
+            (Self::Tell(_), Steerable::Assignee, _) if pattern.rows().is_some() => {
+                ("takes no messages", "change the prompt and map again, or use `ganger correct`")
+            }
+            (Self::Tell(_), Steerable::Assignee, _) => (
+                "takes no messages, since other tasks are made from its answer",
+                "change the request; for a plan, use `ganger plan --revise`",
+            ),
+            (_, _, Skipped) => ("was skipped", "steer the failed task that it needs"),
+            (Self::Reassign(_), _, Succeeded) => ("has succeeded", "`ganger tell` gives it more to do"),
+            _ => return Ok(None),
+        };
+        Ok(Some(Error::usage(format!("task `{}` {fault}", task.name)).with_hint(hint)))
     }
 }
 

@@ -104,6 +104,7 @@ fn matches(secret: &str, given: Option<&str>) -> bool {
 pub(super) async fn guard(State(access): State<Arc<Access>>, request: Request, next: Next) -> Response {
     let (mut response, needs_cookie) = match access.admit(&request) {
         Ok(is_in_address) => (next.run(request).await, is_in_address),
+        Err(api_error) if wants_page(&request) => (api_error.into_page(), false),
         Err(api_error) => (api_error.into_response(), false),
     };
     let headers = response.headers_mut();
@@ -115,4 +116,9 @@ pub(super) async fn guard(State(access): State<Arc<Access>>, request: Request, n
         headers.insert(header::SET_COOKIE, cookie);
     }
     response
+}
+
+fn wants_page(request: &Request) -> bool {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|value| value.to_str().ok());
+    accepted.is_some_and(|accepted| accepted.contains("text/html"))
 }

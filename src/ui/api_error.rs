@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::extract::{Path, Query};
-use axum::http::{Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::response::{Html, IntoResponse, Response};
 use serde_json::{Value, json};
 
+use super::markdown;
 use crate::error::{Error, ErrorKind};
 
 pub(super) type Reply<T = Json<Value>> = Result<T, ApiError>;
@@ -24,6 +25,19 @@ pub(super) struct ApiError {
 impl ApiError {
     pub fn new(status: StatusCode, error: Error) -> Self {
         Self { status, error }
+    }
+
+    /// For a browser that may not load the page's own files.
+    pub fn into_page(self) -> Response {
+        let words = format!("# The dashboard cannot open\n\n{}", self.error.in_words());
+        let page = include_str!("page/refusal.html").replace("{words}", &markdown::render(&words));
+        let policy = [(header::CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'")];
+        (self.status, policy, Html(page)).into_response()
+    }
+
+    /// The request was valid, but does not suit the run as it stands.
+    pub fn conflict(error: Error) -> Self {
+        Self::new(StatusCode::CONFLICT, error)
     }
 
     pub fn not_found(message: String) -> Self {

@@ -1,16 +1,20 @@
-//! The task graph. In a large one, the tasks whose names begin alike are one node.
+//! The tasks, as a graph and as a list. In a large graph, the tasks whose names begin alike are one node.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::options::Options;
 use crate::error::Result;
 use crate::graph::{Counts, TaskId};
 use crate::journal::Run;
+use crate::run::usage;
+use crate::text::one_line;
 
 const MOST_UNGROUPED: u64 = 60;
 const MOST_NODES: usize = 200;
+const PAGE: usize = 50;
 const THE_REST: &str = "other tasks";
 
 #[derive(Serialize)]
@@ -22,13 +26,46 @@ struct Node {
     tasks: Counts,
 }
 
-pub(super) fn graph(run: &Run) -> Result<Value> {
+/// Names the group of each task, when they are shown to it in order.
+#[derive(Default)]
+struct Groups(HashSet<String>);
+
+impl Groups {
+    fn of<'a>(&mut self, name: &'a str) -> &'a str {
+        let stem = stem(name);
+        let is_known = self.0.contains(stem) || self.0.len() < MOST_NODES && self.0.insert(stem.to_owned());
+        if is_known { stem } else { THE_REST }
+    }
+}
+
+pub(super) fn tasks(run: &Run, options: &Options) -> Result<Value> {
+    let (state, group) = (options.state()?, options.text("group"));
+    let (mut groups, mut counts, mut matching) = (Groups::default(), Counts::default(), Vec::new());
+    run.walk_graph(|task, name, _, own_state| {
+        if group.is_none_or(|group| group == groups.of(name)) {
+            counts.add(own_state, 1);
+            matching.extend(state.is_none_or(|state| state == own_state).then_some(task));
+        }
+    })?;
+    let (page, paging) = options.page_of(&matching, PAGE)?;
+    run.read(|tx| {
+        let line = |id: &TaskId| {
+            let task = tx.task(*id)?;
+            let gist = task.error.clone().or(task.result_text()).map(|text| one_line(&text, 300));
+            let usage = usage(&tx.spending_on(*id)?);
+            Ok(json!({"task": id.0, "name": task.name, "state": task.state, "gist": gist, "usage": usage}))
+        };
+        Ok(json!({"counts": counts, "tasks": page.iter().map(line).collect::<Result<Vec<_>>>()?, "paging": paging}))
+    })
+}
+
+pub(super) fn graph(run: &Run, _: &Options) -> Result<Value> {
     let is_grouped = run.read(|tx| tx.progress())?.tasks.total > MOST_UNGROUPED;
     let (mut nodes, mut by_stem, mut by_task) =
         (Vec::<Node>::new(), HashMap::<String, usize>::new(), Vec::new());
+    let mut groups = Groups::default();
     let mut edges = run.walk_graph(|task, name, role, state| {
-        let stem = Some(stem(name)).filter(|stem| nodes.len() < MOST_NODES || by_stem.contains_key(*stem));
-        let stem = stem.unwrap_or(THE_REST);
+        let stem = groups.of(name);
         let place = by_stem.get(stem).copied().filter(|_| is_grouped).unwrap_or_else(|| {
             by_stem.insert(stem.to_owned(), nodes.len());
             nodes.push(Node { task: task.0, name: name.into(), role: role.into(), tasks: Counts::default() });

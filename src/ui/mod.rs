@@ -5,32 +5,40 @@ mod actions;
 mod activity;
 mod api_error;
 mod assets;
+mod axis;
 mod critical;
+mod detail;
+mod faithful;
 mod files;
 mod graph;
 mod markdown;
+mod options;
 mod plan;
+mod quality;
+mod quotes;
 mod rows;
 mod runs;
 mod store;
 mod timeline;
 
-use self::api_error::RunName;
-use serde_json::Value;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router, middleware};
+use serde_json::Value;
 use tokio::net::TcpListener;
 
+use self::access::Access;
+use self::api_error::{QueryArgs, Reply, RunName};
+use self::options::Options;
+use self::store::Store;
 use crate::error::{Error, Result};
-use crate::journal::Run;
+use crate::journal::{Digest, Run};
 use crate::run::users_store;
-use access::Access;
-use store::Store;
 
 const USUAL_PORT: u16 = 7426;
 
@@ -69,29 +77,54 @@ fn routes() -> Router<Store> {
         .route("/", get(assets::page))
         .route("/runs/{*view}", get(assets::page))
         .route("/assets/{*name}", get(assets::asset))
-        .route("/api/runs", get(runs::list))
+        .route("/api/runs", get(list_runs))
         .route("/api/runs/{run}", view(runs::heading))
         .route("/api/runs/{run}/overview", view(runs::overview))
-        .route("/api/runs/{run}/analytics", get(runs::analytics))
-        .route("/api/runs/{run}/timeline", get(timeline::timeline))
-        .route("/api/runs/{run}/graph", view(graph::graph))
-        .route("/api/runs/{run}/activity", get(activity::feed))
-        .route("/api/runs/{run}/detail", get(activity::detail))
-        .route("/api/runs/{run}/rows", get(rows::rows))
+        .route("/api/runs/{run}/rows", view(rows::rows))
+        .route("/api/runs/{run}/scores", view(quality::scores))
+        .route("/api/runs/{run}/compare", view(quality::compare))
         .route("/api/runs/{run}/plan", view(plan::plan))
-        .route("/api/runs/{run}/export", get(files::export))
-        .route("/api/runs/{run}/artifact", get(files::artifact))
+        .route("/api/runs/{run}/graph", view(graph::graph))
+        .route("/api/runs/{run}/tasks", view(graph::tasks))
+        .route("/api/runs/{run}/timeline", digested(timeline::timeline))
+        .route("/api/runs/{run}/activity", digested(activity::feed))
+        .route("/api/runs/{run}/analytics", digested(runs::analytics))
+        .route("/api/runs/{run}/detail", of_run(|run, options| detail::detail(run, options).map(Json)))
+        .route("/api/runs/{run}/export", of_run(files::export))
+        .route("/api/runs/{run}/picture", of_run(files::picture))
+        .route("/api/runs/{run}/artifact", of_run(files::artifact))
         .route("/api/runs/{run}/cancel", post(actions::cancel))
         .route("/api/runs/{run}/resume", post(actions::resume))
         .route("/api/runs/{run}/answer", post(actions::answer))
+        .route("/api/runs/{run}/correct", post(actions::correct))
+        .route("/api/runs/{run}/steer", post(actions::steer))
         .fallback(api_error::no_such_address)
         .method_not_allowed_fallback(api_error::wrong_method)
 }
 
-/// The route of a view that needs nothing but its run.
-fn view(read: fn(&Run) -> Result<Value>) -> MethodRouter<Store> {
-    get(async move |State(store): State<Store>, name: RunName| {
-        store.with_run(name, move |run| Ok(Json(read(run)?))).await
+async fn list_runs(State(store): State<Store>, options: QueryArgs<Options>) -> Reply {
+    let options = options?.0;
+    store.with_journal(move |journal| Ok(Json(runs::list(journal, &options)?))).await
+}
+
+fn of_run<T: IntoResponse + Send + 'static>(
+    serve: impl Fn(&Run, &Options) -> Reply<T> + Copy + Send + Sync + 'static,
+) -> MethodRouter<Store> {
+    get(move |State(store): State<Store>, name: RunName, options: QueryArgs<Options>| async move {
+        let options = options?.0;
+        store.with_run(name, move |run| serve(run, &options)).await
+    })
+}
+
+fn view(read: fn(&Run, &Options) -> Result<Value>) -> MethodRouter<Store> {
+    of_run(move |run, options| Ok(Json(read(run, options)?)))
+}
+
+/// The route of a view that needs all of a run's attempts.
+fn digested(read: fn(&Run, &Digest, &Options) -> Result<Value>) -> MethodRouter<Store> {
+    get(move |State(store): State<Store>, name: RunName, options: QueryArgs<Options>| async move {
+        let options = options?.0;
+        store.with_digest(name, move |run, digest| read(run, digest, &options).map(Json)).await
     })
 }
 

@@ -4,21 +4,30 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::markdown;
+use super::options::Options;
+use super::runs::answered_questions;
+use super::{faithful, markdown};
 use crate::error::{Error, Result};
-use crate::graph::{Counts, Spending};
+use crate::graph::{Counts, RunStatus, Spending};
 use crate::journal::{Run, RunTx};
 use crate::pattern::Pattern;
 use crate::pattern::planning::Planning;
 use crate::run::usage;
 
-pub(super) fn plan(run: &Run) -> Result<Value> {
-    let record = run.record()?;
+pub(super) fn plan(run: &Run, _: &Options) -> Result<Value> {
+    let (record, mut fault) = (run.record()?, None);
     let (draft, phases, built, verdict) = match Pattern::from_stored(&record.pattern)? {
-        Pattern::Plan(_) => (run.read(Planning::draft)?, run.read(phases)?, Vec::new(), record.result),
-        Pattern::Build(build) => {
-            (build.draft.clone(), Vec::new(), run.read(|tx| tx.tasks_after(None))?, None)
+        Pattern::Plan(planning) => {
+            let stored = run.read(Planning::draft)?;
+            // The owner of a running plan may be halfway through writing its files.
+            let edited = (record.status != RunStatus::Running).then(|| run.read(|tx| planning.as_edited(tx)));
+            let edited =
+                edited.and_then(|edited| edited.map_err(|error| fault = Some(error.to_string())).ok());
+            // The run's own check also knew the repository's files, but not any later edit.
+            let verdict = record.result.filter(|_| edited.as_ref().is_none_or(|edited| *edited == stored));
+            (edited.unwrap_or(stored), run.read(phases)?, Vec::new(), verdict)
         }
+        Pattern::Build(build) => (build.draft.clone(), Vec::new(), run.read(|tx| tx.all_tasks())?, None),
         _ => {
             return Err(
                 Error::usage(format!("run {} has no plan", run.id)).with_hint("`ganger plan` makes one")
@@ -26,13 +35,19 @@ pub(super) fn plan(run: &Run) -> Result<Value> {
         }
     };
     let specs = BTreeMap::from_iter(draft.specs.iter().map(|(id, spec)| (id, markdown::render(spec))));
+    let built = built
+        .into_iter()
+        .map(|task| (task.name, json!({"task": task.id.0, "state": task.state, "error": task.error})));
     Ok(json!({
         "phases": phases,
+        "decisions": Vec::from_iter(draft.plan.decisions().map(faithful::text)),
+        "dialogue": draft.plan.clarification["clarification_dialogue"].as_str(),
         "plan": draft.plan,
         "specs_html": specs,
-        // The run's own check also knew the repository's files.
         "check": verdict.unwrap_or_else(|| json!(draft.check(None))),
-        "built": BTreeMap::from_iter(built.into_iter().map(|task| (task.name, task.state))),
+        "built": BTreeMap::from_iter(built),
+        "answered": run.read(answered_questions)?,
+        "fault": fault,
     }))
 }
 

@@ -1,66 +1,100 @@
-//! A map's inputs and outputs, a page at a time.
+//! A map's rows: a page of those that fit a filter, and one in full.
 
-use axum::Json;
-use axum::extract::State;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api_error::{QueryArgs, Reply, RunName};
-use super::store::Store;
-use crate::error::{Error, Result};
-use crate::journal::{RowFilter, Run};
-use crate::text::clip;
+use super::options::Options;
+use super::quotes;
+use crate::error::Result;
+use crate::journal::{Item, Run, RunTx};
+use crate::pattern::Quality;
+use crate::quality::{Field, label};
+use crate::run::map_of;
+use crate::run::review::{Condition, RowQuery, confidence, review_of};
+use crate::text::{clip, grouped};
 
 const PAGE: usize = 50;
-/// A record may be a whole document. Its task's prompt has all of it.
+/// A record may be a whole document. The row's own panel has all of it.
 const LONGEST_CELL: usize = 600;
-const LONGEST_SEARCH: usize = 1000;
 
-#[derive(Deserialize)]
-pub(super) struct RowsQuery {
-    search: Option<String>,
-    status: Option<String>,
-    /// The first position to look at.
-    #[serde(default)]
-    from: u64,
+pub(super) fn query(options: &Options) -> Result<RowQuery> {
+    Ok(RowQuery {
+        search: options.text("search").unwrap_or_default().into(),
+        state: options.state()?,
+        conditions: options
+            .0
+            .iter()
+            .filter_map(|(key, value)| Condition::parse(key, value))
+            .collect::<Result<_>>()?,
+        gold: options.gold(),
+        order: options.get("order", "least_confident or most_confident")?.unwrap_or_default(),
+    })
 }
 
-pub(super) async fn rows(State(store): State<Store>, name: RunName, filter: QueryArgs<RowsQuery>) -> Reply {
-    let filter = filter?.0;
-    store.with_run(name, move |run| Ok(Json(page(run, &filter)?))).await
+pub(super) fn rows(run: &Run, options: &Options) -> Result<Value> {
+    let (map, found) = (map_of(run)?, query(options)?.find(run)?);
+    let (fields, (page, paging)) = (Field::all(map.schema.as_ref()), options.page_of(&found, PAGE)?);
+    run.read(|tx| {
+        let line = |position: &u64| {
+            let item = tx.item(*position)?;
+            let mut line = outcome(tx, &item, &fields)?;
+            line["input"] = input_cells(&item, &map.layout.columns).into();
+            Ok(line)
+        };
+        Ok(json!({
+            "columns": map.layout.columns,
+            "fields": described(&fields),
+            "has_confidence": !Quality::of(tx)?.confidence_from.is_empty(),
+            "rows": page.iter().map(line).collect::<Result<Vec<_>>>()?,
+            "paging": paging,
+        }))
+    })
 }
 
-fn page(run: &Run, filter: &RowsQuery) -> Result<Value> {
-    let state = filter.status.as_deref().map(|status| {
-        status.parse().map_err(|_| {
-            Error::usage(format!("`{status}` is not a status"))
-                .with_hint("use pending, running, waiting, succeeded, failed, skipped or cancelled")
-        })
-    });
-    let search = filter.search.as_deref().filter(|text| !text.is_empty());
-    if search.is_some_and(|text| text.len() > LONGEST_SEARCH) {
-        return Err(Error::usage(format!("a search may be {LONGEST_SEARCH} bytes long at most")));
-    }
-    let found = run.find_rows(filter.from, &RowFilter { search, state: state.transpose()? }, PAGE + 1)?;
-    let next = found.get(PAGE).map(|(item, _)| item.position);
-    let rows = found.into_iter().take(PAGE).map(|(item, task)| {
-        json!({
-            "index": item.position,
-            "task": task.map(|task| task.0),
-            "status": item.state,
-            "input": shortened(item.input.into()),
-            "output": item.output.map(shortened),
-            "error": item.error.map(|error| shortened(error.into())),
-        })
-    });
-    Ok(json!({"rows": Vec::from_iter(rows), "next": next}))
+/// With all its columns, and each quote marked in them.
+pub(super) fn in_full(run: &Run, item: &Item) -> Result<Value> {
+    let map = map_of(run)?;
+    let fields = Field::all(map.schema.as_ref());
+    let mut row = run.read(|tx| outcome(tx, item, &fields))?;
+    let column = |name: &String| json!({"name": name, "pieces": quotes::pieces(&input_text(item, name), name, &fields, item.output.as_ref())});
+    row["columns"] = map.layout.columns.iter().map(column).collect();
+    row["fields"] = described(&fields);
+    row["origin"] = json!(item.origin);
+    row["pictures"] = item.pictures.iter().map(|picture| json!(picture.caption())).collect();
+    Ok(row)
 }
 
-fn shortened(value: Value) -> Value {
-    match value {
-        Value::String(text) => clip(&text, LONGEST_CELL).into(),
-        Value::Array(items) => items.into_iter().map(shortened).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, shortened(value))).collect(),
-        other => other,
-    }
+pub(super) fn input_cells(item: &Item, columns: &[String]) -> Vec<String> {
+    columns.iter().map(|name| clip(&input_text(item, name), LONGEST_CELL).into_owned()).collect()
+}
+
+fn input_text(item: &Item, column: &str) -> String {
+    item.input.get(column).or(item.gold.get(column)).map(label).unwrap_or_default()
+}
+
+fn described(fields: &[Field]) -> Value {
+    let one =
+        |field: &Field| json!({"name": field.name, "choices": field.choices(), "is_list": field.is_list()});
+    fields.iter().map(one).collect()
+}
+
+fn outcome(tx: &RunTx<'_>, item: &Item, fields: &[Field]) -> Result<Value> {
+    let cells = |output: &Value| Vec::from_iter(fields.iter().map(|field| field.written(field.of(output))));
+    let is_reused =
+        item.models_output().is_some() && item.task.map_or(Ok(false), |task| tx.was_reused(task))?;
+    let tags = [
+        is_reused.then(|| "reused".to_owned()),
+        item.same_as.map(|original| format!("same as row {}", grouped(original))),
+        item.extras.get("escalated").filter(|is| **is == true).map(|_| "escalated".to_owned()),
+    ];
+    Ok(json!({
+        "index": item.position,
+        "status": item.state,
+        "output": item.output.as_ref().map(cells),
+        "models_output": item.correction.as_ref().and(item.models_output()).map(cells),
+        "confidence": confidence(item).map(|known| known.to_string()),
+        "review": review_of(item),
+        "tags": Vec::from_iter(tags.into_iter().flatten()),
+        "notes": item.notes,
+        "error": item.error,
+    }))
 }

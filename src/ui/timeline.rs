@@ -3,42 +3,30 @@
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
-use axum::Json;
-use axum::extract::State;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api_error::{QueryArgs, Reply, RunName};
+use super::axis::Axis;
 use super::critical;
-use super::store::Store;
-use crate::error::Result;
+use super::options::Options;
+use crate::error::{Error, Result};
 use crate::graph::{TaskId, Timestamp};
-use crate::journal::{AttemptSpan, EventStatus, Run, RunTx, now};
+use crate::journal::{AttemptSpan, Digest, EventStatus, Run, RunTx, now};
 
 const MOST_BARS: usize = 1000;
 const MOST_LANES: usize = 64;
+const MOST_GAPS: usize = 100;
 const BUCKETS: usize = 120;
 
-/// In milliseconds from the start of the first attempt.
-#[derive(Deserialize)]
-pub(super) struct Zoom {
-    from: Option<u64>,
-    to: Option<u64>,
-}
-
-pub(super) async fn timeline(State(store): State<Store>, name: RunName, zoom: QueryArgs<Zoom>) -> Reply {
-    let zoom = zoom?.0;
-    store.with_digest(name, move |run, digest| draw(run, digest.spans(), &zoom).map(Json)).await
-}
-
-fn draw(run: &Run, spans: &[AttemptSpan], zoom: &Zoom) -> Result<Value> {
-    let now = now();
-    let origin = spans.iter().map(|span| span.started).min().unwrap_or(now);
-    let length = spans.iter().map(|span| span.ended.unwrap_or(now) - origin).max().unwrap_or(0).max(1);
-    let offset = |given: Option<u64>| given.map(|given| i64::try_from(given).unwrap_or(i64::MAX));
-    let from = offset(zoom.from).unwrap_or(0).min(length - 1);
-    let to = offset(zoom.to).unwrap_or(length).clamp(from + 1, length);
-    let frame = Frame { origin, now, shown: from..to, critical: critical::path(run, spans)? };
+/// `from` and `to` are in milliseconds of the [`Axis`].
+pub(super) fn timeline(run: &Run, digest: &Digest, options: &Options) -> Result<Value> {
+    let (spans, now) = (digest.spans(), now());
+    let axis = Axis::of(spans, now);
+    let length = spans.iter().map(|span| axis.place(span.ended.unwrap_or(now))).max().unwrap_or(0).max(1);
+    let offset =
+        |name| Ok::<_, Error>(options.number::<u64>(name)?.map(|given| given.try_into().unwrap_or(i64::MAX)));
+    let from = offset("from")?.unwrap_or(0).min(length - 1);
+    let to = offset("to")?.unwrap_or(length).clamp(from + 1, length);
+    let frame = Frame { axis, now, shown: from..to, critical: critical::path(run, spans)? };
 
     let shown =
         Vec::from_iter(spans.iter().filter(|span| frame.start(span) <= to && frame.end(span) >= from));
@@ -63,12 +51,13 @@ fn draw(run: &Run, spans: &[AttemptSpan], zoom: &Zoom) -> Result<Value> {
             "is_bucketed": is_bucketed,
             "critical": frame.bars(tx, critical.take(MOST_BARS))?,
             "lanes": lanes,
+            "gaps": Vec::from_iter(frame.axis.gaps().filter(|(at, _)| (from..=to).contains(at)).take(MOST_GAPS)),
         }))
     })
 }
 
 struct Frame {
-    origin: Timestamp,
+    axis: Axis,
     now: Timestamp,
     shown: Range<i64>,
     critical: HashSet<TaskId>,
@@ -95,15 +84,15 @@ impl Bucket {
 
 impl Frame {
     fn start(&self, span: &AttemptSpan) -> i64 {
-        span.started - self.origin
+        self.axis.place(span.started)
     }
 
     fn end(&self, span: &AttemptSpan) -> i64 {
-        span.ended.unwrap_or(self.now) - self.origin
+        self.axis.place(span.ended.unwrap_or(self.now))
     }
 
     fn waits(&self, span: &AttemptSpan) -> impl Iterator<Item = (i64, i64)> {
-        span.waits.iter().map(|(from, to)| (from - self.origin, to - self.origin))
+        span.waits.iter().map(|(from, to)| (self.axis.place(*from), self.axis.place(*to)))
     }
 
     fn bars<'a>(&self, tx: &RunTx<'_>, spans: impl Iterator<Item = &'a AttemptSpan>) -> Result<Vec<Value>> {

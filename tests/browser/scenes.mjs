@@ -1,17 +1,7 @@
-// What a user does in each browser test, and must see.
+// Scenes of the page as a whole: what a user does, and must see.
 
 import assert from "node:assert/strict";
-
-const sees = (page, selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
-const openTab = (page, name) => page.locator(".tabs").getByRole("link", { name }).click();
-
-/** Waits until the items of the view are exactly these, in any order. */
-const lists = (page, selector, names) =>
-  page.waitForFunction(
-    ([selector, names]) =>
-      String([...document.querySelectorAll(selector)].map((item) => item.textContent).sort()) === names,
-    [selector, String(names.toSorted())],
-  );
+import { lists, look, openTab, sees } from "./steps.mjs";
 
 export async function live(page) {
   await sees(page, ".empty", "ganger map");
@@ -93,7 +83,6 @@ export async function markup(page) {
 }
 
 export async function tour(page) {
-  await page.setViewportSize({ width: 380, height: 700 });
   await sees(page, "tr", "Add tokens");
   await page.keyboard.press("j");
   await page.keyboard.press("Enter");
@@ -107,12 +96,13 @@ export async function tour(page) {
     graph: "outline",
     activity: "contracts",
     analytics: "By phase",
+    tasks: "validation",
   };
   for (const [place, [view, text]] of Object.entries(views).entries()) {
     await page.keyboard.press(String(place + 2));
     await sees(page, `[data-view=${view}]`, text);
     assert.equal(new URL(page.url()).pathname, `${run}/${view}`);
-    assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${view} is too wide`);
+    await look(page, `plan-${view}`);
   }
   // The benchmark replays these.
   const requests = [`/api${run}`, ...Object.keys(views).map((view) => `/api${run}/${view}`)];

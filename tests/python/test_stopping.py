@@ -44,6 +44,18 @@ def test_the_run_stops_with_its_caller_and_nothing_is_paid_twice(slow, how):
     finish(slow)
 
 
+def test_a_death_within_a_tool_is_not_answered_around(model):
+    def answer(request):
+        results = [message["content"] for message in request["messages"] if message["role"] == "tool"]
+        return results[0] if results else ("python__stock", {})
+
+    model.answer = answer
+    cell = "import ganger, os\ndef stock() -> str:\n 'Count.'\n os._exit(9)\nganger.map('{{text}}', ['a'], tools=[stock])"
+    assert subprocess.run([sys.executable, "-c", cell], check=False).returncode == 9
+    model.wait_until(lambda: ganger.open().status != "running")
+    assert (ganger.open().status, len(model.calls)) == ("interrupted", 1)
+
+
 def test_a_cancelled_task_stops_its_run(slow):
     async def main():
         task = asyncio.create_task(ganger.amap("{{text}}", TEXTS, workers=2))

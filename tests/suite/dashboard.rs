@@ -25,7 +25,8 @@ pub struct Response {
 
 impl Sandbox {
     pub fn dashboard(&self) -> Dashboard {
-        let server = self.bare(&["ui", "--port", "0", "--no-open"]).start();
+        let mut server = self.bare(&["ui", "--port", "0", "--no-open"]);
+        let server = server.env("PATH", format!("{}:/usr/bin:/bin", self.path("../bin").display())).start();
         wait_until("the dashboard's address", || server.stdout().ends_with('\n'));
         let address = server.stdout();
         let (host, token) = address.trim().strip_prefix("http://").unwrap().split_once("/?token=").unwrap();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::jobs::{diligent, item, marks, plan, refusal, refusing_once, splitting};
+use crate::jobs::{REDUCE, diligent, item, marks, plan, refusal, refusing_once, splitting};
 use crate::latch::Latch;
 use crate::planner::Planner;
 use crate::process::{Launch, wait_until};
@@ -57,9 +57,12 @@ fn a_port_in_use_an_unknown_run_and_a_malformed_request_each_get_a_clear_error()
     ui.get("/api/runs/%ff").is_refused(400, "malformed");
     ui.get("/api/nothing").is_refused(404, "/api/nothing");
     for (view, status, words) in [
-        ("rows?from=x", 400, "from"),
-        ("rows?status=odd", 400, "`odd` is not a status"),
-        ("activity?status=odd", 400, "`odd` is not a status"),
+        ("rows?skip=x", 400, "skip"),
+        ("rows?is.input.txt=a", 400, "txt"),
+        ("rows?is.odd=a", 400, "no `odd`"),
+        ("detail?row=7", 400, "no row 7"),
+        ("rows?status=odd", 400, "`odd` is not a valid `status`"),
+        ("activity?status=odd", 400, "`odd` is not a valid `status`"),
         ("export?format=pdf", 400, "csv"),
         ("detail", 400, "name a `task`"),
         ("detail?event=step-99", 404, "no event `step-99`"),
@@ -71,7 +74,7 @@ fn a_port_in_use_an_unknown_run_and_a_malformed_request_each_get_a_clear_error()
     }
     ui.post("answer", "{").is_refused(400, "malformed");
     ui.post("answer", json!({"question": "q1"})).is_refused(400, "no question `q1`");
-    assert_eq!(ui.view(&format!("rows?from={}", u64::MAX))["rows"], json!([]));
+    assert_eq!(ui.view(&format!("rows?skip={}", u64::MAX))["paging"]["skipped"], 0);
     assert!(ui.view(&format!("timeline?from={}&to=0", u64::MAX))["lanes"].is_array());
 }
 
@@ -82,7 +85,7 @@ fn a_large_map_is_paged_searched_bucketed_and_exported() {
     sandbox.map(&["-j", "32"]).exits(3);
     let ui = sandbox.dashboard();
     let rows = |query: &str| column(&ui.view(&format!("rows?{query}"))["rows"], "/index");
-    assert_eq!(ui.view("rows?from=50")["next"], 100);
+    assert_eq!(ui.view("rows?skip=50")["rows"][0]["index"], 50);
     assert_eq!(rows("search=ITEM-77."), [77]);
     assert_eq!(rows("search=result-1099"), [1099]);
     assert_eq!(rows("search=flagged"), [1050]);
@@ -92,8 +95,8 @@ fn a_large_map_is_paged_searched_bucketed_and_exported() {
 
     let attempts =
         |query: &str| column(&ui.view(&format!("activity?{query}"))["delegations"], "/tree/attempt");
-    assert_eq!([&attempts("after=1061")[0], &attempts("order=oldest&after=40")[0]], [1060, 41]);
-    let failed = ui.view(&format!("detail?event=attempt-{}", attempts("status=failed")[0]));
+    assert_eq!([&attempts("skip=40")[0], &attempts("order=oldest&skip=40")[0]], [1060, 41]);
+    let failed = ui.view(&format!("detail?event=attempt-{}", attempts("status=failed")[0]))["work"].take();
     assert!(failed["input"]["messages"][0]["user"].as_str().unwrap().contains("item-1050."));
     assert!(failed["attempts"][0]["error"].as_str().unwrap().contains("flagged"));
 
@@ -181,7 +184,8 @@ fn a_run_is_cancelled_and_resumed_and_a_refusal_is_passed_on() {
     let ui = sandbox.dashboard();
     sandbox.map(&["--detach"]).exits(0);
     sandbox.provider.wait_for_calls(1);
-    assert_eq!(ui.view("activity?status=running")["matching"], 1);
+    assert_eq!(ui.view("activity?status=running")["paging"]["matching"], 1);
+    assert_eq!(ui.view("analytics")["stats"], sandbox.ganger(&["stats", "last", "--json"]).json());
     ui.post("resume", "{}").is_refused(409, "already running");
     ui.post("cancel", "{}").json();
     assert_eq!(ui.view("")["status"], "cancelled");
@@ -241,4 +245,73 @@ fn a_chart_cannot_run_script_and_no_other_file_is_served() {
     for name in ["link.svg", "../../ganger.db"] {
         ui.get(&format!("/api/runs/last/artifact?name={name}")).is_refused(404, "made no file");
     }
+}
+
+#[test]
+fn rows_are_filtered_by_any_value_and_exported_in_the_order_shown() {
+    let model = |call: &Call| {
+        let n = item(call).unwrap();
+        let (kind, tags) = (["not urgent", "urgent"][n % 2], &["a", "b"][..n % 3]);
+        let lines = json!([{"unit": (["kg", "g"][n / 5])}]);
+        Answer::json(
+            json!({"kind": kind, "tags": tags, "lines": lines, "price": n, "ganger_confidence": 1.0 - n as f64 / 10.0}),
+        )
+    };
+    let sandbox = Sandbox::new(model).with_rows(6);
+    let fields = "kind: 'not urgent'|urgent, tags: [a|b], lines: [{unit: kg|g}], price: float";
+    sandbox.map(&["--fields", fields, "--confidence"]).exits(0);
+    let ui = sandbox.dashboard();
+    for (query, expected) in [
+        ("search=URGENT", &[1, 3, 5][..]),
+        ("search=urgen", &[0, 1, 2, 3, 4, 5]),
+        ("is.output.tags=b", &[2, 5]),
+        ("is.output.tags=", &[0, 3]),
+        ("not.output.tags=a", &[0, 3]),
+        ("is.output.lines.unit=g", &[5]),
+        ("min.output.price=2&max.output.price=3.0", &[2, 3]),
+        ("has.input.text=M-4", &[4]),
+        ("max.confidence=0.7&order=least_confident", &[5, 4, 3]),
+    ] {
+        assert_eq!(column(&ui.view(&format!("rows?{query}"))["rows"], "/index"), expected, "{query}");
+    }
+    let export = ui.get("/api/runs/last/export?format=csv&is.output.kind=urgent&order=least_confident").body;
+    assert_eq!(marks(&export, "item"), [5, 3, 1]);
+}
+
+#[test]
+fn a_correction_is_checked_mends_a_failed_row_and_outdates_the_merge() {
+    let model = |call: &Call| match item(call) {
+        Some(1) => refusal(),
+        Some(_) => Answer::json(json!({"kind": "a", "size": 1})),
+        None => diligent(call),
+    };
+    let sandbox = Sandbox::new(model).with_rows(2);
+    sandbox.map(&["--fields", "kind: a|b, size: int", "--reduce", REDUCE]).exits(3);
+    let ui = sandbox.dashboard();
+    ui.post("correct", json!({"row": 0, "cells": {"kind": "c"}})).is_refused(409, "among the choices");
+    ui.post("correct", json!({"row": 0, "cells": {"sort": "a"}})).is_refused(409, "sort");
+    ui.post("correct", json!({"row": 1})).is_refused(409, "no answer to confirm");
+    ui.post("correct", json!({"row": 1, "cells": {"kind": "b"}})).is_refused(409, "size");
+    assert_eq!(ui.view("")["status"], "partial");
+
+    let reply = ui.post("correct", json!({"row": 1, "cells": {"kind": "b", "size": "7"}})).json();
+    assert!(reply["note"].as_str().unwrap().contains("out of date"));
+    ui.post("resume", "{}").json();
+    sandbox.ganger(&["wait", "last"]).exits(0);
+    assert_eq!(sandbox.status()["tallies"][0]["counts"], json!({"a": 1, "b": 1}));
+}
+
+#[test]
+fn time_in_which_a_run_was_stopped_is_not_counted_or_drawn() {
+    let sandbox = Sandbox::new(refusing_once(&[1])).with_rows(2);
+    sandbox.map(&[]).exits(3);
+    let a_day_ago = "UPDATE runs SET created_at = created_at - 86400000;
+        UPDATE attempts SET started_at = started_at - 86400000, ended_at = ended_at - 86400000;
+        UPDATE steps SET started_at = started_at - 86400000, ended_at = ended_at - 86400000";
+    sandbox.database().execute_batch(a_day_ago).unwrap();
+    sandbox.ganger(&["resume", "last"]).exits(0);
+    let (ui, an_hour) = (sandbox.dashboard(), Some(3_600_000));
+    let timeline = ui.view("timeline");
+    assert!(ui.view("")["elapsed_ms"].as_u64() < an_hour && timeline["length"].as_u64() < an_hour);
+    assert!(timeline["gaps"][0][1].as_u64() > an_hour);
 }

@@ -11,7 +11,7 @@ use crate::cli::questions;
 use crate::cli::terminal::{hint, inert, labelled};
 use crate::error::Result;
 use crate::graph::{RunStatus, Timestamp};
-use crate::journal::{Run, RunRecord, now, time};
+use crate::journal::{Run, RunRecord, time};
 use crate::pattern::{Coverage, FileAccount, Pattern, Quality};
 use crate::run::{FailedTask, Summary};
 use crate::text::{abridged, counted, grouped, one_line, span};
@@ -36,13 +36,6 @@ impl Deref for Report<'_> {
 }
 
 impl Report<'_> {
-    /// The time from the run's start until now, or until it was last worked on.
-    pub fn elapsed(&self) -> Duration {
-        let RunRecord { status, created_at, updated_at, .. } = self.record;
-        let until = if status == RunStatus::Running { now() } else { updated_at };
-        time(until).duration_since(time(created_at)).unwrap_or_default()
-    }
-
     fn command(&self) -> &'static str {
         Pattern::command_of(&self.record.pattern)
     }

@@ -46,7 +46,9 @@ impl Dispatcher {
             }
             Verdict::Accept | Verdict::Redo => outcome.as_ref().err().cloned(),
         };
-        tx.end_attempt(worker.attempt, failure.as_ref())?;
+        // A worker that leaves with a question has done nothing wrong.
+        let fault = failure.as_ref().filter(|failure| **failure != Failure::awaits_answer());
+        tx.end_attempt(worker.attempt, fault)?;
         self.emit_worker_ended(tx, &worker, failure);
 
         match (verdict, outcome) {

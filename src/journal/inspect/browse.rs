@@ -1,26 +1,24 @@
 //! The look-ups behind the dashboard. Each is bounded, or goes a window at a time.
 
 use std::ops::RangeInclusive;
+use std::thread;
 
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::EventStatus;
-use crate::error::Result;
+use super::trace::IN_SUBTREE;
+use crate::error::{Error, Result};
 use crate::graph::{TaskId, TaskState, Timestamp};
 use crate::journal::sql::{from_row, optional_json, scalar};
-use crate::journal::{AttemptId, Cap, Item, Run, RunTx, StepId};
+use crate::journal::{AttemptId, Cap, Journal, Run, RunTx, StepId};
 
 /// The rows that one transaction reads.
 const WINDOW: u32 = 5000;
-
-/// Which of a map's rows to list.
-pub(crate) struct RowFilter<'a> {
-    /// Text in a value of its input or output, or in its error. The case of ASCII letters does not matter.
-    pub search: Option<&'a str>,
-    pub state: Option<TaskState>,
-}
+/// Fewer rows than this are not worth another connection.
+const FEW: i64 = 1000;
+const MOST_READERS: usize = 4;
 
 #[derive(Serialize)]
 pub(crate) struct AttemptLine {
@@ -44,6 +42,12 @@ impl RunTx<'_> {
     /// It goes up with every change to the run.
     pub fn sequence(&self) -> Result<u64> {
         self.one("SELECT sequence FROM changes WHERE run = ?", [self.run], scalar)
+    }
+
+    /// The same, but also with every change to a run that is nested in it.
+    pub fn sequence_with_nested(&self) -> Result<u64> {
+        let sql = format!("SELECT sum(sequence) FROM runs JOIN changes ON run = key WHERE {IN_SUBTREE}");
+        self.one(&sql, [self.run], scalar)
     }
 
     pub fn cap(&self) -> Result<Cap> {
@@ -107,53 +111,53 @@ impl RunTx<'_> {
         })
     }
 
-    fn positions_among(
-        &self,
-        positions: RangeInclusive<u64>,
-        filter: &RowFilter<'_>,
-        limit: usize,
-    ) -> Result<Vec<(u64, Option<TaskId>)>> {
-        // The stored JSON is searched first because that is quick, and then its values, since a key is no match.
-        let sql = r"SELECT position, task FROM items LEFT JOIN tasks ON tasks.id = items.task
-            WHERE items.run = ?1 AND position BETWEEN ?2 AND ?3 AND (?4 IS NULL OR coalesce(state, 'pending') = ?4)
-            AND (?5 IS NULL OR error LIKE ?5 ESCAPE '\'
-                OR input LIKE ?6 ESCAPE '\' AND EXISTS (SELECT 1 FROM json_tree(input) WHERE atom LIKE ?5 ESCAPE '\')
-                OR coalesce(output, result) LIKE ?6 ESCAPE '\' AND EXISTS (SELECT 1 FROM json_tree(coalesce(output, result))
-                    WHERE iif(type IN ('true', 'false'), type, atom) LIKE ?5 ESCAPE '\'))
-            ORDER BY position LIMIT ?7";
-        let as_stored = filter.search.map(|text| Value::from(text).to_string());
-        let as_stored = as_stored.as_deref().map(|quoted| containing(&quoted[1..quoted.len() - 1]));
-        let (first, last, search) = (positions.start(), positions.end(), filter.search.map(containing));
-        self.all(
-            sql,
-            params![self.run, first, last, filter.state, search, as_stored, limit],
-            |row: &Row<'_>| row.try_into(),
-        )
+    /// Those of all the run's items, in order.
+    pub fn positions(&self) -> Result<Vec<u64>> {
+        self.all("SELECT position FROM items WHERE run = ? ORDER BY position", [self.run], scalar)
+    }
+
+    /// Whether the task's answer came from another run.
+    pub fn was_reused(&self, task: TaskId) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM answers INDEXED BY answers_by_task WHERE task = ?1)
+            AND NOT EXISTS (SELECT 1 FROM attempts WHERE task = ?1 AND status = 'completed')";
+        self.one(sql, [task], scalar)
+    }
+
+    /// The attempts beneath which some nested run has failed, in whole or in part.
+    pub fn attempts_above_failures(&self) -> Result<Vec<AttemptId>> {
+        let sql = "SELECT CAST(substr(child.parent_event, length('attempt-') + 1) AS INTEGER)
+            FROM runs AS own JOIN runs AS child ON child.lineage = own.lineage || child.id || '/'
+                AND child.lineage > own.lineage AND child.lineage < rtrim(own.lineage, '/') || '0'
+            WHERE own.key = ? AND child.parent_event IS NOT NULL AND EXISTS (
+                SELECT 1 FROM runs WHERE lineage >= child.lineage AND lineage < rtrim(child.lineage, '/') || '0'
+                    AND status IN ('failed', 'partial'))";
+        self.all(sql, [self.run], scalar)
     }
 }
 
 impl Run {
-    /// Up to `limit` rows from the position `from` on, each with its task.
-    pub fn find_rows(
+    /// Cuts `numbers` into a share for each core, if there are many, and reads each on a connection of its own.
+    pub fn read_in_shares<T: Send>(
         &self,
-        mut from: u64,
-        filter: &RowFilter<'_>,
-        limit: usize,
-    ) -> Result<Vec<(Item, Option<TaskId>)>> {
-        let last: Option<u64> =
-            self.read(|tx| tx.one("SELECT max(position) FROM items WHERE run = ?", [tx.run], scalar))?;
-        let mut rows = Vec::new();
-        while rows.len() < limit && Some(from) <= last {
-            let next = from + u64::from(WINDOW);
-            self.read(|tx| {
-                for (position, task) in tx.positions_among(from..=next - 1, filter, limit - rows.len())? {
-                    rows.push((tx.item(position)?, task));
-                }
-                Ok(())
-            })?;
-            from = next;
+        numbers: RangeInclusive<i64>,
+        read: impl Fn(&Self, RangeInclusive<i64>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (first, last) = (*numbers.start(), *numbers.end());
+        if last - first < FEW {
+            return Ok(vec![read(self, numbers)?]);
         }
-        Ok(rows)
+        let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
+        let share = (last - first) / cores as i64 + 1;
+        let read_share = |start: i64| {
+            let run = Self { journal: Journal::open(self.store_folder())?, ..self.clone() };
+            read(&run, start..=last.min(start + share - 1))
+        };
+        thread::scope(|scope| {
+            let starts = numbers.step_by(share as usize);
+            let readers = Vec::from_iter(starts.map(|start| scope.spawn(move || read_share(start))));
+            let crashed = |_| Error::system("reading the run crashed");
+            readers.into_iter().map(|reader| reader.join().map_err(crashed)?).collect()
+        })
     }
 
     /// Calls `visit` with each task's id, name, role and state, in order. Returns every edge, source first.
@@ -179,9 +183,4 @@ impl Run {
         }
         Ok(edges)
     }
-}
-
-/// The pattern for `LIKE` that finds this text.
-fn containing(text: &str) -> String {
-    format!("%{}%", text.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
 }

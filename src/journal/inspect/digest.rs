@@ -1,20 +1,19 @@
 //! All of one run's attempts in memory, with their sums. Keeping it current reads only what is new.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
-use std::thread;
 
 use rusqlite::Row;
 
 use super::spans::{NameInterner, StepSummary};
 use super::stats::{Stats, Tallies, TallyByName};
 use super::{AttemptSpan, Breakdown};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::journal::sql::scalar;
-use crate::journal::{Journal, Run, RunTx};
+use crate::journal::{Run, RunTx};
 
 /// The attempts that one transaction reads. A long one would block checkpoints of the write-ahead log.
 const WINDOW: i64 = 500;
-const MOST_READERS: usize = 4;
 
 #[derive(Default)]
 pub(crate) struct Digest {
@@ -24,10 +23,13 @@ pub(crate) struct Digest {
     running: Vec<usize>,
     sequence: Option<u64>,
     names: NameInterner,
+    /// Over the attempts that have ended, which never change again.
     sums: Sums,
+    running_sums: Sums,
+    /// Those of the runs that are nested in it at any depth, by id.
+    nested: HashMap<String, Digest>,
 }
 
-/// Over the attempts that have ended, which never change again.
 #[derive(Default)]
 struct Sums {
     tallies: Tallies,
@@ -39,48 +41,46 @@ impl Digest {
         &self.spans
     }
 
-    /// What `ganger stats` gives, without nested runs or running attempts, and the same by role.
+    /// What `ganger stats` gives, and the same by role.
     pub fn stats(&self) -> (Stats, Vec<Breakdown>) {
-        (self.sums.tallies.finish(), self.sums.roles.finish())
+        let mut all = Sums::default();
+        for digest in self.nested.values().chain([self]) {
+            all.merge(&digest.sums);
+            all.merge(&digest.running_sums);
+        }
+        (all.tallies.finish(), all.roles.finish())
     }
 
     /// After an error it is incomplete, and must be dropped.
     pub fn catch_up(&mut self, run: &Run) -> Result<()> {
+        let mut known = std::mem::take(&mut self.nested);
+        for nested in run.nested()? {
+            let mut digest = known.remove(&nested.id).unwrap_or_default();
+            digest.catch_up_alone(&nested)?;
+            self.nested.insert(nested.id, digest);
+        }
+        self.catch_up_alone(run)
+    }
+
+    fn catch_up_alone(&mut self, run: &Run) -> Result<()> {
         let latest = Some(run.read(|tx| tx.sequence())?);
         if std::mem::replace(&mut self.sequence, latest) == latest && self.running.is_empty() {
             return Ok(());
         }
         let bounds = run.read(|tx| self.reread_running(tx).and_then(|()| self.unread(tx)))?;
         let (Some(first), Some(last)) = bounds else { return Ok(()) };
-        let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
-        if last - first < 2 * WINDOW {
-            return self.read(run, first..=last);
-        }
-        // For the first look at a large run, each core takes a share, on its own connection.
-        let share = (last - first) / cores as i64 + 1;
-        let read_share = |start: i64| -> Result<Self> {
-            let (mut part, journal) = (Self::default(), Journal::open(run.store_folder())?);
-            part.read(&Run { journal, ..run.clone() }, start..=last.min(start + share - 1))?;
-            Ok(part)
-        };
-        thread::scope(|scope| {
-            let starts = (first..=last).step_by(share as usize);
-            for reader in Vec::from_iter(starts.map(|start| scope.spawn(move || read_share(start)))) {
-                self.append(reader.join().map_err(|_| Error::system("reading the run crashed"))??);
-            }
-            Ok(())
-        })
+        run.read_in_shares(first..=last, Self::read)?.into_iter().for_each(|later| self.append(later));
+        Ok(())
     }
 
     fn reread_running(&mut self, tx: &RunTx<'_>) -> Result<()> {
-        let Self { spans, running, names, sums, .. } = self;
+        let Self { spans, running, names, sums, running_sums, .. } = self;
+        *running_sums = Sums::default();
         for index in std::mem::take(running) {
             let id = spans[index].attempt.0;
             tx.each_span(id..=id, names, |span, steps| {
-                match span.ended {
-                    Some(_) => sums.add(&span, steps),
-                    None => running.push(index),
-                }
+                running.extend(span.ended.is_none().then_some(index));
+                if span.ended.is_some() { &mut *sums } else { &mut *running_sums }.add(&span, steps);
                 spans[index] = span;
             })?;
         }
@@ -98,31 +98,35 @@ impl Digest {
         tx.one(sql, [tx.run], |row: &Row<'_>| row.try_into())
     }
 
-    fn read(&mut self, run: &Run, ids: RangeInclusive<i64>) -> Result<()> {
-        let (Self { spans, running, names, sums, .. }, last) = (self, *ids.end());
+    fn read(run: &Run, ids: RangeInclusive<i64>) -> Result<Self> {
+        let (mut digest, last) = (Self::default(), *ids.end());
+        let Self { spans, running, names, sums, running_sums, .. } = &mut digest;
         for start in ids.step_by(WINDOW as usize) {
             run.read(|tx| {
                 tx.each_span(start..=last.min(start + WINDOW - 1), names, |span, steps| {
-                    match span.ended {
-                        Some(_) => sums.add(&span, steps),
-                        None => running.push(spans.len()),
-                    }
+                    running.extend(span.ended.is_none().then_some(spans.len()));
+                    if span.ended.is_some() { &mut *sums } else { &mut *running_sums }.add(&span, steps);
                     spans.push(span);
                 })
             })?;
         }
-        Ok(())
+        Ok(digest)
     }
 
     fn append(&mut self, later: Self) {
         self.running.extend(later.running.iter().map(|index| index + self.spans.len()));
         self.spans.extend(later.spans);
-        self.sums.tallies.merge(later.sums.tallies);
-        self.sums.roles.merge(later.sums.roles);
+        self.sums.merge(&later.sums);
+        self.running_sums.merge(&later.running_sums);
     }
 }
 
 impl Sums {
+    fn merge(&mut self, other: &Self) {
+        self.tallies.merge(&other.tallies);
+        self.roles.merge(&other.roles);
+    }
+
     fn add(&mut self, span: &AttemptSpan, steps: &[StepSummary]) {
         self.tallies.add(span, steps);
         self.roles.of(&span.role).add(span, steps);

@@ -13,7 +13,6 @@ mod trace;
 
 pub(crate) use audit::Compliance;
 pub(crate) use backlog::{Backlog, Delegation, Detail};
-pub(crate) use browse::RowFilter;
 pub(crate) use digest::Digest;
 pub(crate) use events::{EventKind, EventStatus, EventTree, TraceEvent};
 pub(crate) use feed::{EventChange, Feed};

@@ -95,13 +95,13 @@ impl EventTally {
         self.has_unknown_cost |= cost.is_none();
     }
 
-    fn merge(&mut self, other: Self) {
+    fn merge(&mut self, other: &Self) {
         self.row.count += other.row.count;
         self.row.errors += other.row.errors;
         self.spend(other.row.input_tokens, other.row.output_tokens, Some(other.known_cost));
         self.has_unknown_cost |= other.has_unknown_cost;
-        for (millis, count) in other.durations {
-            *self.durations.entry(millis).or_default() += count;
+        for (millis, count) in &other.durations {
+            *self.durations.entry(*millis).or_default() += count;
         }
     }
 
@@ -140,8 +140,8 @@ impl TallyByName {
         &mut self.0[index].1
     }
 
-    pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(name, tally)| self.of(&name).merge(tally));
+    pub fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|(name, tally)| self.of(name).merge(tally));
     }
 
     pub fn finish(&self) -> Vec<Breakdown> {
@@ -161,12 +161,12 @@ pub(super) struct Tallies {
 }
 
 impl Tallies {
-    pub fn merge(&mut self, other: Self) {
-        self.total.merge(other.total);
-        self.agents.merge(other.agents);
-        self.models.merge(other.models);
-        self.phases.merge(other.phases);
-        self.tools.merge(other.tools);
+    pub fn merge(&mut self, other: &Self) {
+        self.total.merge(&other.total);
+        self.agents.merge(&other.agents);
+        self.models.merge(&other.models);
+        self.phases.merge(&other.phases);
+        self.tools.merge(&other.tools);
     }
 
     pub fn finish(&self) -> Stats {

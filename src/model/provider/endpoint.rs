@@ -34,6 +34,9 @@ pub(crate) struct ProviderSetup<'a> {
     pub is_flex: bool,
 }
 
+/// How the error for a missing key begins.
+pub(crate) const NO_KEY: &str = "there is no key";
+
 /// Where a provider is, and the variables whose key may go there.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Address {
@@ -103,6 +106,8 @@ pub(super) struct Endpoint {
     /// Where requests are posted.
     pub url: Url,
     pub key: Option<String>,
+    /// The variables that it was looked for in.
+    pub key_envs: Vec<String>,
     /// With the key among them.
     pub headers: HeaderMap,
     /// The address is the built-in provider's own, so what is known about that provider holds.
@@ -146,6 +151,7 @@ impl Endpoint {
             url: route(&base, api, model, provider == "vertex" && chosen_api.is_none()),
             headers: all_headers(provider, &address, api, key.as_deref(), setup)?,
             key,
+            key_envs: address.key_envs.clone(),
             is_official,
             is_flex: setup.is_flex,
             prefers_responses: chosen_api.is_none() && cloud::serves_responses(provider, &base, model),
@@ -342,7 +348,7 @@ fn key(
             .with_hint("copy the key again, without line breaks or curly quotes")),
         None if is_required && !variables.is_empty() => {
             let variables = variables.join(" or ");
-            Err(Error::usage(format!("there is no key for {provider} in {variables}"))
+            Err(Error::usage(format!("{NO_KEY} for {provider} in {variables}"))
                 .with_hint(format!("set {variables} to your key")))
         }
         None => Ok(None),

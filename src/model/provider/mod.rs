@@ -31,6 +31,8 @@ pub(crate) use api::Api;
 pub(crate) use catalog::key_variables;
 pub(super) use catalog::price_list;
 pub(crate) use catalog::{ProviderConfig, names};
+#[cfg(feature = "cli")]
+pub(crate) use endpoint::NO_KEY;
 pub(crate) use endpoint::{Address, ProviderSetup, is_ollama_cloud, parse_base_url};
 pub(crate) use failure::failure_in_words;
 pub(crate) use headers::without_credentials;

@@ -103,18 +103,11 @@ impl Build {
 
     fn prompt(&self, prompts: &Prompts, subtask: &Subtask) -> Result<String> {
         let plan = &self.draft.plan;
-        let decided =
-            ["decisions", "assumptions", "additional_constraints"].map(|key| &plan.clarification[key]);
-        let decisions = decided.into_iter().flat_map(|value| match value {
-            Value::Array(items) => items.as_slice(),
-            Value::Null => &[],
-            one => std::slice::from_ref(one),
-        });
         let criteria = plan.criteria.iter().filter(|criterion| subtask.covers.contains(&criterion.id));
         let values = json!({
             "plan": plan.title,
             "contracts": plan.contracts,
-            "decisions": Vec::from_iter(decisions.map(plain)),
+            "decisions": Vec::from_iter(plan.decisions().map(plain)),
             "id": subtask.id,
             "title": subtask.title,
             "spec": self.spec(subtask),

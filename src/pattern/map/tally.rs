@@ -32,7 +32,7 @@ pub(crate) struct Tally {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Numbers {
-    count: u64,
+    pub count: u64,
     sum: f64,
     min: f64,
     max: f64,
@@ -124,6 +124,13 @@ fn join(field: &str, name: &str) -> String {
 }
 
 impl Numbers {
+    /// Each with its name.
+    pub fn figures(self) -> [(&'static str, String); 4] {
+        let Self { count, sum, min, max } = self;
+        let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
+        [("sum", sum), ("mean", mean), ("min", min.to_string()), ("max", max.to_string())]
+    }
+
     fn add(&mut self, number: f64) {
         // JSON cannot hold infinity.
         let sum = (self.sum + number).clamp(f64::MIN, f64::MAX);
@@ -158,13 +165,13 @@ impl Tally {
     }
 
     /// The commonest choice first.
-    fn ranked(&self) -> Vec<(&String, u64)> {
+    pub fn ranked(&self) -> Vec<(&String, u64)> {
         let mut counts = Vec::from_iter(self.counts.iter().map(|(choice, count)| (choice, *count)));
         counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         counts
     }
 
-    fn share(&self, count: u64) -> String {
+    pub fn share(&self, count: u64) -> String {
         let total: u64 = self.counts.values().sum();
         match format!("{:.0}%", 100.0 * count as f64 / total as f64) {
             share if share == "0%" => "<1%".into(),
@@ -187,9 +194,8 @@ impl fmt::Display for Tally {
 
 impl fmt::Display for Numbers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { count, sum, min, max } = *self;
-        let [sum, mean] = [sum, sum / count as f64].map(without_float_noise);
-        write!(f, "sum {sum}, mean {mean}, min {min}, max {max}, from {}", counted(count, "value"))
+        self.figures().iter().try_for_each(|(name, figure)| write!(f, "{name} {figure}, "))?;
+        write!(f, "from {}", counted(self.count, "value"))
     }
 }
 

@@ -23,14 +23,25 @@ pub(super) fn start_from(tx: &RunTx<'_>, draft: &Draft) -> Result<()> {
 }
 
 impl Planning {
+    /// The plan with the edits that its files hold. Nothing is stored.
+    #[cfg(feature = "cli")]
+    pub fn as_edited(&self, tx: &RunTx<'_>) -> Result<Draft> {
+        let Some(found) = self.in_files()? else { return draft(tx) };
+        with_edits(tx, &tx.fact(ON_DISK)?.unwrap_or_default(), &found)
+    }
+
+    fn in_files(&self) -> Result<Option<Value>> {
+        let file = self.folder.join("plan.json");
+        Ok(file.exists().then(|| Draft::read(&file)).transpose()?.map(|found| json!(found)))
+    }
+
     /// Takes in the user's edits, and writes out what the run has added. It can be repeated after a crash.
     pub(super) fn sync(&self, run: &OwnedRun) -> Result<()> {
-        let file = self.folder.join("plan.json");
-        let found = file.exists().then(|| Draft::read(&file)).transpose()?.map(|found| json!(found));
+        let found = self.in_files()?;
         let merged = run.write(|tx| {
             let Some(found) = &found else { return draft(tx) };
             let base: Value = tx.fact(ON_DISK)?.unwrap_or_default();
-            let merged = Draft::deserialize(merge(&base, found, &json!(draft(tx)?)))?;
+            let merged = with_edits(tx, &base, found)?;
             let mut edited: BTreeSet<String> = tx.fact(EDITED)?.unwrap_or_default();
             let specs = found["specs"].as_object().into_iter().flatten();
             edited.extend(specs.filter(|(id, text)| base["specs"][id] != **text).map(|(id, _)| id.clone()));
@@ -81,6 +92,10 @@ impl Planning {
             tx.set_fact(EDITED, &edited)
         })
     }
+}
+
+fn with_edits(tx: &RunTx<'_>, base: &Value, found: &Value) -> Result<Draft> {
+    Ok(Draft::deserialize(merge(base, found, &json!(draft(tx)?)))?)
 }
 
 /// A three-way merge, in which the user's edit wins a conflict.

@@ -56,6 +56,11 @@ impl Destination {
         self.file.as_ref().map_or(Ok(()), |file| OutputFormat::of(file)?.check_room(rows))
     }
 
+    #[cfg(feature = "cli")]
+    pub fn inputs(&self) -> &[String] {
+        &self.inputs
+    }
+
     pub fn is_file(&self) -> bool {
         self.file.is_some()
     }

@@ -19,6 +19,7 @@ use crate::run::{Event, Observer};
 
 /// How often rows that have become ready are looked for.
 const POLL: Duration = Duration::from_millis(50);
+const PICKED_PAGE: usize = 200;
 
 /// Sends every row as it stands, unless the run has none.
 #[cfg(feature = "cli")]
@@ -69,7 +70,8 @@ pub(crate) struct RowReader<'a> {
     run: &'a Run,
     map: Arc<Map>,
     pub shape: Shape,
-    /// The position of the next item or group.
+    picked: Option<Arc<[u64]>>,
+    /// The position of the next item or group, or its place among those that are picked.
     pub next: u64,
 }
 
@@ -83,20 +85,26 @@ impl<'a> RowReader<'a> {
         if !shape.is_grouped {
             shape.layout.details = run.read(Map::details)?;
         }
-        Ok(Self { run, map, shape, next: 0 })
+        Ok(Self { run, map, shape, picked: options.picked, next: 0 })
     }
 
     /// The next rows, which a filter may have left empty. `None` once there are no more, or no more that are ready.
     pub fn next_page(&mut self, only_ready: bool) -> Result<Option<Vec<Item>>> {
-        let items = self.run.read(|tx| match self.shape.is_grouped {
-            true => self.map.groups_from(tx, self.next, only_ready, self.shape.form == Form::Table),
-            false => {
-                let mut items = tx.items_from(self.next, only_ready)?;
-                self.map.hold_undecided(tx, &mut items, only_ready).map(|()| items)
-            }
+        let items = self.run.read(|tx| {
+            let mut items = match &self.picked {
+                _ if self.shape.is_grouped => {
+                    return self.map.groups_from(tx, self.next, only_ready, self.shape.form == Form::Table);
+                }
+                Some(picked) => {
+                    let page = picked.iter().skip(self.next as usize).take(PICKED_PAGE);
+                    page.map(|position| tx.item(*position)).collect::<Result<_>>()?
+                }
+                None => tx.items_from(self.next, only_ready)?,
+            };
+            self.map.hold_undecided(tx, &mut items, only_ready).map(|()| items)
         })?;
         let Some(last) = items.last() else { return Ok(None) };
-        self.next = last.position + 1;
+        self.next = if self.picked.is_some() { self.next + items.len() as u64 } else { last.position + 1 };
         let mut rows = Vec::with_capacity(items.len());
         items.into_iter().try_for_each(|item| self.shape.apply(item, &mut rows))?;
         Ok(Some(rows))

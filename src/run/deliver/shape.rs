@@ -1,5 +1,7 @@
 //! `--explode`, `--where` and `--keep`: from a map's items to the rows that the user asked for.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,6 +26,9 @@ pub(crate) struct RowOptions {
     pub keep: Option<Vec<String>>,
     /// A row for each record, although the run's result is a row for each group.
     pub wants_records: bool,
+    /// Only the records at these positions, in this order.
+    #[serde(skip)]
+    pub picked: Option<Arc<[u64]>>,
 }
 
 /// What the rows are for.
@@ -55,6 +60,7 @@ impl RowOptions {
             explode: self.explode.clone().or(stored.explode.clone()),
             keep: self.keep.clone().or(stored.keep.clone()),
             wants_records: self.wants_records,
+            picked: self.picked.clone(),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::graph::{Money, TaskState};
 use crate::journal::{Item, Run};
 use crate::pattern::{Gold, Map};
 use crate::quality::{Field, mcnemar};
-use crate::record::{ExtraColumns, FormulaEscaping, Layout, Row, RowWriter, content_key};
+use crate::record::{ExtraColumns, FormulaEscaping, Row, RowWriter, content_key};
 use crate::run::deliver::{put_in_place, row};
 use crate::run::setup::Setup;
 use crate::text::{counted, grouped};
@@ -56,9 +56,39 @@ struct Comparison<'a> {
     has_met_correction: bool,
 }
 
+/// A record on which the two runs differ.
+pub(crate) struct Changed {
+    /// As the second run has it, with its gold among its input.
+    pub item: Item,
+    /// Each shared field, with the first run's value and the second's.
+    pub values: Vec<(Field, [Value; 2])>,
+    /// `fixed`, `broken` or `changed`.
+    pub change: &'static str,
+}
+
 impl Diff {
     /// With a `file`, the changed rows are written to it.
     pub fn of([a, b]: [&Run; 2], options: &GoldOptions, file: Option<&Path>) -> Result<Self> {
+        let mut writer = file.map(|file| writer(file, [a, b])).transpose()?;
+        let mut diff = Self::visiting([a, b], options, |Changed { item, values, change }| {
+            let Some(writer) = &mut writer else { return Ok(()) };
+            let names = columns(values.iter().map(|(field, _)| field));
+            let cells = values.into_iter().flat_map(|(_, pair)| pair).chain([change.into()]);
+            let output = names.into_iter().zip(cells).collect();
+            writer.write(&Row { output: Some(&output), notes: &[], extras: &Object::new(), ..row(&item) })
+        })?;
+        if let Some(writer) = writer {
+            let (draft, note) = writer.finish()?;
+            diff.notes.extend(note.into_iter().chain(put_in_place(b, draft)?));
+        }
+        Ok(diff)
+    }
+
+    pub fn visiting(
+        [a, b]: [&Run; 2],
+        options: &GoldOptions,
+        mut visit: impl FnMut(Changed) -> Result<()>,
+    ) -> Result<Self> {
         let maps = [map_of(a)?, map_of(b)?];
         let golds = [maps[0].gold.clone(), options.for_map(&maps[1])?];
         let mut comparison = Comparison::new([&maps[0], &maps[1]], [&golds[0], &golds[1]])?;
@@ -73,8 +103,7 @@ impl Diff {
             unpaired.entry(content_key(&columns, &item.input)).or_default().push_back(item.position);
             Ok(())
         })?;
-        let mut writer = file.map(|file| comparison.writer(file, [a, b], &maps[1].layout)).transpose()?;
-        each_finished(b, |mut new| {
+        each_finished(b, |new| {
             let twin = unpaired.get_mut(&content_key(&columns, &new.input)).filter(|_| !columns.is_empty());
             let Some(position) = twin.and_then(VecDeque::pop_front) else {
                 diff.b.unpaired += 1;
@@ -83,10 +112,7 @@ impl Diff {
             let old = a.read(|tx| tx.item(position))?;
             let (has_changed, verdicts) = (comparison.differ(&old, &new), comparison.verdicts(&old, &new));
             diff.count(has_changed, verdicts);
-            let Some(writer) = writer.as_mut().filter(|_| has_changed) else { return Ok(()) };
-            let output = comparison.side_by_side(&old, &new, verdicts);
-            new.input.append(&mut new.gold);
-            writer.write(&Row { output: Some(&output), notes: &[], extras: &Object::new(), ..row(&new) })
+            if has_changed { visit(comparison.changed(&old, new, verdicts)) } else { Ok(()) }
         })?;
         if diff.rows == 0 {
             return Err(Error::usage(format!(
@@ -98,11 +124,19 @@ impl Diff {
         diff.a.unpaired = unpaired.values().map(|positions| positions.len() as u64).sum();
         diff.p_value = diff.fixed.zip(diff.broken).map(|(fixed, broken)| mcnemar(fixed, broken));
         diff.notes = comparison.notes();
-        if let Some(writer) = writer {
-            let (draft, note) = writer.finish()?;
-            diff.notes.extend(note.into_iter().chain(put_in_place(b, draft)?));
-        }
         Ok(diff)
+    }
+
+    /// Which is better, if there are right answers to tell by.
+    pub fn verdict(&self) -> Option<String> {
+        let (fixed, broken, p) = (self.fixed?, self.broken?, self.p_value?);
+        let verdict = match (p < SIGNIFICANT, fixed > broken) {
+            (true, true) => "B is better, by more than chance would explain",
+            (true, false) => "B is worse, by more than chance would explain",
+            (false, _) => "A difference of this size could be chance",
+        };
+        let p = if p < 0.001 { "< 0.001".into() } else { format!("= {p:.3}") };
+        Some(format!("B fixed {} and broke {}. {verdict} (p {p}).", grouped(fixed), grouped(broken)))
     }
 
     fn count(&mut self, has_changed: bool, verdicts: Option<[bool; 2]>) {
@@ -115,6 +149,27 @@ impl Diff {
         *self.fixed.get_or_insert(0) += u64::from(is_right && !was_right);
         *self.broken.get_or_insert(0) += u64::from(was_right && !is_right);
     }
+}
+
+fn shared_fields(a: &Map, b: &Map) -> Vec<Field> {
+    let earlier = Field::all(a.schema.as_ref());
+    let mut fields = Field::all(b.schema.as_ref());
+    fields.retain(|field| earlier.iter().any(|other| other.name == field.name));
+    fields
+}
+
+fn columns<'a>(fields: impl Iterator<Item = &'a Field>) -> Vec<String> {
+    let sides = fields.flat_map(|field| ["a", "b"].map(|side| format!("{}_{side}", field.name)));
+    sides.chain(["change".into()]).collect()
+}
+
+fn writer(file: &Path, runs: [&Run; 2]) -> Result<RowWriter> {
+    // Neither run's input may be replaced.
+    runs.iter().try_for_each(|run| Setup::of(&run.record()?)?.destination.writing(Some(file)).map(drop))?;
+    let (a, b) = (map_of(runs[0])?, map_of(runs[1])?);
+    let fields = Some(columns(shared_fields(&a, &b).iter()));
+    let columns = ExtraColumns { fields, ..ExtraColumns::default() };
+    RowWriter::create(file, &b.layout, &columns, FormulaEscaping::Sparing(Vec::new()))
 }
 
 fn each_finished(run: &Run, mut visit: impl FnMut(Item) -> Result<()>) -> Result<()> {
@@ -131,9 +186,7 @@ fn each_finished(run: &Run, mut visit: impl FnMut(Item) -> Result<()>) -> Result
 
 impl<'a> Comparison<'a> {
     fn new([a, b]: [&Map; 2], golds: [&'a Gold; 2]) -> Result<Self> {
-        let earlier = Field::all(a.schema.as_ref());
-        let mut fields = Field::all(b.schema.as_ref());
-        fields.retain(|field| earlier.iter().any(|other| other.name == field.name));
+        let fields = shared_fields(a, b);
         if fields.is_empty() {
             return Err(Error::usage("the two runs have no field in common")
                 .with_hint("compare runs with the same --fields"));
@@ -173,31 +226,18 @@ impl<'a> Comparison<'a> {
         verdicts
     }
 
-    fn columns(&self) -> impl Iterator<Item = String> {
-        let sides =
-            self.fields.iter().flat_map(|field| ["a", "b"].map(|side| format!("{}_{side}", field.name)));
-        sides.chain(["change".into()])
-    }
-
-    fn side_by_side(&self, old: &Item, new: &Item, verdicts: Option<[bool; 2]>) -> Value {
-        let value = |field: &Field, item: &Item| {
-            item.models_output().map(|output| field.of(output).clone()).unwrap_or_default()
+    fn changed(&self, old: &Item, mut new: Item, verdicts: Option<[bool; 2]>) -> Changed {
+        let pair = |field: &Field| {
+            [old, &new].map(|item| item.models_output().map(|all| field.of(all).clone()).unwrap_or_default())
         };
+        let values = self.fields.iter().map(|field| (field.clone(), pair(field))).collect();
         let change = match verdicts {
             Some([false, true]) => "fixed",
             Some([true, false]) => "broken",
             _ => "changed",
         };
-        let values = self.fields.iter().flat_map(|field| [value(field, old), value(field, new)]);
-        self.columns().zip(values.chain([change.into()])).collect()
-    }
-
-    fn writer(&self, file: &Path, runs: [&Run; 2], layout: &Layout) -> Result<RowWriter> {
-        // Neither run's input may be replaced.
-        runs.iter()
-            .try_for_each(|run| Setup::of(&run.record()?)?.destination.writing(Some(file)).map(drop))?;
-        let columns = ExtraColumns { fields: Some(self.columns().collect()), ..ExtraColumns::default() };
-        RowWriter::create(file, layout, &columns, FormulaEscaping::Sparing(Vec::new()))
+        new.input.append(&mut new.gold);
+        Changed { item: new, values, change }
     }
 
     fn notes(&self) -> Vec<String> {
@@ -239,18 +279,8 @@ impl fmt::Display for Diff {
             let facts = Vec::from_iter(facts.into_iter().flatten()).join(", ");
             lines.push(format!("{letter}, {}: {facts}", side.name.as_ref().unwrap_or(&side.run)));
         }
-        lines.push(match (self.fixed, self.broken, self.p_value) {
-            (Some(fixed), Some(broken), Some(p)) => {
-                let verdict = match (p < SIGNIFICANT, fixed > broken) {
-                    (true, true) => "B is better, by more than chance would explain",
-                    (true, false) => "B is worse, by more than chance would explain",
-                    (false, _) => "A difference of this size could be chance",
-                };
-                let p = if p < 0.001 { "< 0.001".into() } else { format!("= {p:.3}") };
-                format!("B fixed {} and broke {}. {verdict} (p {p}).", grouped(fixed), grouped(broken))
-            }
-            _ => "To see which is better, name a column of right answers with --gold FIELD=COLUMN.".into(),
-        });
+        let advice = "To see which is better, name a column of right answers with --gold FIELD=COLUMN.";
+        lines.push(self.verdict().unwrap_or(advice.into()));
         lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
         f.write_str(&lines.join("\n"))
     }

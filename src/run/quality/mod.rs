@@ -9,6 +9,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub(crate) use self::correct::correct;
+#[cfg(feature = "cli")]
+pub(crate) use self::diff::Changed;
 pub(crate) use self::diff::Diff;
 use crate::error::{Error, Result};
 use crate::journal::Run;
@@ -50,12 +52,12 @@ pub(crate) fn score(run: &Run, options: &GoldOptions) -> Result<Scores> {
 }
 
 impl GoldOptions {
-    fn for_map(&self, map: &Map) -> Result<Gold> {
+    pub(super) fn for_map(&self, map: &Map) -> Result<Gold> {
         map.gold.clone().with(&self.pairs, self.tolerance, map)
     }
 }
 
-pub(super) fn map_of(run: &Run) -> Result<Arc<Map>> {
+pub(crate) fn map_of(run: &Run) -> Result<Arc<Map>> {
     match Pattern::from_stored(&run.record()?.pattern)? {
         Pattern::Map(map) => Ok(map),
         _ => Err(Error::usage(format!("run {} has no rows", run.id))

@@ -32,6 +32,9 @@ pub(crate) struct McpConfig {
     pub key_env: Option<String>,
     /// The roles that get its tools.
     pub roles: Vec<String>,
+    /// It is the program that started ganger, without which the run stops.
+    #[serde(skip)]
+    pub is_caller: bool,
 }
 
 /// Everything needed to connect to a server. It has no `Debug`, because it holds keys.
@@ -39,6 +42,7 @@ pub(super) struct ServerSpec {
     pub name: String,
     pub transport: Transport,
     pub key: Option<String>,
+    pub is_caller: bool,
     /// The values that may be keys.
     secrets: Vec<String>,
 }
@@ -67,7 +71,7 @@ impl McpConfig {
         if let Transport::Http(url) = &transport {
             secrets.extend(url.password().into_iter().chain(url.query()).map(str::to_owned));
         }
-        Ok(ServerSpec { name: name.to_owned(), transport, key, secrets })
+        Ok(ServerSpec { name: name.to_owned(), transport, key, is_caller: self.is_caller, secrets })
     }
 
     fn transport(&self, environment: Environment) -> Result<Transport> {

@@ -26,6 +26,7 @@ pub(super) struct RemoteTool {
     remote_name: String,
     spec: ToolSpec,
     only_reads: bool,
+    is_callers: bool,
     /// Kept out of results, which go to the journal and to a model.
     key: Option<String>,
 }
@@ -48,6 +49,7 @@ impl RemoteTool {
             remote_name: listed.name.to_string(),
             spec: ToolSpec::new(name(&server_spec.name, &listed.name, taken), description, parameters.into()),
             only_reads: listed.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+            is_callers: server_spec.is_caller,
             key: server_spec.key.clone(),
         })
     }
@@ -74,6 +76,10 @@ impl Tool for RemoteTool {
         match self.peer.call_tool(request).await {
             Ok(result) if result.is_error == Some(true) => Err(masked(text(&result))),
             Ok(result) => Ok(masked(text(&result))),
+            // The run is about to stop. A model that heard of this would answer without its tool, and for good.
+            Err(ServiceError::TransportClosed | ServiceError::TransportSend(_)) if self.is_callers => {
+                std::future::pending().await
+            }
             Err(cause) => Err(masked(request_error(&cause))),
         }
     }

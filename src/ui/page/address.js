@@ -1,6 +1,9 @@
-// The address holds all that says which view is shown: /runs/RUN/VIEW?filters, and `task` or `event` for the detail.
+// The address holds all that says what is shown: /runs/RUN/VIEW?filters, and what the detail panel is about.
 
-/** @typedef {Record<string, string | number | null>} Changes Null and "" remove an option. */
+/** @typedef {Record<string, string | number | null>} Changes Null removes an option. */
+/** @typedef {{task?: number | null, event?: string, row?: number, in?: string | null}} Subject `in` is a nested run. */
+
+const NO_DETAIL = { task: null, event: null, row: null, in: null };
 
 export function here() {
   const [, , run = "", view] = location.pathname.split("/");
@@ -10,10 +13,12 @@ export function here() {
 /** @param {string} name */
 export const option = (name) => here().options.get(name) ?? "";
 
+export const hasDetail = () => ["task", "event", "row"].some(option);
+
 /** @param {string} path @param {URLSearchParams} options @param {Changes} changes */
 function join(path, options, changes) {
   for (const [name, value] of Object.entries(changes)) {
-    if (value === null || value === "") options.delete(name);
+    if (value === null) options.delete(name);
     else options.set(name, String(value));
   }
   return options.size ? `${path}?${options}` : path;
@@ -26,22 +31,33 @@ export const toView = (run, view = "overview", options = {}) =>
 /** This view, with some options changed. @param {Changes} changes */
 export const amended = (changes) => join(location.pathname, here().options, changes);
 
-/** This view with a detail open, or with none. @param {{task?: number, event?: string}} subject */
-export const toDetail = (subject) => amended({ task: null, event: null, ...subject });
+/** The first page of this view, with some filters changed. @param {Changes} changes */
+export const filtered = (changes) => amended({ ...changes, skip: null });
+
+/** This view with a detail open, or with none. @param {Subject} subject */
+export const toDetail = (subject) => amended({ ...NO_DETAIL, ...subject });
 
 /** @param {string} address */
 export function go(address, { replaces = false } = {}) {
-  const isNewView = new URL(address, location.href).pathname !== location.pathname;
+  dispatchEvent(new Event("leaving"));
   history[replaces ? "replaceState" : "pushState"](null, "", address);
-  if (isNewView) scrollTo(0, 0);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
-/** Follows links to other views without loading the page again. @param {MouseEvent} event */
+/**
+ * Follows links to other views without loading the page again. A click on a line that opens is one on its link,
+ * unless it ends a selection.
+ * @param {MouseEvent} event
+ */
 export function followLink(event) {
-  const link = event.target instanceof Element ? event.target.closest("a") : null;
+  if (!(event.target instanceof Element)) return;
+  const control = event.target.closest("a, button, form, [data-cell]");
+  const line = control || !getSelection()?.isCollapsed ? null : event.target.closest(".opens");
+  const link = line ? line.querySelector("a.opener") : control;
   const isPlain = !(event.metaKey || event.ctrlKey || event.shiftKey || event.altKey);
-  if (!link || !isPlain || link.origin !== location.origin || link.pathname.startsWith("/api/") || link.target) return;
+  if (!(link instanceof HTMLAnchorElement) || !isPlain || link.origin !== location.origin) return;
+  if (link.pathname.startsWith("/api/") || link.target) return;
   event.preventDefault();
+  if (line) link.focus({ preventScroll: true });
   go(link.href);
 }

@@ -3,9 +3,25 @@
 import { h } from "./dom.js";
 import { mark } from "./parts.js";
 
-/** @typedef {{title: string, note: string, status: string, href: string, extra?: Child}} Box */
+/** @typedef {{title: string, note: string, status: string, href: string, extra?: Child, isChosen?: boolean}} Box */
 
-const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [156, 52, 36, 12];
+const [HEIGHT, GAP_X, GAP_Y] = [52, 36, 12];
+const [NARROWEST, WIDEST, PADDING] = [156, 420, 48];
+/** What the page has around the diagram. */
+const MARGINS = 96;
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+/** Enough for every title, and for every note too if the window has room. @param {Box[]} boxes @param {number} columns */
+function boxWidth(boxes, columns) {
+  if (ruler) ruler.font = `600 13px ${getComputedStyle(document.body).fontFamily}`;
+  const widest = (/** @type {"title" | "note"} */ part) =>
+    Math.max(...boxes.map((box) => ruler?.measureText(box[part].slice(0, 100)).width ?? 0));
+  const room = (Math.min(innerWidth, 1400) - MARGINS + GAP_X) / columns - GAP_X;
+  return Math.ceil(
+    Math.min(WIDEST, Math.max(NARROWEST, widest("title") + PADDING, Math.min(room, widest("note") + 8))),
+  );
+}
 
 /** The column of each node. @param {number} count @param {[number, number][]} edges */
 function columnsOf(count, edges) {
@@ -45,13 +61,13 @@ function withWaypoints(columns, edges) {
   return hops;
 }
 
-/** @param {number[]} columns @param {[number, number][]} edges */
-function arrange(columns, edges) {
+/** @param {number[]} columns @param {[number, number][]} edges @param {number} box Its width. */
+function arrange(columns, edges, box) {
   const layers = Array.from({ length: Math.max(...columns) + 1 }, (_, column) =>
     [...columns.keys()].filter((node) => columns[node] === column),
   );
   const tallest = Math.max(...layers.map((layer) => layer.length));
-  const places = columns.map((column) => ({ x: column * (WIDTH + GAP_X), y: 0 }));
+  const places = columns.map((column) => ({ x: column * (box + GAP_X), y: 0 }));
   for (const layer of layers) {
     // Putting each node near those that it needs keeps most edges from crossing.
     const pulls = layer.map((node) => {
@@ -62,7 +78,7 @@ function arrange(columns, edges) {
       places[node].y = (row + Math.min(tallest - layer.length, 6) / 2) * (HEIGHT + GAP_Y);
     }
   }
-  return { places, width: layers.length * (WIDTH + GAP_X) - GAP_X, height: tallest * (HEIGHT + GAP_Y) - GAP_Y };
+  return { places, width: layers.length * (box + GAP_X) - GAP_X, height: tallest * (HEIGHT + GAP_Y) - GAP_Y };
 }
 
 /** Leaves out each edge that a longer way implies. @param {number} count @param {[number, number][]} edges */
@@ -81,23 +97,30 @@ function essential(count, edges) {
 export function diagram(boxes, allEdges) {
   const columns = columnsOf(boxes.length, allEdges);
   const edges = withWaypoints(columns, essential(boxes.length, allEdges));
-  const { places, width, height } = arrange(columns, edges);
+  const box = boxWidth(boxes, Math.max(...columns) + 1);
+  const { places, width, height } = arrange(columns, edges, box);
   const curves = edges.map(([from, to]) => {
-    const [x1, y1] = [places[from].x + WIDTH, places[from].y + HEIGHT / 2];
+    const [x1, y1] = [places[from].x + box, places[from].y + HEIGHT / 2];
     const [x2, y2] = [places[to].x - 2, places[to].y + HEIGHT / 2];
     const bend = (x1 + x2) / 2;
-    const end = to < boxes.length ? "h4m-5 -4l5 4l-5 4" : `h${WIDTH + 6}`;
+    const end = to < boxes.length ? "h4m-5 -4l5 4l-5 4" : `h${box + 6}`;
     return h("path", { d: `M${x1} ${y1}C${bend} ${y1} ${bend - 4} ${y2} ${x2 - 4} ${y2}${end}` });
   });
-  const nodes = boxes.map(({ title, note, status, href, extra }, node) => {
+  const nodes = boxes.map(({ title, note, status, href, extra, isChosen }, node) => {
     const style = {
       left: `${places[node].x}px`,
       top: `${places[node].y}px`,
-      width: `${WIDTH}px`,
+      width: `${box}px`,
       height: `${HEIGHT}px`,
     };
     const attributes = { href, style, title: `${title}: ${note}`, "data-status": status, "data-item": true };
-    return h("a.node", attributes, h("strong", {}, mark(status), title), h("span.gist", {}, note), extra);
+    return h(
+      isChosen ? "a.node.chosen" : "a.node",
+      attributes,
+      h("strong", {}, mark(status), title),
+      h("span.gist", {}, note),
+      extra,
+    );
   });
   const style = { width: `${width}px`, height: `${height}px` };
   const lines = h("svg", { width, height, "aria-hidden": "true" }, curves);

@@ -3,7 +3,15 @@
 /** @typedef {Record<string, unknown>} Attributes */
 
 const SVG_TAGS = new Set(["svg", "path"]);
-const HANDLERS = /** @type {const} */ (["onclick", "onchange", "oninput", "onsubmit", "onpointerdown"]);
+const HANDLERS = /** @type {const} */ ([
+  "onchange",
+  "onclick",
+  "ondblclick",
+  "oninput",
+  "onkeydown",
+  "onpointerdown",
+  "onsubmit",
+]);
 
 /**
  * @param {string} selector A tag with any classes, such as `p.note`.
@@ -87,7 +95,8 @@ function patch(shown, drawn) {
     else shown.setAttribute(name, value);
   }
   for (const name of HANDLERS) Object.assign(shown, { [name]: drawn[name] });
-  const isFilter = shown instanceof HTMLSelectElement || shown.getAttribute("type") === "search";
+  // A filter follows the address. Any other field keeps what was typed.
+  const isFilter = shown.hasAttribute("data-filter");
   const chosen = Reflect.get(drawn, "value");
   update(shown, drawn);
   if (isFilter && shown !== document.activeElement) Reflect.set(shown, "value", chosen);

@@ -2,30 +2,52 @@
 
 import { go } from "./address.js";
 import { h } from "./dom.js";
+import { all, items, placeOf } from "./focus.js";
 import { switchTheme } from "./theme.js";
 
-/** @param {string} selector */
-const all = (selector) => [...document.querySelectorAll(selector)].filter((node) => node instanceof HTMLElement);
+/** The line that has the focus, or whose panel is open. */
+const currentLine = () => document.activeElement?.closest(".opens") ?? all("main .opens[aria-current]")[0];
 
-/** @param {number} step */
+/** The panel if it is open, and otherwise the current line. */
+const subject = () => all(".detail")[0] ?? currentLine();
+
+/** In a grid, it stays in the same column. An open panel follows. @param {number} step */
 function move(step) {
-  const items = all("main [data-item]");
-  const place = items.findIndex((item) => item.matches(":focus"));
-  items[Math.max(0, place + step)]?.focus();
+  const column = all("[data-cell]", currentLine() ?? null).indexOf(/** @type {HTMLElement} */ (document.activeElement));
+  const item = items()[Math.max(0, placeOf(currentLine() ?? document.activeElement) + step)];
+  (all("[data-cell]", item?.closest(".opens") ?? null)[column] ?? item)?.focus();
+  if (all(".detail").length > 0) item?.click();
 }
 
-/** @param {boolean} isWanted */
-function unfold(isWanted) {
-  const fold = document.activeElement?.closest(".event")?.querySelector(`button[aria-expanded=${!isWanted}]`);
-  if (fold instanceof HTMLElement) fold.click();
+/** Along a row's cells, or into and out of an event. @param {number} step */
+function across(step) {
+  const stops = all("[data-item], [data-cell]", currentLine() ?? null);
+  stops[stops.indexOf(/** @type {HTMLElement} */ (document.activeElement)) + step]?.focus();
+  all(`button[aria-expanded=${step < 0}]`, currentLine() ?? null)[0]?.click();
 }
+
+function correct() {
+  all(".edit", document.activeElement?.closest("[data-cell]") ?? subject() ?? null)[0]?.click();
+}
+
+function confirmRow() {
+  const [button] = all(".confirm", subject() ?? null);
+  if (!button) return;
+  button.click();
+  move(1);
+}
+
+/** For when the focus is on a row of a grid. @type {Record<string, string>} */
+const IN_GRID = { ArrowDown: "j", ArrowUp: "k", ArrowRight: "l", ArrowLeft: "h" };
 
 /** @type {Record<string, () => void>} */
 const ACTIONS = {
   j: () => move(1),
   k: () => move(-1),
-  l: () => unfold(true),
-  h: () => unfold(false),
+  l: () => across(1),
+  h: () => across(-1),
+  e: correct,
+  c: confirmRow,
   r: () => go("/"),
   t: switchTheme,
   "/": () => all("main input[type=search], main select")[0]?.focus(),
@@ -33,10 +55,12 @@ const ACTIONS = {
 };
 
 const HELP = [
-  ["1 – 6", "A run's views"],
+  ["1 – 9", "A run's views"],
   ["j  k", "Next and previous item"],
-  ["l  h", "Unfold and fold an event"],
+  ["l  h", "Next and previous cell; unfold and fold an event"],
   ["Enter", "Open it"],
+  ["e", "Correct a cell"],
+  ["c", "Confirm a row, and go to the next"],
   ["Esc", "Close the detail"],
   ["/", "Search or filter"],
   ["r", "All runs"],
@@ -49,8 +73,12 @@ export function onKey(event) {
   const isTyping = event.target instanceof Element && event.target.matches("input, textarea, select");
   if (isTyping || event.metaKey || event.ctrlKey || event.altKey) return;
   const tab = all(".tabs a")[Number(event.key) - 1];
-  const action = tab ? () => tab.click() : ACTIONS[event.key];
-  if (!action) return;
+  const isInGrid = event.target instanceof Element && event.target.closest(".rows .opens");
+  const isOnCell = event.target instanceof Element && event.target.matches("[data-cell]");
+  const key = isOnCell && event.key === "Enter" ? "e" : (isInGrid && IN_GRID[event.key]) || event.key;
+  const action = tab ? () => tab.click() : ACTIONS[key];
+  // Holding the key down must not confirm rows that nobody has read.
+  if (!action || (event.repeat && key === "c")) return;
   event.preventDefault();
   action();
 }

@@ -1,11 +1,11 @@
 // The pieces that several views share.
 
-import { amended, go, option } from "./address.js";
+import { amended } from "./address.js";
 import { h } from "./dom.js";
-import { number, percent, words } from "./format.js";
+import { cost, number, percent, unconfirmed } from "./format.js";
 
 /** @type {State[]} */
-const STATES = ["succeeded", "failed", "skipped", "cancelled", "running", "waiting", "pending"];
+export const STATES = ["succeeded", "failed", "skipped", "cancelled", "running", "waiting", "pending"];
 
 /** A status has a shape as well as a colour. @param {string} status */
 export const mark = (status) => h("span.mark", { "data-status": status, role: "img", "aria-label": status });
@@ -22,8 +22,8 @@ export const describeCounts = (counts) =>
 /** The one state that says most of several tasks. @param {Counts} counts */
 export function stateOf(counts) {
   /** @type {State[]} */
-  const byUrgency = ["running", "waiting", "failed", "pending", "cancelled", "succeeded"];
-  return byUrgency.find((state) => counts[state]) ?? "skipped";
+  const byUrgency = ["running", "waiting", "failed", "pending", "cancelled", "skipped"];
+  return byUrgency.find((state) => counts[state]) ?? "succeeded";
 }
 
 /** @param {Counts} counts */
@@ -48,13 +48,7 @@ export const tile = (label, figure, ...beneath) =>
 
 /** @param {string} title @param {string} advice @param {...string} commands What to type. */
 export const empty = (title, advice, ...commands) =>
-  h(
-    "div.empty",
-    {},
-    h("h2", {}, title),
-    h("p", {}, advice),
-    commands.map((command) => h("pre", {}, command)),
-  );
+  h("div.empty", {}, h("h2", {}, title), h("p", {}, advice), commands.map(command));
 
 /** What stands between backticks is set as code. @param {string} text */
 export const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? h("code", {}, part) : part));
@@ -68,28 +62,45 @@ export const complaint = (error) =>
     typeof error.cause === "string" && h("p", {}, withCode(error.cause)),
   );
 
-/** @param {string[]} headings One that starts with `>` is set to the right. @param {Child} rows */
-export function table(headings, rows) {
-  const cells = headings.map((text) => h(text.startsWith(">") ? "th.right" : "th", {}, text.replace(/^>/, "")));
-  return h("div.scrolls", {}, h("table", {}, h("thead", {}, h("tr", {}, cells)), h("tbody", {}, rows)));
-}
+/** @param {Usage} usage */
+export const spent = (usage) => [cost(usage), unconfirmed(usage) && h("div.warn.small", {}, unconfirmed(usage))];
 
 /**
- * A filter that is kept in the address. Changing it returns to the first page.
- * @param {string} name @param {string[]} choices
+ * @param {string[]} headings One that starts with `>` is set to the right.
+ * @param {Element[]} rows Their cells are labelled, for a screen on which the table `stacks`.
  */
-export function chooser(name, choices, unset = "all") {
-  /** @param {{target: HTMLSelectElement}} event */
-  const onchange = ({ target }) => go(amended({ [name]: target.value, after: null, from: null }));
-  const options = [...new Set(["", ...choices, option(name)])].map((value) =>
-    h("option", { value, selected: value === option(name) }, words(value) || unset),
-  );
-  return h("label.chooser", {}, name, h("select", { name, onchange }, options));
+export function table(headings, rows, classes = "") {
+  const names = headings.map((text) => text.replace(/^>/, ""));
+  for (const row of rows) {
+    for (const [place, cell] of [...row.children].entries()) cell.setAttribute("data-label", names[place]);
+  }
+  const cells = names.map((name, place) => h(name === headings[place] ? "th" : "th.right", {}, name));
+  return h("div.scrolls", {}, h(`table.${classes}`, {}, h("thead", {}, h("tr", {}, cells)), h("tbody", {}, rows)));
 }
 
-/** @param {string} name The option that says where a page starts. @param {number | null} next */
-export function pager(name, next) {
-  const first = option(name) && h("a.button", { href: amended({ [name]: null }) }, "First page");
-  const further = next !== null && h("a.button", { href: amended({ [name]: next }), "data-key": "next" }, "Next page");
-  return (first || further) && h("footer", {}, first, further);
+/** @param {Paging} paging */
+export function pager({ matching, skipped, size }) {
+  if (matching <= size && skipped === 0) return null;
+  /** @type {(label: string, skip: number, isThere: boolean) => Child} */
+  const link = (label, skip, isThere) =>
+    isThere
+      ? h("a.button", { href: amended({ skip: skip > 0 ? skip : null }), "data-key": label }, label)
+      : h("button", { disabled: true, "data-key": label }, label);
+  const [hasEarlier, hasLater] = [skipped > 0, skipped + size < matching];
+  return h(
+    "footer.pager",
+    {},
+    h("span.muted", {}, `${number(skipped + 1)}–${number(Math.min(matching, skipped + size))} of ${number(matching)}`),
+    h(
+      "div.actions",
+      {},
+      link("First", 0, hasEarlier),
+      link("Previous", skipped - size, hasEarlier),
+      link("Next", skipped + size, hasLater),
+      link("Last", Math.floor((matching - 1) / size) * size, hasLater),
+    ),
+  );
 }
+
+/** Text that one click selects, for copying. @param {string} text */
+export const command = (text) => h("pre.command", {}, text);

@@ -12,10 +12,24 @@ interface Usage {
   output_tokens: number;
   cost_usd: number | null;
   known_cost_usd: number | null;
+  unconfirmed_calls: number;
+  unconfirmed_usd: number | null;
+}
+
+interface Paging extends Record<"matching" | "skipped" | "size", number> {}
+
+/** A user's or a model's JSON, with each number as text and each object as a list of pairs. */
+type Value = string | null | Value[] | Fields;
+
+interface Fields {
+  fields: [string, Value][];
 }
 
 interface Run {
   run: string;
+  name: string | null;
+  inputs: string;
+  has_nested_failure: boolean;
   sequence: number;
   parent: string | null;
   command: string;
@@ -30,24 +44,52 @@ interface Run {
   usage: Usage;
   budget: { usd: number | null; tokens: number | null };
   started_ms: number;
-  until_ms: number;
+  elapsed_ms: number;
 }
 
 interface Tally {
   field: string;
-  counts?: Record<string, number>;
-  numbers?: Record<"count" | "sum" | "min" | "max", number>;
+  values: number;
+  /** Each with its count and its share. */
+  choices: [string, number, string][];
+  figures: [string, string][];
+}
+
+interface Answered extends Record<"task" | "question" | "answer", string> {
+  is_assumed: boolean;
+}
+
+interface BuildReport {
+  branch: string;
+  review: string;
+  subtasks: (Pick<Usage, "cost_usd" | "known_cost_usd"> & {
+    id: string;
+    title: string;
+    status: string;
+    error: string | null;
+    commit: string | null;
+    files: string[];
+    files_outside: string[];
+    kept?: string[];
+    lines_added: number;
+    lines_removed: number;
+  })[];
 }
 
 interface Overview {
   request: string;
-  result: unknown;
+  result: Value;
+  report: BuildReport | (Plan["check"] & { plan: string }) | null;
+  task_ids: Record<string, number>;
+  scores: string[];
+  nested: { count: number; runs: Record<"run" | "status" | "title", string>[] };
+  answered: Answered[];
   answer_html: string | null;
   artifacts: string[];
   tallies: Tally[];
   coverage: { inputs: number; covered: number } | null;
   failures: { task: number; name: string; error: string }[];
-  working: { worker: string; name: string; started_ms: number }[];
+  working: { task: number | null; worker: string; name: string; started_ms: number }[];
   roles: { role: string; usage: Usage }[];
 }
 
@@ -65,6 +107,8 @@ interface Bar {
 interface Timeline extends Record<"from" | "to" | "length" | "attempts" | "workers", number> {
   is_bucketed: boolean;
   critical: Bar[];
+  /** The place and the length of each time that is left out. */
+  gaps: [number, number][];
   lanes: { worker: string; bars: Bar[] }[];
 }
 
@@ -75,6 +119,8 @@ interface Graph {
 }
 
 interface AgentEvent extends Record<"event_id" | "kind" | "task" | "agent" | "agent_id" | "status", string> {
+  session_id: string;
+  subagent_type: string;
   tool_name: string | null;
   model: string | null;
   input_summary: string | null;
@@ -89,19 +135,35 @@ interface AgentEvent extends Record<"event_id" | "kind" | "task" | "agent" | "ag
   children: AgentEvent[];
 }
 
+interface Delegation {
+  tree: AgentEvent;
+  nested: NestedRun[];
+  is_above_failure: boolean;
+}
+
+interface NestedRun extends Record<"run" | "title" | "status", string> {
+  usage: Usage;
+  elapsed_ms: number;
+  delegations: Delegation[];
+  has_more: boolean;
+}
+
 interface Activity {
   agents: string[];
   roles: string[];
-  matching: number;
-  skipped: number;
-  delegations: { tree: AgentEvent; role: string; nested: string[] }[];
+  delegations: Delegation[];
+  paging: Paging;
 }
 
-type Fields = Record<string, unknown>;
+interface Tasks {
+  counts: Counts;
+  tasks: { task: number; name: string; state: State; gist: string | null; usage: Usage }[];
+  paging: Paging;
+}
 
 interface Call {
   name: string;
-  arguments: unknown;
+  arguments: string;
 }
 
 interface Message {
@@ -121,10 +183,19 @@ interface Attempt {
 }
 
 interface Detail {
-  task: { name: string; role: string; state: State; result: unknown; error: string | null; usage: Usage };
+  run: string;
+  row: FullRow | null;
+  work: Work | null;
+}
+
+interface Work {
+  task: Record<"name" | "role", string> &
+    Record<"result" | "error", string | null> & { state: State; usage: Usage; was_reused: boolean };
+  allows: Record<"cancel" | "tell" | "reassign", boolean>;
+  changes: { merged?: string; unmerged?: string; fault?: string } | null;
   attempts: Attempt[];
   event: AgentEvent | null;
-  input: { system?: string; messages?: Message[]; arguments?: unknown } | null;
+  input: { system?: string; messages?: Message[]; arguments?: string } | null;
   output: {
     reply?: { text: string; tool_calls?: Call[] };
     tool?: { text: string };
@@ -134,9 +205,76 @@ interface Detail {
   error: string | null;
 }
 
+interface Field {
+  name: string;
+  choices: string[] | null;
+  is_list: boolean;
+}
+
+/** What became of a row. Its outputs are in the order of the fields. */
+interface Outcome {
+  index: number;
+  status: State;
+  output: string[] | null;
+  /** Only for a row that has been reviewed. */
+  models_output: string[] | null;
+  confidence: string | null;
+  review: "unreviewed" | "confirmed" | "corrected";
+  tags: string[];
+  notes: string[];
+  error: string | null;
+}
+
+interface FullRow extends Outcome {
+  origin: string;
+  fields: Field[];
+  columns: { name: string; pieces: { text: string; quoted_by: string[] }[] }[];
+  /** Their captions. */
+  pictures: (string | null)[];
+}
+
 interface Rows {
-  rows: { index: number; task: number | null; status: State; input: Fields; output: unknown; error: string | null }[];
-  next: number | null;
+  columns: string[];
+  fields: Field[];
+  has_confidence: boolean;
+  rows: (Outcome & { input: string[] })[];
+  paging: Paging;
+}
+
+interface Score extends Record<"rows" | "correct" | "accuracy" | "low" | "high", number> {
+  field: string;
+  labels: (Record<"precision" | "recall" | "f1" | "support", number> & { label: string })[];
+  confusions: { gold: string; got: string | null; rows: number }[];
+  auroc: number | null;
+  note: string | null;
+}
+
+interface Scores {
+  scored: { scores: Score[]; notes: string[] } | null;
+  /** The fields that are lists. */
+  lists: string[];
+  pairs: string[];
+}
+
+interface Side extends Record<"correct" | "unpaired" | "reused", number> {
+  run: string;
+  name: string | null;
+  cost_usd: number | null;
+}
+
+interface Comparison {
+  others: [string, string][];
+  pairs: string[];
+  fault: string | null;
+  compared: {
+    diff: Record<"rows" | "changed" | "scored", number> &
+      Record<"fixed" | "broken", number | null> & { a: Side; b: Side; notes: string[] };
+    verdict: string | null;
+    columns: string[];
+    fields: string[];
+    rows: { index: number; change: string; values: [string, string][]; input: string[] }[];
+    paging: Paging;
+  } | null;
 }
 
 interface Subtask extends Record<"provides" | "needs" | "covers" | "files", string[]> {
@@ -157,7 +295,11 @@ interface Plan {
     implementation_coverage: { complete: boolean };
     issues_found: { kind: string; message: string }[];
   };
-  built: Record<string, State>;
+  built: Record<string, { task: number; state: State; error: string | null }>;
+  answered: Answered[];
+  dialogue: string | null;
+  decisions: string[];
+  fault: string | null;
 }
 
 interface Breakdown extends Record<"count" | "errors" | "total_seconds" | "input_tokens" | "output_tokens", number> {

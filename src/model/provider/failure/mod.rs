@@ -75,12 +75,15 @@ impl Fault {
                 let mut failure =
                     complaint.failure(&format!("{provider} answered {}{place}", status.as_u16()));
                 let is_keyless = failure.kind == FailureKind::Auth && endpoint.key.is_none();
-                let advice = is_keyless.then_some("no key was sent, and --key-env VARIABLE names one; ");
+                let advice = is_keyless.then(|| match endpoint.key_envs.first() {
+                    Some(variable) => format!("no key was sent, since {variable} is not set; "),
+                    None => "no key was sent, and --key-env VARIABLE names one; ".into(),
+                });
                 // The flex tier says in this way that it has no capacity, which is not the task's fault.
                 if endpoint.is_flex && status == StatusCode::SERVICE_UNAVAILABLE {
                     failure.kind = FailureKind::Pressure;
                 }
-                failure.message.insert_str(0, complaint.advice().or(advice).unwrap_or_default());
+                failure.message.insert_str(0, complaint.advice().or(advice.as_deref()).unwrap_or_default());
                 failure
             }
             Self::Embedded(error) => {

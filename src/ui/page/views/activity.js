@@ -1,9 +1,10 @@
-// The feed: each delegation, and beneath it its phases and their calls.
+// The feed: each delegation, and beneath it its phases, their calls and the runs that it started.
 
 import { option, toDetail, toView } from "../address.js";
 import { h, redraw } from "../dom.js";
-import { compact, money, number, percent, took, words } from "../format.js";
-import { chooser, empty, mark, pager } from "../parts.js";
+import { chooser, matches } from "../filters.js";
+import { cost, duration, money, number, percent, took, words } from "../format.js";
+import { badge, empty, mark, pager } from "../parts.js";
 
 /** With this few delegations, all start unfolded. */
 const FEW = 3;
@@ -12,35 +13,21 @@ const FEW = 3;
 const chosen = new Map();
 
 /** @param {Activity} data @param {Run} run */
-export function activity({ agents, roles, matching, skipped, delegations }, run) {
-  const end = skipped + delegations.length;
+export function activity({ agents, roles, delegations, paging }, run) {
   const toolbar = h(
     "header.toolbar",
     {},
     chooser("agent", agents),
     chooser("role", roles),
     chooser("status", ["running", "completed", "failed"]),
-    chooser("order", ["oldest"], "newest"),
+    chooser("order", ["oldest"], { unset: "newest" }),
     h("span.spacer"),
-    h(
-      "span.muted",
-      { role: "status" },
-      end > skipped && `${number(skipped + 1)}–${number(end)} of ${number(matching)}`,
-    ),
+    matches(paging, "delegation"),
   );
   const columns = ["Event", "Outcome", "Within its delegation", "Time", "Tokens", "Cost"];
-  const trees = delegations.map(({ tree, role, nested }) => {
-    const notes = [h("span.tag", {}, tree.agent === "model" ? words(role) : tree.agent)];
-    const beneath = nested.map((id) =>
-      h("a.line", { href: toView(id, "activity"), style: { "--depth": 2 } }, `Started run ${id} →`),
-    );
-    return h(
-      "div.delegation",
-      { "data-key": tree.event_id },
-      branch(tree, tree, 0, delegations.length <= FEW, notes),
-      beneath,
-    );
-  });
+  const trees = delegations.map((each) =>
+    h("div.delegation", { "data-key": each.tree.event_id }, delegation(each, 0, delegations.length <= FEW)),
+  );
   const body = trees.length
     ? [
         h(
@@ -55,13 +42,35 @@ export function activity({ agents, roles, matching, skipped, delegations }, run)
         "No delegation fits these filters. To follow the run in a terminal:",
         `ganger trace ${run.run} --follow`,
       );
-  return h(
-    "section.card",
-    {},
-    toolbar,
-    body,
-    pager("after", end < matching ? (delegations.at(-1)?.tree.attempt ?? null) : null),
+  return h("section.card", {}, toolbar, body, pager(paging));
+}
+
+/** @param {Delegation} delegated @param {number} depth @param {boolean} startsUnfolded @returns {Child} */
+function delegation({ tree, nested, is_above_failure }, depth, startsUnfolded) {
+  const notes = [
+    h("span.tag", {}, words(tree.subagent_type)),
+    is_above_failure && h("span.tag.toned", { "data-status": "failed" }, "nested run failed"),
+  ];
+  const shown = is_above_failure && tree.status === "completed" ? { ...tree, status: "partial" } : tree;
+  return [branch(shown, tree, depth, startsUnfolded, notes), nested.map((run) => nestedRun(run, depth + 1))];
+}
+
+/** @param {NestedRun} nested @param {number} depth @returns {Child} */
+function nestedRun({ run, title, status, usage, elapsed_ms, delegations, has_more }, depth) {
+  const link = h("a.opener", { href: toView(run, "activity"), "data-item": true }, `run ${run}`);
+  const line = h(
+    "div.event.opens",
+    { "data-key": run, "data-kind": "run" },
+    h("span.subject", { style: { "--depth": depth } }, h("span.fold"), badge(status), link),
+    h("span.gist", {}, title),
+    h("span"),
+    h("span", {}, duration(elapsed_ms)),
+    h("span", {}, number(usage.input_tokens + usage.output_tokens)),
+    h("span", {}, cost(usage)),
   );
+  const more =
+    has_more && h("a.line", { href: toView(run, "activity"), style: { "--depth": depth + 2 } }, "and more →");
+  return [line, delegations.map((each) => delegation(each, depth + 1, false)), more];
 }
 
 /**
@@ -80,15 +89,15 @@ function branch(event, root, depth, startsUnfolded, notes) {
   const fold = event.children.length
     ? h("button.fold", { onclick, "aria-expanded": String(isUnfolded), "aria-label": `Steps of ${name}` })
     : h("span.fold");
-  const link = h("a.opener", { href: toDetail({ event: id }), "data-item": true }, name);
+  const link = h("a.opener", { href: toDetail({ event: id, in: event.session_id }), "data-item": true }, name);
   const line = h(
     "div.event.opens",
     { "data-key": id, "data-kind": event.kind, "aria-current": option("event") === id && "true" },
     h("span.subject", { style: { "--depth": depth } }, fold, mark(event.status), link, notes),
     h(event.status === "failed" ? "span.gist.bad" : "span.gist", {}, event.output_summary ?? event.input_summary),
-    h("span.track", {}, depth ? bar(event, root) : callBars(root, root)),
+    h("span.track", {}, event.kind === "delegation" ? callBars(root, root) : bar(event, root)),
     h("span", {}, took(event)),
-    h("span", {}, event.cost_tokens > 0 && compact(event.cost_tokens)),
+    h("span", {}, event.cost_tokens > 0 && number(event.cost_tokens)),
     h("span", {}, event.cost_tokens > 0 && money(event.cost_usd)),
   );
   return [line, isUnfolded && event.children.map((child) => branch(child, root, depth + 1, true))];

@@ -1,21 +1,22 @@
 // Where the time, the tokens and the money went, and where the errors were.
 
 import { h } from "../dom.js";
-import { compact, counted, duration, money, number, words } from "../format.js";
+import { cost, counted, duration, number, words } from "../format.js";
 import { card, empty, meter, table } from "../parts.js";
 
 /** @param {Analytics} data @param {Run} run */
 export function analytics({ stats, roles, waited_ms }, run) {
   const { total } = stats;
-  if (total.count === 0) return empty("No attempt has ended", "To sum up other runs:", "ganger stats");
+  if (total.count === 0) return empty("No worker has started", "To sum up other runs:", "ganger stats");
   const waits = waited_ms > 0 ? `, ${duration(waited_ms)} of it waiting for rate limits` : "";
   return [
     h(
       "p.muted",
       {},
-      `${counted(total.count, "attempt")} ended, ${number(total.errors)} in an error. Workers spent ${seconds(total.total_seconds)} in all${waits}. `,
+      `${counted(total.count, "attempt")}, ${number(total.errors)} with an error, ${counted(tokensOf(total), "token")}, cost ${cost(total)}. `,
+      `Workers spent ${seconds(total.total_seconds)} in all${waits}. Nested runs count, as in `,
       h("code", {}, `ganger stats ${run.run}`),
-      " also counts nested runs.",
+      ".",
     ),
     breakdown("phase", stats.phases),
     h("div.split.even", { "data-key": "workers" }, breakdown("agent", stats.agents), breakdown("model", stats.models)),
@@ -24,7 +25,7 @@ export function analytics({ stats, roles, waited_ms }, run) {
 }
 
 /** @param {number | null} time */
-const seconds = (time) => (time === null ? "" : duration(time * 1000));
+const seconds = (time) => (time === null ? "–" : duration(time * 1000));
 
 /** @param {Breakdown} row */
 const tokensOf = (row) => row.input_tokens + row.output_tokens;
@@ -50,7 +51,7 @@ function breakdown(noun, rows) {
       "tr",
       {},
       h(
-        "td",
+        "td.subject",
         {},
         h("strong", {}, noun === "phase" || noun === "role" ? words(row.name) : row.name),
         h("div.note", {}, `mean ${seconds(row.mean_seconds)} · p95 ${seconds(row.p95_seconds)}`),
@@ -58,12 +59,12 @@ function breakdown(noun, rows) {
       h("td.right", {}, number(row.count)),
       h(row.errors ? "td.right.bad" : "td.right.muted", {}, number(row.errors)),
       share(row, (each) => each.total_seconds, seconds(row.total_seconds)),
-      share(row, tokensOf, compact(tokensOf(row))),
-      share(row, costOf, row.known_cost_usd === null ? money(row.cost_usd) : `≥ ${money(row.known_cost_usd)}`),
+      share(row, tokensOf, number(tokensOf(row))),
+      share(row, costOf, cost(row)),
     ),
   );
   return (
     rows.length > 0 &&
-    card(`By ${noun}`, null, table(["Name", ">Count", ">Errors", ">Time", ">Tokens", ">Cost"], lines))
+    card(`By ${noun}`, null, table(["Name", ">Count", ">Errors", ">Time", ">Tokens", ">Cost"], lines, "stacks"))
   );
 }

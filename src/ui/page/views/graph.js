@@ -3,7 +3,7 @@
 import { toDetail, toView } from "../address.js";
 import { diagram } from "../diagram.js";
 import { counted, words } from "../format.js";
-import { card, empty, progress, stateOf } from "../parts.js";
+import { card, describeCounts, empty, progress, stateOf } from "../parts.js";
 
 /** @param {Graph} data @param {Run} run */
 export function graph({ nodes, edges, is_grouped }, run) {
@@ -11,8 +11,8 @@ export function graph({ nodes, edges, is_grouped }, run) {
   const boxes = nodes.map(({ task, name, role, tasks }) => {
     const status = stateOf(tasks);
     if (tasks.total === 1) return { title: name, note: words(role), status, href: toDetail({ task }) };
-    const note = counted(tasks.total, "task") + (tasks.failed ? `, ${tasks.failed} failed` : "");
-    return { title: name, note, status, href: toView(run.run, "activity", { role }), extra: progress(tasks) };
+    const note = `${counted(tasks.total, "task")}${status === "succeeded" ? "" : `: ${describeCounts({ ...tasks, succeeded: 0 })}`}`;
+    return { title: name, note, status, href: toView(run.run, "tasks", { group: name }), extra: progress(tasks) };
   });
   const note = is_grouped
     ? "Too many to draw singly: tasks whose names begin alike share a box"

@@ -3,21 +3,48 @@
 import { toDetail, toView } from "../address.js";
 import { fileAddress } from "../api.js";
 import { h, prose } from "../dom.js";
-import { compact, cost, counted, number, took, words } from "../format.js";
-import { card, empty, mark, meter, table } from "../parts.js";
-import { isObject, structured } from "../value.js";
+import { counted, number, took, words } from "../format.js";
+import { toFailures } from "../heading.js";
+import { badge, card, empty, mark, meter, spent, table, withCode } from "../parts.js";
+import { answeredCard } from "../questions.js";
+import { structured } from "../value.js";
+import { buildResult } from "./build.js";
 
 /** @param {Overview} data @param {Run} run */
 export function overview(data, run) {
-  const main = [failures(data, run), answer(data, run), charts(data, run)].filter(Boolean);
+  const hasOwnFailures = run.command === "build" && data.report;
+  const main = [
+    !hasOwnFailures && failures(data, run),
+    answer(data, run),
+    scores(data, run),
+    nested(data, run),
+    charts(data, run),
+    answeredCard(data.answered),
+  ];
   const isCutShort = data.request.includes("\n") || data.request.length > 120;
   const side = [
     working(data, run),
-    data.tallies.map(tally),
+    data.tallies.map((each) => tally(each, run)),
     spending(data),
     isCutShort && card("Request", null, h("div.body.text", {}, data.request)),
   ];
   return h("div.split", {}, h("div.stack", {}, main), h("div.stack", {}, side));
+}
+
+/** @param {Overview} data @param {Run} run */
+function scores({ scores: lines }, run) {
+  const body = lines.map((line) => h("p", {}, line));
+  const open = h("a", { href: toView(run.run, "scores") }, "See the confusions");
+  return lines.length > 0 && card("Scores", open, h("div.body.stack", {}, body));
+}
+
+/** @param {Overview} data @param {Run} run */
+function nested({ nested: { count, runs } }, run) {
+  const lines = runs.map(({ run: id, status, title }) =>
+    h("a.line", { href: toView(id), "data-item": true }, badge(status), h("span.gist", {}, title), h("code", {}, id)),
+  );
+  const all = h("a", { href: toView(run.run, "activity") }, `See ${counted(count, "run")} in the tree`);
+  return count > 0 && card("Nested runs", all, h("div.lines", {}, lines));
 }
 
 /** @param {Overview} data @param {Run} run */
@@ -31,20 +58,26 @@ function failures({ failures: failed }, run) {
       h("span.gist", {}, error),
     ),
   );
-  const all = toView(run.run, run.records.failed ? "rows" : "activity", { status: "failed" });
-  return (
-    lines.length > 0 &&
-    card("Failures", h("a", { href: all }, `See all ${number(run.tasks.failed)}`), h("div.lines", {}, lines))
-  );
+  const count = (run.command === "map" && run.records.failed) || run.tasks.failed;
+  const all = h("a", { href: toFailures(run) }, `See all ${number(count)}`);
+  return lines.length > 0 && card("Failures", all, h("div.lines", {}, lines));
 }
 
 /** @param {Overview} data @param {Run} run */
-function answer({ answer_html, result, coverage }, run) {
+function answer({ answer_html, result, report, task_ids, coverage }, run) {
   const covers = coverage && `covers ${number(coverage.covered)} of ${counted(coverage.inputs, "input")}`;
   if (answer_html !== null) return card("Answer", covers, h("div.body", {}, prose(answer_html)));
-  if (run.command === "plan" && isObject(result)) {
-    const fields = structured({ summary: result.validation_summary, file: result.plan, issues: result.issues_found });
-    return card("Plan", h("a", { href: toView(run.run, "plan") }, "Open the plan"), h("div.body", {}, fields));
+  if (report && "subtasks" in report) return buildResult(report, task_ids);
+  if (report) {
+    const issues = report.issues_found.map(({ message }) => h("p.bad", {}, withCode(message)));
+    const body = h(
+      "div.body.stack",
+      {},
+      h("p", {}, report.validation_summary),
+      issues,
+      h("code.text", {}, report.plan),
+    );
+    return card("Plan", h("a", { href: toView(run.run, "plan") }, "Open the plan"), body);
   }
   if (result !== null) return card("Result", covers, h("div.body", {}, structured(result)));
   if (run.command === "map") {
@@ -75,8 +108,8 @@ function charts({ artifacts }, run) {
 function working({ working: workers }, run) {
   const lines = workers.map((each) =>
     h(
-      "div.line",
-      {},
+      "a.line",
+      { href: toDetail({ task: each.task }), "data-item": true },
       mark("running"),
       h("span.name", {}, each.name),
       h("span.gist", {}, each.worker),
@@ -86,36 +119,43 @@ function working({ working: workers }, run) {
   return lines.length > 0 && card("At work", counted(run.tasks.running, "worker"), h("div.lines", {}, lines));
 }
 
-/** @param {Tally} tallied */
-function tally({ field, counts = {}, numbers }) {
-  const choices = Object.entries(counts).sort(([, a], [, b]) => b - a);
-  const total = choices.reduce((sum, [, count]) => sum + count, 0);
-  const bars = choices.map(([choice, count]) => [
-    h("span.gist", { title: choice }, choice),
-    meter(count, choices[0][1]),
-    h("span.right", {}, number(count)),
-    h("span.right.muted", {}, `${Math.round((100 * count) / total)}%`),
-  ]);
-  const figures = numbers && {
-    mean: numbers.sum / numbers.count,
-    min: numbers.min,
-    max: numbers.max,
-    sum: numbers.sum,
-  };
-  const summary = Object.entries(figures ?? {}).map(([name, value]) =>
-    h("div", {}, h("div.label", {}, name), number(value)),
+/** @param {Tally} tallied @param {Run} run */
+function tally({ field, values, choices, figures }, run) {
+  const toRows = (/** @type {string} */ value) => toView(run.run, "rows", { [`is.output.${field}`]: value });
+  const bars = choices.map(([choice, count, share]) =>
+    h(
+      "a.choice",
+      { href: toRows(choice), title: choice, "data-item": true },
+      h("span.gist", {}, choice),
+      meter(count, choices[0][1]),
+      h("span.right", {}, number(count)),
+      h("span.right.muted", {}, share),
+    ),
+  );
+  const summary = figures.map(([name, figure]) =>
+    h(
+      "div",
+      {},
+      h("div.label", {}, name),
+      ["min", "max"].includes(name) ? h("a", { href: toRows(figure) }, figure) : figure,
+    ),
   );
   return card(
     words(field),
-    counted(total || (numbers?.count ?? 0), "value"),
-    h("div.body.stack", {}, bars.length > 0 && h("div.bars", {}, bars), figures && h("div.figures", {}, summary)),
+    counted(values, "value"),
+    h(
+      "div.body.stack",
+      {},
+      bars.length > 0 && h("div.bars", {}, bars),
+      summary.length > 0 && h("div.numbers", {}, summary),
+    ),
   );
 }
 
 /** @param {Overview} data */
 function spending({ roles }) {
   const rows = roles.map(({ role, usage }) => {
-    const figures = [number(usage.calls), compact(usage.input_tokens + usage.output_tokens), cost(usage)];
+    const figures = [number(usage.calls), number(usage.input_tokens + usage.output_tokens), spent(usage)];
     return h(
       "tr",
       {},

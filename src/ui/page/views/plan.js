@@ -1,40 +1,61 @@
 // A plan: its phases, its graph, its specs, and what covers each contract and criterion.
 
-import { amended, option } from "../address.js";
+import { amended, option, toDetail } from "../address.js";
 import { diagram } from "../diagram.js";
 import { h, prose } from "../dom.js";
 import { cost, counted, duration } from "../format.js";
-import { badge, card, empty, mark, stateOf, table, withCode } from "../parts.js";
-import { structured } from "../value.js";
+import { badge, card, complaint, describeCounts, empty, mark, stateOf, table, withCode } from "../parts.js";
+import { answers } from "../questions.js";
 
 /** @param {Plan} data @param {Run} run */
 export function plan(data, run) {
-  const steps = data.phases.length > 0 && h("ol.phases", {}, data.phases.map(phase));
+  const top = [
+    data.phases.length > 0 && h("ol.phases", {}, data.phases.map(phase)),
+    data.fault && complaint(new Error(data.fault, { cause: "This is the plan from before that edit." })),
+  ];
   if (data.plan.subtasks.length === 0) {
-    return [
-      steps,
-      empty("No subtasks yet", "They come after the contracts. To see how it stands:", `ganger status ${run.run}`),
-    ];
+    const none = empty(
+      "No subtasks yet",
+      "They come after the contracts. To see how it stands:",
+      `ganger status ${run.run}`,
+    );
+    return [top, none, decisions(data)];
   }
   const issues =
     run.status !== "running" &&
     data.check.issues_found.map(({ message }) =>
       h("div.notice", { "data-status": "failed" }, h("p", {}, withCode(message))),
     );
-  return [steps, issues, order(data), h("div.split.even", {}, spec(data), coverage(data))];
+  const side = h("div.stack", {}, coverage(data, run), decisions(data));
+  return [top, issues, order(data, run), h("div.split.even", {}, spec(data), side)];
+}
+
+/** @param {Plan} data @param {string} id */
+const builtAs = ({ built }, id) => (Object.hasOwn(built, id) ? built[id] : null);
+
+/** @param {Plan} data */
+function decisions({ answered, dialogue, decisions: decided }) {
+  const asked = answered.length ? answers(answered) : dialogue && h("p.text", {}, dialogue);
+  const lines = decided.map((text) => h("li.text", {}, text));
+  const body = h(
+    "div.body.stack",
+    {},
+    asked,
+    lines.length > 0 && h("div", {}, h("h3", {}, "Decided"), h("ul", {}, lines)),
+  );
+  return (asked || lines.length > 0) && card("Questions and decisions", null, body);
 }
 
 /** @param {Plan["phases"][number]} described */
 function phase({ name, tasks, usage, worked_ms }) {
   const status = stateOf(tasks);
-  const note = usage.calls
-    ? `${counted(usage.calls, "call")} · ${duration(worked_ms)} · ${cost(usage)}`
-    : status;
+  const note = usage.calls ? `${counted(usage.calls, "call")} · ${duration(worked_ms)} · ${cost(usage)}` : status;
   return h("li", { "data-status": status }, h("strong", {}, mark(status), name), h("div.note", {}, note));
 }
 
-/** @param {Plan} data */
-function order({ plan: { subtasks }, built, specs_html, check }) {
+/** @param {Plan} data @param {Run} run */
+function order(data, run) {
+  const { subtasks } = data.plan;
   const places = new Map(subtasks.map(({ id }, place) => [id, place]));
   /** @type {[number, number][]} */
   const edges = [];
@@ -42,29 +63,53 @@ function order({ plan: { subtasks }, built, specs_html, check }) {
     for (const source of needs.map((id) => places.get(id))) if (source !== undefined) edges.push([source, place]);
   }
   const boxes = subtasks.map(({ id, title }) => {
-    const planned = Object.hasOwn(specs_html, id) ? "succeeded" : "pending";
-    const status = Object.hasOwn(built, id) ? built[id] : planned;
-    return { title: id, note: title, status, href: amended({ spec: id }) };
+    const built = builtAs(data, id);
+    const status = built?.state ?? (Object.hasOwn(data.specs_html, id) ? "succeeded" : "pending");
+    const note = (status === "failed" && built?.error) || title;
+    return { title: id, note, status, href: amended({ spec: id }), isChosen: id === option("spec") };
   });
-  return card("Subtasks", check.validation_summary, diagram(boxes, edges));
+  return card("Subtasks", summary(data, run), diagram(boxes, edges));
+}
+
+/** The check speaks of the plan, and not of how far its build or its own phases have come. @param {Plan} data @param {Run} run */
+function summary({ check }, run) {
+  if (run.command === "build") return describeCounts(run.tasks);
+  return run.status === "succeeded" || check.issues_found.length > 0 ? check.validation_summary : "not validated yet";
 }
 
 /** @param {Plan} data */
-function spec({ plan: { subtasks }, specs_html }) {
-  const { id, title, files, needs } = subtasks.find((subtask) => subtask.id === option("spec")) ?? subtasks[0];
-  const text = Object.hasOwn(specs_html, id)
-    ? prose(specs_html[id])
-    : [h("strong", {}, title), structured({ files, needs }), h("p.muted", {}, "It has no spec.")];
-  return card(`Spec of ${id}`, "choose another in the graph", h("div.body", {}, text));
+function spec(data) {
+  const { subtasks } = data.plan;
+  const { id, title, files, needs } =
+    subtasks.find((subtask) => subtask.id === option("spec")) ??
+    subtasks.find((subtask) => builtAs(data, subtask.id)?.state === "failed") ??
+    subtasks[0];
+  const built = builtAs(data, id);
+  const facts = Object.entries({ files, needs }).map(
+    ([name, values]) => values?.length > 0 && h("p.text", {}, h("span.muted", {}, `${name}: `), values.join(", ")),
+  );
+  const text = Object.hasOwn(data.specs_html, id)
+    ? prose(data.specs_html[id])
+    : [h("strong", {}, title), facts, h("p.muted", {}, "It has no spec.")];
+  const aside = built
+    ? [badge(built.state), h("a.button", { href: toDetail({ task: built.task }) }, "Diff and steering")]
+    : "choose another in the graph";
+  const error = built?.error && h("div.notice", { "data-status": built.state }, built.error);
+  return h("div.spec", {}, card(`Spec of ${id}`, aside, h("div.body.stack", {}, error, text)));
 }
 
-/** @param {Plan} data */
-function coverage({ plan: { subtasks, contracts, criteria }, check }) {
-  /** @type {(id: string, text: Child, key: "provides" | "covers") => Child} */
+/** @param {Plan} data @param {Run} run */
+function coverage(data, run) {
+  const { subtasks, contracts, criteria } = data.plan;
+  if (contracts.length + criteria.length === 0) return null;
+  /** @type {(id: string, text: Child, key: "provides" | "covers") => Element} */
   const line = (id, text, key) => {
     const links = subtasks
-      .filter((subtask) => subtask[key].includes(id))
-      .map((subtask) => h("a.tag", { href: amended({ spec: subtask.id }) }, subtask.id));
+      .filter((subtask) => subtask[key]?.includes(id))
+      .map(({ id: own }) => {
+        const built = builtAs(data, own);
+        return h("a.tag", { href: amended({ spec: own }) }, built && mark(built.state), own);
+      });
     return h(
       "tr",
       {},
@@ -72,13 +117,14 @@ function coverage({ plan: { subtasks, contracts, criteria }, check }) {
       h("td.right.wraps", {}, links.length ? links : h("span.bad", {}, "none")),
     );
   };
+  const isBuilt = run.command !== "build" || run.tasks.succeeded === run.tasks.total;
   return card(
     "Coverage",
-    badge(check.implementation_coverage.complete ? "complete" : "incomplete"),
+    badge(isBuilt ? (data.check.implementation_coverage.complete ? "complete" : "incomplete") : "not all built"),
     contracts.length > 0 &&
       table(
         ["Contract", ">Provided by"],
-        contracts.map(({ id, signature }) => line(id, h("code", {}, signature), "provides")),
+        contracts.map(({ id, signature }) => line(id, h("code.text", {}, signature), "provides")),
       ),
     criteria.length > 0 &&
       table(

@@ -1,107 +1,137 @@
-// A map's inputs beside their outputs.
+// A map's rows, for review: outputs that can be corrected, beside their inputs.
 
-import { amended, go, option, toDetail } from "../address.js";
-import { fileAddress } from "../api.js";
+import { isBusy, perform } from "../actions.js";
+import { here, option, toDetail, toView } from "../address.js";
+import { download } from "../api.js";
+import { cell, confirmButton, rowsPlace, tags, value } from "../cells.js";
 import { h } from "../dom.js";
-import { number, plain } from "../format.js";
+import { chips, chooser, conditionForm, matches, searchBox, states } from "../filters.js";
+import { number } from "../format.js";
 import { empty, mark, pager } from "../parts.js";
-import { columnsOf, isObject } from "../value.js";
 
-const TYPING_PAUSE_MS = 200;
 /** A column with longer text than this gets more room. */
 const SHORT = 30;
-
-let typing = 0;
-
-/** @param {{target: HTMLInputElement}} event */
-function search({ target }) {
-  clearTimeout(typing);
-  const apply = () => target.isConnected && go(amended({ search: target.value, from: null }), { replaces: true });
-  typing = setTimeout(apply, TYPING_PAUSE_MS);
-}
+/** Other fields are filtered through the form. */
+const MOST_CHOOSERS = 3;
 
 /** @param {Rows} data @param {Run} run */
 export function rows(data, run) {
-  const { records } = run;
-  const states = /** @type {const} */ ([
-    "succeeded",
-    "failed",
-    "skipped",
-    "cancelled",
-    "running",
-    "waiting",
-    "pending",
-  ]);
-  /** @type {(status: string, count: number) => Child} */
-  const choice = (status, count) =>
+  const none = empty("No row fits", "Remove a filter. To print every row:", `ganger result ${run.run} --rows`);
+  return h(
+    "section.card.unclipped",
+    {},
     h(
-      "a",
-      {
-        href: amended({ status, from: null }),
-        "aria-current": option("status") === status && "true",
-        "data-key": status,
-      },
-      `${status || "all"} `,
-      h(status === "failed" ? "span.bad" : "span.muted", {}, number(count)),
-    );
-  const exports = ["csv", "jsonl", "xlsx"].map((format) =>
+      "header.toolbar",
+      { "data-key": "search" },
+      searchBox("Search inputs, outputs and errors"),
+      states(run.records),
+      h("span.spacer"),
+      matches(data.paging, "row"),
+      exports(run.run),
+    ),
+    filters(data, run),
+    data.rows.length ? grid(data, run.run) : none,
+    pager(data.paging),
+  );
+}
+
+/** @param {string} run */
+function exports(run) {
+  const save = (/** @type {string} */ format) => () => {
+    const path = `runs/${run}/export?${here().options}&format=${format}`;
+    perform(rowsPlace(run), () => download(path, `${run}.${format}`));
+  };
+  const buttons = ["csv", "jsonl", "xlsx"].map((format) =>
     h(
-      "a",
-      { href: fileAddress(`runs/${run.run}/export`, { format }), download: true, "aria-label": `Export as ${format}` },
+      "button",
+      { onclick: save(format), "aria-busy": isBusy(rowsPlace(run)) && "true", "aria-label": `Export as ${format}` },
       `↓ ${format}`,
     ),
   );
-  const label = "Search inputs, outputs and errors";
-  const toolbar = h(
+  return h("div.segments", { "data-key": "exports", title: "Export the rows that fit the filters" }, buttons);
+}
+
+/** @param {Rows} data @param {Run} run */
+function filters({ columns, fields, has_confidence }, run) {
+  const labelled = fields.filter((field) => field.choices).slice(0, MOST_CHOOSERS);
+  /** @type {(kind: string, name: string, text?: string) => [string, string]} */
+  const subject = (kind, name, text = name) => [`${kind}.${name}`, text];
+  const subjects = [
+    ...fields.map(({ name }) => subject("output", name)),
+    ...(has_confidence ? [/** @type {[string, string]} */ (["confidence", "confidence"])] : []),
+    ...columns.map((name) => subject("input", name, `input ${name}`)),
+  ];
+  const active = chips();
+  return h(
     "header.toolbar",
-    {},
-    h("input", { type: "search", placeholder: label, "aria-label": label, value: option("search"), oninput: search }),
-    h(
-      "div.segments",
-      {},
-      choice("", records.total),
-      states.map((state) => records[state] > 0 && choice(state, records[state])),
+    { "data-key": "filters" },
+    labelled.map(({ name, choices }) =>
+      chooser(
+        `is.output.${name}`,
+        (choices ?? []).map((choice) => [choice, choice]),
+        { label: name },
+      ),
     ),
-    h("span.spacer"),
-    h("div.segments", { "data-key": "exports" }, exports),
+    chooser("is.review", ["unreviewed", "confirmed", "corrected"], { label: "review" }),
+    has_confidence && chooser("order", ["least_confident", "most_confident"], { unset: "as in the input" }),
+    conditionForm(subjects),
+    h("div.chips", {}, active, active.length > 0 && h("a", { href: toView(run.run, "rows") }, "Clear all")),
+    h("span.hint", {}, h("kbd", {}, "j k"), " move ", h("kbd", {}, "e"), " correct ", h("kbd", {}, "c"), " confirm"),
   );
-  const none = empty(
-    "No row fits",
-    "Change the search or the status. To print every row:",
-    `ganger result ${run.run} --rows`,
-  );
-  return h("section.card", {}, toolbar, data.rows.length ? grid(data) : none, pager("from", data.next));
 }
 
-/** @param {unknown} value @param {boolean} startsOutput */
-function cell(value, startsOutput) {
-  const text = value === undefined || value === null ? "" : plain(value);
-  return h(startsOutput ? "td.divides" : "td", {}, h(text.length > SHORT ? "div.clamped" : "div.short", {}, text));
-}
+/** @param {string} text */
+const widthOf = (text) => (text.length > SHORT ? "clamped" : "short");
 
-/** @param {Rows} data */
-function grid({ rows: listed }) {
-  const fieldsOf = (/** @type {unknown} */ output) => (isObject(output) ? output : { output });
-  const inputs = columnsOf(listed.map((row) => row.input));
-  const named = columnsOf(listed.map((row) => fieldsOf(row.output)));
-  const outputs = named.length ? named : ["output"];
-  const lines = listed.map(({ index, task, status, input, output, error }) => {
-    const link =
-      task === null ? number(index) : h("a.opener", { href: toDetail({ task }), "data-item": true }, number(index));
-    const outcome = error
-      ? h("td.divides.bad", { colspan: outputs.length }, h("div.clamped", {}, error))
-      : outputs.map((name, place) => cell(fieldsOf(output)[name], place === 0));
-    return h(
-      "tr.opens",
-      { "data-key": index, "aria-current": String(task) === option("task") && "true" },
-      h("td.index", {}, mark(status), link),
-      inputs.map((name) => cell(input[name], false)),
-      outcome,
+/** @param {string[]} names @param {string[]} cells */
+export const inputCells = (names, cells) =>
+  cells.map((text, place) =>
+    h(place ? "td.input" : "td.input.divides", { "data-label": names[place] }, h(`div.${widthOf(text)}`, {}, text)),
+  );
+
+/** @param {string[]} names */
+export const inputHeadings = (names) => names.map((name, place) => h(place ? "th" : "th.divides", {}, name));
+
+/** A line that opens the row's panel. @param {number} index @param {Child} before @param {Child} after @param {...Child} cells */
+export const rowLine = (index, before, after, ...cells) =>
+  h(
+    "tr.opens",
+    { "data-key": index, "aria-current": String(index) === option("row") && "true" },
+    h(
+      "td.index",
+      {},
+      before,
+      h("a.opener", { href: toDetail({ row: index }), "data-item": true }, number(index)),
+      after,
+    ),
+    cells,
+  );
+
+/** @param {Rows} data @param {string} run */
+function grid({ rows: listed, columns, fields, has_confidence }, run) {
+  const lines = listed.map((row) => {
+    /** @type {import("../cells.js").Site} */
+    const site = { run, row, fields, place: "grid" };
+    const outputs = row.output
+      ? row.output.map((text, place) =>
+          cell("td", site, place, { "data-label": fields[place].name }, value(row, place, widthOf(text))),
+        )
+      : cell("td", site, 0, { colspan: fields.length }, h("div.clamped.bad", {}, row.error));
+    const notes = row.notes.length > 0 && h("span.tag.warn", { title: row.notes.join("\n") }, "note");
+    return rowLine(
+      row.index,
+      mark(row.status),
+      [confirmButton(site), h("div.tags", {}, tags(row), notes)],
+      outputs,
+      has_confidence && h("td.confidence", { "data-label": "confidence" }, row.confidence),
+      inputCells(columns, row.input),
     );
   });
   const headings = [
-    ["Row", ...inputs].map((name) => h("th", {}, name)),
-    outputs.map((name, place) => h(place ? "th.output" : "th.output.divides", {}, name)),
+    h("th", {}, "Row"),
+    fields.map(({ name }) => h("th.output", {}, name)),
+    has_confidence && h("th.output", {}, "confidence"),
+    inputHeadings(columns),
   ];
   return h("div.scrolls", {}, h("table.rows", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, lines)));
 }

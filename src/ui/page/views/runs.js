@@ -1,13 +1,18 @@
 // Every run, the newest first.
 
-import { amended, toView } from "../address.js";
+import { toView } from "../address.js";
 import { h } from "../dom.js";
-import { age, cost, counted, duration, number } from "../format.js";
-import { badge, empty, progress, table } from "../parts.js";
+import { chooser, matches, searchBox } from "../filters.js";
+import { age, counted, duration, number } from "../format.js";
+import { units } from "../heading.js";
+import { badge, empty, pager, progress, spent, table } from "../parts.js";
 
-/** @param {{runs: Run[], has_more: boolean}} data */
-export function runs({ runs: listed, has_more }) {
-  if (listed.length === 0) {
+const STATUSES = ["running", "paused", "interrupted", "succeeded", "partial", "failed", "cancelled"];
+const COMMANDS = ["map", "run", "plan", "build", "spawn"];
+
+/** @param {{total: number, runs: Run[], paging: Paging}} data */
+export function runs({ total, runs: listed, paging }) {
+  if (total === 0) {
     return empty(
       "No runs yet",
       "Start one in a terminal, and it appears here.",
@@ -15,30 +20,35 @@ export function runs({ runs: listed, has_more }) {
       "ganger run 'Review this for bugs' src/",
     );
   }
-  const more = has_more && h("footer", {}, h("a.button", { href: amended({ limit: listed.length * 2 }) }, "Show more"));
-  return [
-    h("h1", {}, "Runs"),
-    h(
-      "section.card.runs",
-      {},
-      table(["Status", "Run", "Progress", ">Cost", ">Time", ">Started"], listed.map(line)),
-      more,
-    ),
-  ];
+  const toolbar = h(
+    "header.toolbar",
+    {},
+    searchBox("Search prompts, names and inputs"),
+    chooser("status", STATUSES),
+    chooser("command", COMMANDS),
+    h("span.spacer"),
+    matches(paging, "run"),
+  );
+  const list = listed.length
+    ? table(["Status", "Run", "Progress", ">Cost", ">Time", ">Started"], listed.map(line))
+    : empty("No run fits", "Change the search or the filters.");
+  return [h("h1", {}, "Runs"), h("section.card.runs", {}, toolbar, list, pager(paging))];
 }
 
 /** @param {Run} run */
 function line(run) {
-  const { tasks, questions } = run;
+  const [{ questions }, { counts, view }] = [run, units(run)];
   const notes = [
     h("code", {}, run.run),
+    run.name && h("strong", {}, run.name),
     h("span", {}, run.command),
+    run.inputs && h("span.gist", {}, run.inputs),
     run.parent && h("span", {}, `nested in ${run.parent}`),
-    run.status !== "cancelled" &&
-      questions.length > 0 &&
-      h("span.warn", {}, `${counted(questions.length, "question")} for you`),
+    run.has_nested_failure && h("span.bad", {}, "a nested run failed"),
+    questions.length > 0 && h("span.warn", {}, `${counted(questions.length, "question")} for you`),
   ];
-  const failed = tasks.failed > 0 && h("span.bad", {}, `${number(tasks.failed)} failed`);
+  const failures = counts.failed || run.tasks.failed;
+  const failed = failures > 0 && h("span.bad", {}, `${number(failures)} failed`);
   return h(
     "tr.opens",
     { "data-key": run.run },
@@ -52,11 +62,16 @@ function line(run) {
     h(
       "td.standing",
       {},
-      progress(tasks),
-      h("div.note", {}, h("span", {}, `${number(tasks.succeeded)} of ${number(tasks.total)}`), failed),
+      progress(counts),
+      h(
+        "div.note",
+        {},
+        h("span", {}, `${number(counts.succeeded)} of ${counted(counts.total, view.slice(0, -1))}`),
+        failed,
+      ),
     ),
-    h("td.right", {}, cost(run.usage)),
-    h("td.right", {}, duration(run.until_ms - run.started_ms)),
+    h("td.right", {}, spent(run.usage)),
+    h("td.right", {}, duration(run.elapsed_ms)),
     h("td.right.muted", { title: new Date(run.started_ms).toLocaleString() }, age(run.started_ms)),
   );
 }

@@ -25,12 +25,14 @@ export function timeline(data, run) {
     `${counted(data.attempts, "attempt")} by ${counted(data.workers, "worker")}.`,
     data.is_bucketed && "That is too many to draw singly, so each bar is a stretch of many, red if any failed.",
     data.workers > data.lanes.length && `The first ${number(data.lanes.length)} workers are shown.`,
+    data.gaps.length > 0 && "Time in which nobody worked is left out at the dashed lines.",
     "Drag across the lanes to zoom in.",
   ];
   const lanes = h(
     data.lanes.length > 16 ? "div.lanes.dense" : "div.lanes",
     { onpointerdown: (/** @type {PointerEvent} */ event) => drag(event, data) },
     h("div.lane.axis", {}, h("span"), h("div.track", {}, ticks(data))),
+    data.gaps.length > 0 && h("div.lane.gaps", {}, h("span"), h("div.track", {}, gaps(data))),
     lane("Critical path", data.critical, data, true),
     data.lanes.map(({ worker, bars }) => lane(worker, bars, data, false)),
   );
@@ -79,6 +81,16 @@ function ticks({ from, to }) {
   }
   return marks;
 }
+
+/** @param {Timeline} data */
+const gaps = ({ gaps: left, from, to }) =>
+  left.map(([at, length]) =>
+    h(
+      at - from > (to - from) * 0.8 ? "span.gap.late" : "span.gap",
+      { style: { left: percent(at - from, to - from) } },
+      h("span", {}, `idle for ${duration(length)}`),
+    ),
+  );
 
 /** Where a time lies within another. @param {number} from @param {number} to @param {{from: number, to: number}} whole */
 function within(from, to, whole) {
