@@ -8,17 +8,21 @@ const ROWS = ".rows .opener";
 const fourths = Array.from({ length: 10 }, (_, n) => 4 * n);
 const row = (index) => `tr[data-key="${index}"]`;
 
+async function addFilter(page, subject, test, value) {
+  await page.getByText("Add a filter").click();
+  await page.getByLabel("Field").selectOption(subject);
+  await page.getByLabel("Test").selectOption(test);
+  await page.getByLabel("Value").fill(value);
+  await page.getByLabel("Value").press("Enter");
+}
+
 export async function review(page) {
   await openRun(page, "Label");
   await page.locator(".choice", { has: page.getByText("relevant", { exact: true }) }).click();
   await sees(page, ".matches", "11 rows");
   await page.locator(".chip").click();
   await sees(page, ".matches", "39 rows");
-  await page.getByText("Add a filter").click();
-  await page.getByLabel("Field").selectOption("confidence");
-  await page.getByLabel("Test").selectOption("max");
-  await page.getByLabel("Value").fill("0.5");
-  await page.getByLabel("Value").press("Enter");
+  await addFilter(page, "confidence", "max", "0.5");
   await lists(page, ROWS, [2, 3, 4]);
   await page.locator("select[name=order]").selectOption("most_confident");
   await lists(page, ROWS, [4, 3, 2], true);
@@ -54,6 +58,26 @@ export async function review(page) {
   await hasFocus(page, `${row(2)} [data-label=label]`);
   await sees(page, `${row(3)} .tag`, "confirmed");
   await look(page, "rows", `${row(0)} [data-label=label]`, `${row(0)} .confidence`);
+
+  // With the focus on one row and the panel on another, neither is confirmed.
+  await page.locator(`${row(6)} .opener`).click();
+  await sees(page, ".detail h2", "Row 6");
+  await page.locator(`${row(8)} [data-label=label]`).focus();
+  await page.keyboard.press("c");
+  await sees(page, ".detail h2", "Row 8");
+  await page.keyboard.press("Escape");
+  await lacks(page, ".detail");
+
+  await addFilter(page, "input.id", "not", "2");
+  await addFilter(page, "input.id", "not", "3");
+  await sees(page, ".matches", "37 rows");
+  await hasFocus(page, ".condition summary");
+  await addFilter(page, "confidence", "max", "low");
+  await sees(page, "[role=alert]", "no confidence");
+  await page.locator(".chip", { hasText: "low" }).click();
+  await sees(page, ".matches", "37 rows");
+  await page.locator(".chip", { hasText: "is not 2" }).click();
+  await sees(page, ".matches", "38 rows");
 }
 
 export async function scores(page) {

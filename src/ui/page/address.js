@@ -34,6 +34,14 @@ export const amended = (changes) => join(location.pathname, here().options, chan
 /** The first page of this view, with some filters changed. @param {Changes} changes */
 export const filtered = (changes) => amended({ ...changes, skip: null });
 
+/** The same with a condition put in or taken out. Several may share a name. @param {string} name @param {string} value @param {boolean} holds */
+export function conditioned(name, value, holds) {
+  const { options } = here();
+  options.delete(name, value);
+  if (holds) options.append(name, value);
+  return join(location.pathname, options, { skip: null });
+}
+
 /** This view with a detail open, or with none. @param {Subject} subject */
 export const toDetail = (subject) => amended({ ...NO_DETAIL, ...subject });
 

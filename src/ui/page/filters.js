@@ -1,7 +1,7 @@
 // The controls that narrow a list. What they say is kept in the address.
 
 import { submitting } from "./actions.js";
-import { filtered, go, here, option } from "./address.js";
+import { conditioned, filtered, go, here, option } from "./address.js";
 import { h } from "./dom.js";
 import { counted, number, words } from "./format.js";
 import { STATES } from "./parts.js";
@@ -75,17 +75,29 @@ export function chips() {
   return conditions.map(([key, value]) => {
     const [test, subject, ...path] = key.split(".");
     const text = `${PREFIXES[subject] ?? ""}${path.join(".") || subject} ${TESTS[test]} ${value || "blank"}`;
-    return h("a.chip", { href: filtered({ [key]: null }), title: "Remove this filter", "data-key": key }, text);
+    const href = conditioned(key, value, false);
+    return h("a.chip", { href, title: "Remove this filter", "data-key": `${key}=${value}` }, text);
   });
+}
+
+/** @param {Element} form */
+function fold(form) {
+  const details = form.closest("details");
+  details?.removeAttribute("open");
+  details?.querySelector("summary")?.focus();
 }
 
 /** A form that adds a condition. @param {[string, string][]} subjects Each as in the address, and in words. */
 export function conditionForm(subjects) {
   const onsubmit = submitting(({ subject, test, value }, form) => {
-    form.closest("details")?.removeAttribute("open");
+    fold(form);
     form.reset();
-    go(filtered({ [`${test}.${subject}`]: value }));
+    go(conditioned(`${test}.${subject}`, value, true));
   });
+  /** @param {KeyboardEvent & {currentTarget: Element}} event */
+  const onkeydown = (event) => {
+    if (event.key === "Escape") fold(event.currentTarget);
+  };
   /** @type {(name: string, label: string, choices: [string, string][]) => Child} */
   const select = (name, label, choices) =>
     h(
@@ -101,5 +113,5 @@ export function conditionForm(subjects) {
     h("input", { name: "value", "aria-label": "Value", placeholder: "value", autocomplete: "off" }),
     h("button.primary", {}, "Apply"),
   );
-  return h("details.condition", {}, h("summary.button", {}, "Add a filter"), form);
+  return h("details.condition", { onkeydown }, h("summary.button", {}, "Add a filter"), form);
 }

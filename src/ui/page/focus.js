@@ -7,17 +7,25 @@ export const all = (selector, within = document) =>
 export const items = () => all("main [data-item]");
 
 /** The place among the items of the one that an element belongs to, or -1. @param {Element | null} element */
-export const placeOf = (element) =>
-  items().findIndex((item) => item === element || item.closest(".opens")?.contains(element));
+const placeOf = (element) => items().findIndex((item) => item === element || item.closest(".opens")?.contains(element));
 
 /** @type {HTMLElement | null} */
 let openerOfDetail = null;
+/** Where the panel's line is, or was until a correction took it out of a filtered list. */
+let placeOfDetail = -1;
+
+/** The place of the item that is one step on or back. @param {Element | null} element @param {number} step */
+export function nextPlace(element, step) {
+  const place = placeOf(element);
+  return Math.max(0, place < 0 ? placeOfDetail + Math.min(step, 0) : place + step);
+}
 
 /** Keeps the focus on the page while it changes. @param {() => void} change */
 export function keepingFocus(change) {
   const focused = document.activeElement instanceof HTMLElement ? document.activeElement : null;
   const [place, hadPanel] = [placeOf(focused), all(".detail").length > 0];
   const wasInHeading = focused?.closest(".heading");
+  const toolbar = focused?.closest(".toolbar");
   const holders = [focused?.closest("[data-cell]"), focused?.closest(".detail")];
   change();
 
@@ -27,12 +35,16 @@ export function keepingFocus(change) {
     openerOfDetail = focused;
     panel.focus();
   } else if (hadPanel && !panel && !focused?.isConnected) {
-    (all("main [aria-current] [data-item]")[0] ?? openerOfDetail)?.focus();
+    (items()[Math.min(placeOfDetail, items().length - 1)] ?? openerOfDetail)?.focus();
   } else if (focused?.isConnected) {
     if (panel && place >= 0) openerOfDetail = focused;
   } else if (holder instanceof HTMLElement) holder.focus();
   else if (place >= 0) (items()[place] ?? items().at(-1))?.focus();
   else if (wasInHeading) (all(".heading .question input")[0] ?? all(".heading h1")[0])?.focus({ preventScroll: true });
+  else if (toolbar?.isConnected) all("summary, a", toolbar)[0]?.focus({ preventScroll: true });
+
+  const [line] = all("main .opens[aria-current]");
+  if (line || !panel) placeOfDetail = line ? placeOf(line) : -1;
 }
 
 export function rememberPlace() {

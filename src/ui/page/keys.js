@@ -2,21 +2,24 @@
 
 import { go } from "./address.js";
 import { h } from "./dom.js";
-import { all, items, placeOf } from "./focus.js";
+import { all, items, nextPlace } from "./focus.js";
 import { switchTheme } from "./theme.js";
 
 /** The line that has the focus, or whose panel is open. */
 const currentLine = () => document.activeElement?.closest(".opens") ?? all("main .opens[aria-current]")[0];
 
-/** The panel if it is open, and otherwise the current line. */
-const subject = () => all(".detail")[0] ?? currentLine();
+/** Whether the focus is on one line while the panel shows another, as it does until the next has loaded. */
+const isApart = () => all(".detail").length > 0 && currentLine()?.hasAttribute("aria-current") === false;
+
+/** The panel if it shows the current line, and otherwise that line. */
+const subject = () => (isApart() ? currentLine() : (all(".detail")[0] ?? currentLine()));
 
 /** In a grid, it stays in the same column. An open panel follows. @param {number} step */
 function move(step) {
   const column = all("[data-cell]", currentLine() ?? null).indexOf(/** @type {HTMLElement} */ (document.activeElement));
-  const item = items()[Math.max(0, placeOf(currentLine() ?? document.activeElement) + step)];
+  const item = items()[nextPlace(currentLine() ?? document.activeElement, step)];
   (all("[data-cell]", item?.closest(".opens") ?? null)[column] ?? item)?.focus();
-  if (all(".detail").length > 0) item?.click();
+  if (all(".detail").length > 0 && item?.getAttribute("href") !== location.pathname + location.search) item?.click();
 }
 
 /** Along a row's cells, or into and out of an event. @param {number} step */
@@ -31,6 +34,8 @@ function correct() {
 }
 
 function confirmRow() {
+  // Either row might be meant, so the panel is only brought to the one that has the focus.
+  if (isApart()) return move(0);
   const [button] = all(".confirm", subject() ?? null);
   if (!button) return;
   button.click();

@@ -6,6 +6,7 @@ import { ask } from "./api.js";
 import { rowsPlace } from "./cells.js";
 import { detail } from "./detail.js";
 import { h, update } from "./dom.js";
+import { chips } from "./filters.js";
 import { arrive, keepingFocus, rememberPlace } from "./focus.js";
 import { heading } from "./heading.js";
 import { keysButton, onKey } from "./keys.js";
@@ -108,7 +109,8 @@ function masthead(run) {
 function draw() {
   const { run, view = "", error } = loaded;
   const data = /** @type {never} */ (loaded.data);
-  const content = loaded.data === undefined ? null : run ? VIEWS[view](data, run) : runs(data);
+  // A filter that is refused can still be removed.
+  const content = loaded.data === undefined ? h("div.chips", {}, chips()) : run ? VIEWS[view](data, run) : runs(data);
   const body = h("div.stack", { "data-key": `${run?.run} ${view}`, "data-view": view || "runs" }, content);
   const main = h("main.stack", {}, run && [heading(run), tabs(run)], error && complaint(error), body);
   const page = h(

@@ -4,13 +4,19 @@ import { amended, option, toDetail } from "../address.js";
 import { diagram } from "../diagram.js";
 import { h, prose } from "../dom.js";
 import { cost, counted, duration } from "../format.js";
+import { toFailures } from "../heading.js";
 import { badge, card, complaint, describeCounts, empty, mark, stateOf, table, withCode } from "../parts.js";
 import { answers } from "../questions.js";
 
 /** @param {Plan} data @param {Run} run */
 export function plan(data, run) {
   const top = [
-    data.phases.length > 0 && h("ol.phases", {}, data.phases.map(phase)),
+    data.phases.length > 0 &&
+      h(
+        "ol.phases",
+        {},
+        data.phases.map((each) => phase(each, run)),
+      ),
     data.fault && complaint(new Error(data.fault, { cause: "This is the plan from before that edit." })),
   ];
   if (data.plan.subtasks.length === 0) {
@@ -46,11 +52,12 @@ function decisions({ answered, dialogue, decisions: decided }) {
   return (asked || lines.length > 0) && card("Questions and decisions", null, body);
 }
 
-/** @param {Plan["phases"][number]} described */
-function phase({ name, tasks, usage, worked_ms }) {
+/** @param {Plan["phases"][number]} described @param {Run} run */
+function phase({ name, tasks, usage, worked_ms }, run) {
   const status = stateOf(tasks);
   const note = usage.calls ? `${counted(usage.calls, "call")} · ${duration(worked_ms)} · ${cost(usage)}` : status;
-  return h("li", { "data-status": status }, h("strong", {}, mark(status), name), h("div.note", {}, note));
+  const why = tasks.failed > 0 && h("a.bad", { href: toFailures(run) }, "See why");
+  return h("li", { "data-status": status }, h("strong", {}, mark(status), name), h("div.note", {}, note, why));
 }
 
 /** @param {Plan} data @param {Run} run */
