@@ -76,13 +76,20 @@ pub struct Usage {
     /// Every token of the request, the cached ones included.
     pub input: u64,
     /// The part of `input` that was read from the provider's prompt cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_read: u64,
     /// The part of `input` that was written to the provider's prompt cache.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_write: u64,
     /// Every token of the reply, the reasoning included.
     pub output: u64,
     /// The part of `output` that was spent on reasoning.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub reasoning: u64,
+}
+
+fn is_zero(tokens: &u64) -> bool {
+    *tokens == 0
 }
 
 impl Usage {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::sql::{Json, json, scalar};
-use super::{Charge, Reservation, RunTx, WorkKey};
+use super::{Charge, Frames, Reservation, RunTx, WorkKey};
 use crate::error::Result;
 use crate::graph::{Failure, FailureKind, Task, TaskId};
 
@@ -65,9 +65,17 @@ impl RunTx<'_> {
     }
 
     /// Records a call, and reserves its worst case, before it is sent.
-    pub fn start_call(&self, attempt: AttemptId, request: &str, reserved: Reservation) -> Result<StepId> {
-        let sql = "INSERT INTO steps (attempt, kind, input, started_at) VALUES (?, 'model_call', ?, ?)";
-        let step = StepId(self.insert(sql, params![attempt, request, self.now])?);
+    pub fn start_call(
+        &self,
+        attempt: AttemptId,
+        request: &str,
+        reserved: Reservation,
+        frames: &mut Frames,
+    ) -> Result<StepId> {
+        let (frame, framed) = frames.split(self, request)?.unzip();
+        let sql = "INSERT INTO steps (attempt, kind, input, frame, framed, started_at) VALUES (?, 'model_call', ?, ?, ?, ?)";
+        let whole = frame.is_none().then_some(request);
+        let step = StepId(self.insert(sql, params![attempt, whole, frame, framed, self.now])?);
         self.hold(step, reserved)?;
         Ok(step)
     }

@@ -171,7 +171,7 @@ impl RunTx<'_> {
     }
 
     pub fn request_of<T: DeserializeOwned>(&self, call: BatchCall) -> Result<T> {
-        self.one("SELECT input FROM steps WHERE id = ?", [call.step], |row: &Row<'_>| json(row, 0))
+        self.one("SELECT whole FROM step_inputs WHERE step = ?", [call.step], |row: &Row<'_>| json(row, 0))
     }
 
     /// What the calls in the run's batches have reserved.

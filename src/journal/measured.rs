@@ -22,11 +22,12 @@ impl RunTx<'_> {
             AND runs.pattern -> '$.parameters.prompt' IS own.pattern -> '$.parameters.prompt'
             AND runs.pattern -> '$.parameters.schema' IS own.pattern -> '$.parameters.schema'
             ORDER BY runs.key DESC LIMIT ?";
-        let sql = "SELECT tasks.id, input, input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens
+        let sql = "SELECT tasks.id, whole, input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens
             FROM tasks INDEXED BY tasks_by_run CROSS JOIN attempts ON attempts.task = tasks.id
             CROSS JOIN steps ON steps.attempt = attempts.id CROSS JOIN ledger ON ledger.step = steps.id
+            CROSS JOIN step_inputs ON step_inputs.step = steps.id
             WHERE tasks.run = ? AND tasks.kind = ? AND tasks.state IN ('succeeded', 'failed') AND agent IS NULL
-                AND model = ? AND ledger.state = 'confirmed' AND input ->> 'reasoning_effort' IS ? LIMIT ?";
+                AND model = ? AND ledger.state = 'confirmed' AND whole ->> 'reasoning_effort' IS ? LIMIT ?";
         let read = |row: &Row<'_>| {
             let mut usage = Usage::new(row.get(2)?, row.get(5)?);
             (usage.cache_read, usage.cache_write, usage.reasoning) = (row.get(3)?, row.get(4)?, row.get(6)?);

@@ -17,6 +17,7 @@ mod draws;
 mod earlier;
 mod edges;
 mod exports;
+mod frames;
 mod groups;
 mod in_memory;
 #[cfg(feature = "cli")]
@@ -59,6 +60,7 @@ pub(crate) use commands::Command;
 pub(crate) use corrections::Correction;
 pub(crate) use draws::Draw;
 pub(crate) use edges::Edge;
+pub(crate) use frames::Frames;
 pub(crate) use items::Item;
 pub(crate) use leases::Lease;
 pub(crate) use ledger::{Charge, Reservation};

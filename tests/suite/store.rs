@@ -115,3 +115,23 @@ fn the_store_is_private_to_its_user() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
     }
 }
+
+#[test]
+fn what_requests_share_is_stored_once_and_each_reads_back_whole() {
+    let sandbox = Sandbox::new(diligent).with_rows(200);
+    let rules = "Follow the house rules. ".repeat(80);
+    sandbox.ganger(&["map", &format!("{rules}{{{{text}}}} {rules}"), "rows.csv"]).exits(0);
+    let stored = "SELECT (SELECT total(length(input)) + total(length(framed)) FROM steps)
+        + (SELECT total(length(head || tail)) FROM frames)";
+    let stored: f64 = sandbox.database().query_row(stored, [], |row| row.get(0)).unwrap();
+    assert!(stored < 20.0 * 2.0 * rules.len() as f64, "{stored}");
+
+    let mut sent = Vec::from_iter(sandbox.calls().into_iter().map(|call| call.prompt.trim().to_owned()));
+    sent.sort();
+    assert_eq!(
+        sandbox.query("SELECT trim(whole ->> '$.messages[0].user') FROM step_inputs ORDER BY 1"),
+        sent
+    );
+    sandbox.ganger(&["rm", "last"]).exits(0);
+    assert!(!sandbox.store_holds("house rules"));
+}

@@ -44,7 +44,7 @@ impl Dispatcher {
                     self.effects.push(Effect::Admit(call.admit, StepId(0)));
                     continue;
                 };
-                let step = tx.start_call(worker.attempt, request, call.reservation)?;
+                let step = tx.start_call(worker.attempt, request, call.reservation, &mut self.frames)?;
                 worker.call_in_flight = Some(call.reservation);
                 self.reserve(call.reservation);
                 self.effects.push(Effect::Admit(call.admit, step));

@@ -29,7 +29,7 @@ use crate::error::{Error, Result};
 use crate::graph::{
     Ending, Failure, Outcome, Pause, PauseReason, Progress, Question, RunStatus, TaskId, Timestamp,
 };
-use crate::journal::{Batch, BatchId, Charge, Command, Messages, Reservation, RunTx, StepId};
+use crate::journal::{Batch, BatchId, Charge, Command, Frames, Messages, Reservation, RunTx, StepId};
 use crate::model::{Reply, ToolCall, ToolResult};
 use crate::worker::{Activity, Assignment, Step};
 
@@ -165,6 +165,7 @@ pub(super) struct Dispatcher {
     retired: Vec<(Arc<Member>, Option<Timestamp>)>,
     assignees: Option<Arc<dyn Assignees>>,
     messages: Messages,
+    frames: Frames,
     /// How the run will end once its workers have.
     halt: Option<Ending>,
     random: fastrand::Rng,
@@ -200,6 +201,7 @@ impl Dispatcher {
             retired: Vec::new(),
             assignees: engine.assignees.clone(),
             messages: Messages::new(),
+            frames: Frames::default(),
             halt: None,
             random: fastrand::Rng::new(),
             effects: Vec::new(),

@@ -1,24 +1,18 @@
 //! The look-ups behind the dashboard. Each is bounded, or goes a window at a time.
 
-use std::ops::RangeInclusive;
-use std::thread;
-
 use rusqlite::{Row, params};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::EventStatus;
 use super::trace::IN_SUBTREE;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::{TaskId, TaskState, Timestamp};
 use crate::journal::sql::{from_row, optional_json, scalar};
-use crate::journal::{AttemptId, Cap, Journal, Run, RunTx, StepId};
+use crate::journal::{AttemptId, Cap, Run, RunTx, StepId};
 
 /// The rows that one transaction reads.
 const WINDOW: u32 = 5000;
-/// Fewer rows than this are not worth another connection.
-const FEW: i64 = 1000;
-const MOST_READERS: usize = 4;
 
 #[derive(Serialize)]
 pub(crate) struct AttemptLine {
@@ -105,7 +99,8 @@ impl RunTx<'_> {
 
     pub fn step_body(&self, step: StepId) -> Result<StepBody> {
         // A running tool's output is only the placeholder for an interruption.
-        let sql = "SELECT input, iif(status = 'running', NULL, output), error FROM steps WHERE id = ?";
+        let sql = "SELECT whole, iif(status = 'running', NULL, output), error
+            FROM steps JOIN step_inputs ON step = id WHERE id = ?";
         self.one(sql, [step], |row: &Row<'_>| {
             Ok(StepBody { input: optional_json(row, 0)?, output: optional_json(row, 1)?, error: row.get(2)? })
         })
@@ -136,30 +131,6 @@ impl RunTx<'_> {
 }
 
 impl Run {
-    /// Cuts `numbers` into a share for each core, if there are many, and reads each on a connection of its own.
-    pub fn read_in_shares<T: Send>(
-        &self,
-        numbers: RangeInclusive<i64>,
-        read: impl Fn(&Self, RangeInclusive<i64>) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        let (first, last) = (*numbers.start(), *numbers.end());
-        if last - first < FEW {
-            return Ok(vec![read(self, numbers)?]);
-        }
-        let cores = thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
-        let share = (last - first) / cores as i64 + 1;
-        let read_share = |start: i64| {
-            let run = Self { journal: Journal::open(self.store_folder())?, ..self.clone() };
-            read(&run, start..=last.min(start + share - 1))
-        };
-        thread::scope(|scope| {
-            let starts = numbers.step_by(share as usize);
-            let readers = Vec::from_iter(starts.map(|start| scope.spawn(move || read_share(start))));
-            let crashed = |_| Error::system("reading the run crashed");
-            readers.into_iter().map(|reader| reader.join().map_err(crashed)?).collect()
-        })
-    }
-
     /// Calls `visit` with each task's id, name, role and state, in order. Returns every edge, source first.
     pub fn walk_graph(
         &self,

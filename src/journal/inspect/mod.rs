@@ -7,6 +7,7 @@ mod digest;
 mod events;
 mod feed;
 mod listing;
+mod shares;
 mod spans;
 mod stats;
 mod trace;

@@ -15,6 +15,8 @@ use crate::journal::{Journal, Run, RunTx, now, timestamp};
 
 /// Stands for the model of an agent CLI that never named one.
 const UNNAMED_MODEL: &str = "unknown";
+/// The attempts that one transaction reads.
+const WINDOW: usize = 500;
 
 /// Which delegations count. The default is all in the store.
 #[derive(Default)]
@@ -263,19 +265,38 @@ impl Journal {
         );
         let (since, until) =
             (filter.since.map_or(0, timestamp), filter.until.map_or(Timestamp::MAX, timestamp));
-        let (mut tallies, mut names) = (Tallies::default(), NameInterner::default());
-        self.transaction(TransactionBehavior::Deferred, |connection| {
-            let values = params![filter.run.map(|run| run.key), since, until];
-            for attempt in connection.prepare(&sql)?.query_map(values, |row| row.try_into())? {
-                let (run, id) = attempt?;
-                RunTx { connection, run, now: now() }.each_span(id..=id, &mut names, |span, steps| {
-                    if filter.admits(&span, steps) {
-                        tallies.add(&span, steps);
-                    }
+        let mut attempts: Vec<(i64, i64)> =
+            self.transaction(TransactionBehavior::Deferred, |connection| {
+                let values = params![filter.run.map(|run| run.key), since, until];
+                Ok(connection
+                    .prepare(&sql)?
+                    .query_map(values, |row| row.try_into())?
+                    .collect::<Result<_, _>>()?)
+            })?;
+        attempts.sort_unstable();
+        let shares = self.read_in_shares(0..=attempts.len() as i64 - 1, |journal, share| {
+            let (mut tallies, mut names) = (Tallies::default(), NameInterner::default());
+            let own = &attempts[*share.start() as usize..(share.end() + 1) as usize];
+            // Attempts of one run with consecutive numbers take one query.
+            let stretches = own.chunk_by(|(run, id), next| (*run, id + 1) == *next);
+            for window in stretches.flat_map(|stretch| stretch.chunks(WINDOW)) {
+                let ((run, first), (_, last)) = (window[0], window[window.len() - 1]);
+                journal.transaction(TransactionBehavior::Deferred, |connection| {
+                    RunTx { connection, run, now: now() }.each_span(
+                        first..=last,
+                        &mut names,
+                        |span, steps| {
+                            if filter.admits(&span, steps) {
+                                tallies.add(&span, steps);
+                            }
+                        },
+                    )
                 })?;
             }
-            Ok(())
+            Ok(tallies)
         })?;
-        Ok(tallies.finish())
+        let mut all = Tallies::default();
+        shares.iter().for_each(|share| all.merge(share));
+        Ok(all.finish())
     }
 }

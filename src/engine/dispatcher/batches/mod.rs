@@ -207,7 +207,7 @@ impl Dispatcher {
                 }
             }
         };
-        let step = tx.start_call(worker.attempt, &call.request, call.reservation)?;
+        let step = tx.start_call(worker.attempt, &call.request, call.reservation, &mut self.frames)?;
         tx.add_to_batch(filling.id, step, worker.task.id)?;
         worker.is_in_batch = true;
         (filling.calls, filling.bytes) = (filling.calls + 1, filling.bytes + call.bytes);
