@@ -148,6 +148,44 @@ impl RunTx<'_> {
         Ok(page)
     }
 
+    /// A quick pass over some items, which come without their origins, notes and pictures, and with their inputs
+    /// only if those are `needed`. `may_fit` sees an item's texts as they are stored, before any is parsed.
+    #[cfg(feature = "cli")]
+    pub fn scan_items(
+        &self,
+        positions: std::ops::RangeInclusive<u64>,
+        (state, needs_input): (Option<TaskState>, bool),
+        may_fit: impl Fn([&str; 5]) -> bool,
+        mut visit: impl FnMut(Item),
+    ) -> Result<()> {
+        let sql = "SELECT position, coalesce(state, 'pending'), iif(?5, input, NULL), gold,
+                iif(state = 'succeeded', coalesce(output, result), NULL), error, correction, extras
+            FROM items LEFT JOIN tasks ON tasks.id = items.task
+            WHERE items.run = ?1 AND position BETWEEN ?2 AND ?3 AND (?4 IS NULL OR coalesce(state, 'pending') = ?4)";
+        let values = params![self.run, positions.start(), positions.end(), state, needs_input];
+        let read = |row: &Row<'_>| {
+            let text = |column| row.get_ref_unwrap(column).as_str().unwrap_or_default();
+            let object = |column| optional_json(row, column).map(Option::unwrap_or_default);
+            if may_fit([2_usize, 3, 4, 5, 6].map(text)) {
+                let mut item = Item {
+                    position: row.get(0)?,
+                    state: row.get(1)?,
+                    input: object(2)?,
+                    gold: object(3)?,
+                    output: optional_json(row, 4)?,
+                    error: row.get(5)?,
+                    correction: optional_json(row, 6)?,
+                    extras: object(7)?,
+                    ..Item::default()
+                };
+                item.apply_correction();
+                visit(item);
+            }
+            Ok(())
+        };
+        self.all(sql, values, read).map(drop)
+    }
+
     /// `visit` may write to the run.
     pub fn each_item(&self, mut visit: impl FnMut(Item) -> Result<()>) -> Result<()> {
         let mut from = 0;

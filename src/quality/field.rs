@@ -130,6 +130,12 @@ impl Field {
         matches!(self.kind, Kind::List(_))
     }
 
+    /// Whether it is written as JSON.
+    #[cfg(feature = "cli")]
+    pub fn is_json(&self) -> bool {
+        matches!(self.kind.member(), Kind::Json | Kind::List(_))
+    }
+
     /// A value as a table of confusions names it.
     pub fn in_short(&self, value: &Value) -> String {
         self.labels(value).map_or_else(|| one_line(&label(value), 200), |all| all.join("; "))

@@ -37,22 +37,17 @@ impl Observer for Notes {
     }
 }
 
-/// The rows that the same options list, in the same order.
+/// The rows that the same options list, in the same order; or with `of=groups`, the groups' answers.
 pub(super) fn export(run: &Run, options: &Options) -> Reply<Response> {
     let format = options.text("format").and_then(|name| OutputFormat::deserialize(Value::from(name)).ok());
     let format = format.ok_or_else(|| Error::usage("the format must be csv, jsonl, xlsx or parquet"))?;
-    let picked = Some(rows::query(options)?.find(run)?.into());
+    let wants_records = options.text("of") != Some("groups");
+    let picked = wants_records.then(|| rows::query(options)?.find(run)).transpose()?.map(Into::into);
     let folder = tempfile::tempdir_in(run.store_folder())
         .map_err(|cause| Error::system(format!("cannot make a folder for the export: {cause}")))?;
     let (name, notes) = (format!("{}.{format}", run.id), Notes::default());
     let file = folder.path().join(&name);
-    run::export(
-        run,
-        &file,
-        false,
-        &RowOptions { wants_records: true, picked, ..RowOptions::default() },
-        &notes,
-    )?;
+    run::export(run, &file, false, &RowOptions { wants_records, picked, ..RowOptions::default() }, &notes)?;
     let notes = notes.0.into_inner().unwrap_or_else(PoisonError::into_inner).join("\n");
     let headers = [
         (header::CONTENT_TYPE, BYTES.to_owned()),

@@ -6,7 +6,7 @@ use super::options::Options;
 use super::quotes;
 use crate::error::Result;
 use crate::journal::{Item, Run, RunTx};
-use crate::pattern::Quality;
+use crate::pattern::{Map, Quality};
 use crate::quality::{Field, label};
 use crate::run::map_of;
 use crate::run::review::{Condition, RowQuery, confidence, review_of};
@@ -43,6 +43,7 @@ pub(super) fn rows(run: &Run, options: &Options) -> Result<Value> {
         Ok(json!({
             "columns": map.layout.columns,
             "fields": described(&fields),
+            "tallied": Vec::from_iter(Map::tallies(tx)?.into_iter().map(|tally| tally.field)),
             "has_confidence": !Quality::of(tx)?.confidence_from.is_empty(),
             "rows": page.iter().map(line).collect::<Result<Vec<_>>>()?,
             "paging": paging,
@@ -72,8 +73,7 @@ fn input_text(item: &Item, column: &str) -> String {
 }
 
 fn described(fields: &[Field]) -> Value {
-    let one =
-        |field: &Field| json!({"name": field.name, "choices": field.choices(), "is_list": field.is_list()});
+    let one = |field: &Field| json!({"name": field.name, "choices": field.choices(), "is_list": field.is_list(), "is_json": field.is_json()});
     fields.iter().map(one).collect()
 }
 

@@ -11,14 +11,16 @@ use crate::error::Result;
 use crate::graph::{Money, RunStatus, TaskState};
 use crate::journal::{Asked, Digest, Journal, Run, RunRecord, RunTx};
 use crate::pattern::{Pattern, Tally};
+use crate::quality::label;
 use crate::run::review::folded;
-use crate::run::{BatchReport, Setup, Summary, usage};
+use crate::run::{BatchReport, Form, RowOptions, RowReader, Setup, Summary, usage};
 use crate::text::{abridged, clip, one_line};
 
 const PAGE: usize = 50;
 const MOST_FAILURES_LISTED: u32 = 8;
 const MOST_NESTED_LISTED: usize = 8;
 const MOST_ANSWERS_LISTED: usize = 50;
+const MOST_GROUPS_LISTED: usize = 100;
 const MOST_INPUTS_NAMED: usize = 3;
 const LONGEST_TITLE: usize = 300;
 
@@ -78,6 +80,9 @@ pub(super) fn heading(run: &Run, _: &Options) -> Result<Value> {
             "paused": record.pause,
             "error": tx.owners_error()?.map(|error| error.to_string()),
             "has_nested_failure": !tx.attempts_above_failures()?.is_empty(),
+            "has_outdated_merge": record.status == RunStatus::Interrupted
+                && record.progress.items.unsettled() == 0
+                && tx.has_corrections()?,
             "questions": Vec::from_iter(questions.into_iter().map(question)),
             "batches": BatchReport::all(tx)?,
             "tasks": record.progress.tasks,
@@ -94,6 +99,7 @@ pub(super) fn overview(run: &Run, _: &Options) -> Result<Value> {
     let Summary { record, roles, tallies, coverage, quality, .. } = Summary::of(run)?;
     let html = record.result.as_ref().and_then(Value::as_str).map(markdown::render);
     let is_report = ["plan", "build"].contains(&Pattern::command_of(&record.pattern));
+    let groups = groups(run, &record)?;
     let mut nested = Vec::new();
     for inner in run.nested()? {
         let record = inner.record()?;
@@ -126,6 +132,7 @@ pub(super) fn overview(run: &Run, _: &Options) -> Result<Value> {
             "tallies": Vec::from_iter(tallies.iter().map(tally)),
             "scores": Vec::from_iter(quality.scores.iter().map(ToString::to_string)),
             "coverage": coverage,
+            "groups": groups,
             "failures": Vec::from_iter(failures),
             "working": working,
             "nested": {"count": nested.len(), "runs": Vec::from_iter(listed)},
@@ -133,6 +140,26 @@ pub(super) fn overview(run: &Run, _: &Options) -> Result<Value> {
             "roles": Vec::from_iter(roles.iter().map(|(role, spending)| json!({"role": role, "usage": usage(spending)}))),
         }))
     })
+}
+
+/// The answers of `--group-by`, once the groups are formed.
+fn groups(run: &Run, record: &RunRecord) -> Result<Option<Value>> {
+    let pattern = Pattern::from_stored(&record.pattern)?;
+    let Some(rows) = pattern.rows() else { return Ok(None) };
+    let Some(name) = rows.group_by.filter(|_| record.status != RunStatus::Running) else { return Ok(None) };
+    let all = RowReader::new(run, &RowOptions::default(), Form::Table)?.next_page(false)?.unwrap_or_default();
+    let listed = all.iter().take(MOST_GROUPS_LISTED).map(|group| {
+        json!({
+            "value": group.input.get(name).map(label),
+            "status": group.state,
+            "answer_html": group.output.as_ref().map(|answer| markdown::render(&faithful::text(answer))),
+            "error": group.error,
+            "coverage": group.extras.get("coverage"),
+        })
+    });
+    let kind = if rows.fields.iter().flatten().any(|field| field == name) { "output" } else { "input" };
+    let (listed, has_more) = (Vec::from_iter(listed), all.len() > MOST_GROUPS_LISTED);
+    Ok(Some(json!({"by": name, "subject": format!("{kind}.{name}"), "listed": listed, "has_more": has_more})))
 }
 
 /// In the words of `ganger status`.

@@ -169,3 +169,21 @@ export async function places(page) {
   await page.goto(`${page.url()}?status=failed`);
   await sees(page, ".segments [aria-current]", "failed 0");
 }
+
+export async function groups(page) {
+  await openRun(page, "Label");
+  const card = page.locator("[data-key='Answers by team']");
+  await sees(page, "[data-key='Answers by team']", "covers 3 of 3 inputs");
+  assert.equal(await card.locator(".prose").count(), 2);
+  await look(page, "groups");
+  const saved = page.waitForEvent("download");
+  await page.getByLabel("Export as jsonl").click();
+  assert.equal(
+    readFileSync(await (await saved).path(), "utf8")
+      .trim()
+      .split("\n").length,
+    2,
+  );
+  await card.getByRole("link", { name: "blue" }).click();
+  await lists(page, ROWS, [1, 3]);
+}

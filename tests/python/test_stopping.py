@@ -50,7 +50,9 @@ def test_a_death_within_a_tool_is_not_answered_around(model):
         return results[0] if results else ("python__stock", {})
 
     model.answer = answer
-    cell = "import ganger, os\ndef stock() -> str:\n 'Count.'\n os._exit(9)\nganger.map('{{text}}', ['a'], tools=[stock])"
+    cell = (
+        "import ganger, os\ndef stock() -> str:\n 'Count.'\n os._exit(9)\nganger.map('{{text}}', ['a'], tools=[stock])"
+    )
     assert subprocess.run([sys.executable, "-c", cell], check=False).returncode == 9
     model.wait_until(lambda: ganger.open().status != "running")
     assert (ganger.open().status, len(model.calls)) == ("interrupted", 1)

@@ -292,10 +292,13 @@ fn a_correction_is_checked_mends_a_failed_row_and_outdates_the_merge() {
     ui.post("correct", json!({"row": 0, "cells": {"sort": "a"}})).is_refused(409, "sort");
     ui.post("correct", json!({"row": 1})).is_refused(409, "no answer to confirm");
     ui.post("correct", json!({"row": 1, "cells": {"kind": "b"}})).is_refused(409, "size");
+    ui.post("correct", json!({"row": 0, "cells": {"kind": ""}})).is_refused(409, "`kind` needs a value");
     assert_eq!(ui.view("")["status"], "partial");
 
     let reply = ui.post("correct", json!({"row": 1, "cells": {"kind": "b", "size": "7"}})).json();
     assert!(reply["note"].as_str().unwrap().contains("out of date"));
+    assert_eq!(ui.view("")["has_outdated_merge"], true);
+    assert_eq!(column(&ui.view("rows?search=7")["rows"], "/index"), [1]);
     ui.post("resume", "{}").json();
     sandbox.ganger(&["wait", "last"]).exits(0);
     assert_eq!(sandbox.status()["tallies"][0]["counts"], json!({"a": 1, "b": 1}));

@@ -57,6 +57,11 @@ impl Condition {
             subject.parse().map_err(|_| Error::usage(format!("a row has no `{subject}` to filter by")));
         Some(subject.map(|subject| Self { test, subject, name: name.into(), value: value.into() }))
     }
+
+    /// Right answers may be in a column of the input.
+    pub(super) fn needs_input(&self) -> bool {
+        !matches!(self.subject, Subject::Output | Subject::Confidence | Subject::Review)
+    }
 }
 
 /// A condition that suits the run.

@@ -18,6 +18,9 @@ use crate::journal::{Item, Run};
 use crate::quality::Field;
 use crate::record::unknown_column;
 
+/// The rows that one transaction reads. A long one would block checkpoints of the write-ahead log.
+const WINDOW: u64 = 5000;
+
 /// Which rows to list, and in what order.
 #[derive(Default)]
 pub(crate) struct RowQuery {
@@ -52,17 +55,20 @@ impl RowQuery {
         let Some(last) = all.last().copied().filter(|_| !is_plain) else { return Ok(all) };
 
         let fits = |item: &Item| {
-            self.state.is_none_or(|state| state == item.state)
-                && matchers.iter().all(|matcher| matcher.fits(item))
+            matchers.iter().all(|matcher| matcher.fits(item))
                 && search.as_ref().is_none_or(|search| search.finds(item))
         };
+        let may_fit = |stored: [&str; 5]| {
+            search.as_ref().is_none_or(|search| stored.iter().any(|text| search.may_find(text)))
+        };
+        let needs_input = search.is_some() || self.conditions.iter().any(Condition::needs_input);
         let shares = run.read_in_shares(0..=last as i64, |run, share| {
-            let (mut from, end, mut found) = (*share.start() as u64, *share.end() as u64, Vec::new());
-            while from <= end {
-                let page = run.read(|tx| tx.items_from(from, false))?;
-                from = page.last().map_or(end, |item| item.position) + 1;
-                let fitting = page.iter().filter(|item| item.position <= end && fits(item));
-                found.extend(fitting.map(|item| (item.position, confidence(item))));
+            let (end, mut found) = (*share.end() as u64, Vec::new());
+            for from in (*share.start() as u64..=end).step_by(WINDOW as usize) {
+                let keep = |item: Item| found.extend(fits(&item).then(|| (item.position, confidence(&item))));
+                run.read(|tx| {
+                    tx.scan_items(from..=end.min(from + WINDOW - 1), (self.state, needs_input), may_fit, keep)
+                })?;
             }
             Ok(found)
         })?;
@@ -116,7 +122,10 @@ pub(crate) fn correct_row(run: Run, position: u64, cells: &BTreeMap<String, Stri
         values.insert(name.clone(), value.map_err(refusal)?);
     }
     let values = match &item.output {
-        _ if !cells.is_empty() => map.check_correction(&item, values).map_err(refusal)?,
+        _ if !cells.is_empty() => map.check_correction(&item, values).map_err(|fault| {
+            let blank = cells.keys().find(|name| fault.contains(&format!("/{name}: null is not")));
+            refusal(blank.map_or(fault, |name| format!("`{name}` needs a value")))
+        })?,
         Some(output) => {
             let given = fields.iter().filter(|field| field.is_whole || output.get(&field.name).is_some());
             given.map(|field| (field.name.clone(), field.of(output).clone())).collect()

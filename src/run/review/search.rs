@@ -13,15 +13,17 @@ pub(crate) fn folded(text: &str) -> String {
         // Going through the capital makes `ß` and `ss` one, and both sigmas.
         false => text.nfkc().flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect(),
     };
-    let mut folded = String::with_capacity(lower.len());
-    for word in lower.split_whitespace() {
-        folded.extend([if folded.is_empty() { "" } else { " " }, word]);
+    let is_tidy = !lower.contains("  ") && !lower.contains(|it: char| it != ' ' && it.is_whitespace());
+    if is_tidy && lower.trim().len() == lower.len() {
+        return lower;
     }
-    folded
+    Vec::from_iter(lower.split_whitespace()).join(" ")
 }
 
 pub(super) struct Search {
     words: String,
+    /// The longest piece of them that JSON stores as it is.
+    clue: String,
     /// All the labels of the run, if `words` is one of them. It then stands for itself, and not for part of
     /// another label or word: `relevant` finds neither `irrelevant` nor `not relevant`.
     labels: Option<Vec<String>>,
@@ -31,7 +33,14 @@ impl Search {
     pub fn new(text: &str, fields: &[Field]) -> Option<Self> {
         let words = Some(folded(text)).filter(|words| !words.is_empty())?;
         let labels = Vec::from_iter(fields.iter().filter_map(Field::choices).flatten().map(|it| folded(&it)));
-        Some(Self { labels: labels.contains(&words).then_some(labels), words })
+        let clue =
+            words.split(|it: char| !it.is_alphanumeric()).max_by_key(|piece| piece.len()).unwrap_or_default();
+        Some(Self { labels: labels.contains(&words).then_some(labels), clue: clue.into(), words })
+    }
+
+    /// False only if the words cannot be in this text or JSON.
+    pub fn may_find(&self, stored: &str) -> bool {
+        !stored.is_ascii() || stored.to_ascii_lowercase().contains(&self.clue)
     }
 
     /// It looks at values, and not at the names of columns.

@@ -91,10 +91,11 @@ function editor(site, only) {
 }
 
 /** @param {Field} field @param {number} place */
-function input({ name, choices, is_list }, place, text = "") {
+function input({ name, choices, is_list, is_json }, place, text = "") {
   const attributes = { name: place, "aria-label": name };
   if (!choices || is_list) {
-    const hint = is_list && h("div.note", {}, choices ? `Any of ${choices.join("; ")}` : "Put ; between the items");
+    const members = choices ? `Any of ${choices.join("; ")}` : "Put ; between the items";
+    const hint = (is_json || is_list) && h("div.note", {}, is_json ? "Write it as JSON" : members);
     return [h("textarea", { ...attributes, rows: text.length > 40 ? 4 : 1 }, text), hint];
   }
   const options = [...new Set([...choices, text, ""])].map((value) =>

@@ -54,6 +54,8 @@ export function heading(run) {
     outcome(place),
     run.error && complaint(new Error(run.error)),
     pause(run),
+    run.has_outdated_merge &&
+      h("div.notice", { "data-status": "paused" }, "Rows have been corrected. Resume the run to merge them again."),
     openQuestions(run, place),
     tiles(run),
     run.batches.map(batch),

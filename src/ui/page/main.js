@@ -121,6 +121,7 @@ function draw() {
     loaded.detail && detail(loaded.detail),
     run && toast(rowsPlace(run.run)),
   );
+  app.toggleAttribute("data-running", run?.status === "running");
   keepingFocus(() => update(app, page));
   document.title = run ? `${run.status} · ${run.title} · ganger` : "ganger";
 }

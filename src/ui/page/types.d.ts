@@ -30,6 +30,7 @@ interface Run {
   name: string | null;
   inputs: string;
   has_nested_failure: boolean;
+  has_outdated_merge: boolean;
   sequence: number;
   parent: string | null;
   command: string;
@@ -82,6 +83,13 @@ interface Overview {
   report: BuildReport | (Plan["check"] & { plan: string }) | null;
   task_ids: Record<string, number>;
   scores: string[];
+  groups: {
+    by: string;
+    /** As a filter names it. */
+    subject: string;
+    listed: (Record<"value" | "answer_html" | "error" | "coverage", string | null> & { status: State })[];
+    has_more: boolean;
+  } | null;
   nested: { count: number; runs: Record<"run" | "status" | "title", string>[] };
   answered: Answered[];
   answer_html: string | null;
@@ -209,6 +217,7 @@ interface Field {
   name: string;
   choices: string[] | null;
   is_list: boolean;
+  is_json: boolean;
 }
 
 /** What became of a row. Its outputs are in the order of the fields. */
@@ -236,6 +245,8 @@ interface FullRow extends Outcome {
 interface Rows {
   columns: string[];
   fields: Field[];
+  /** The paths of the values that are counted, which may lie within fields. */
+  tallied: string[];
   has_confidence: boolean;
   rows: (Outcome & { input: string[] })[];
   paging: Paging;

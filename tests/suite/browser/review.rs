@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{keep_output, play, play_in};
-use crate::jobs::{diligent, item};
+use crate::jobs::{REDUCE, diligent, item};
 use crate::pictures::png;
 use crate::sandbox::Sandbox;
 use crate::stand_in::{Answer, Call};
@@ -106,4 +106,16 @@ fn lists_keep_the_users_place_and_say_what_is_reused() {
     let sandbox = sandbox.with_rows(121);
     sandbox.map(&["--batch-size", "10", "--name", "packed"]).exits(0);
     play(&sandbox, "places");
+}
+
+#[test]
+#[ignore = "needs a browser: run .ci/browser"]
+fn each_group_shows_its_answer_and_leads_to_its_rows() {
+    let sandbox = Sandbox::new(|call| match item(call) {
+        Some(n) => Answer::json(json!({"team": (["red", "blue"][n % 2])})),
+        None => diligent(call),
+    });
+    let sandbox = sandbox.with_rows(5);
+    sandbox.map(&["--fields", "team: red|blue", "--group-by", "team", "--reduce", REDUCE]).exits(0);
+    play(&sandbox, "groups");
 }

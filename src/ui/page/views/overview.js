@@ -9,12 +9,14 @@ import { badge, card, empty, mark, meter, spent, table, withCode } from "../part
 import { answeredCard } from "../questions.js";
 import { structured } from "../value.js";
 import { buildResult } from "./build.js";
+import { exports } from "./rows.js";
 
 /** @param {Overview} data @param {Run} run */
 export function overview(data, run) {
   const hasOwnFailures = run.command === "build" && data.report;
   const main = [
     !hasOwnFailures && failures(data, run),
+    groups(data, run),
     answer(data, run),
     scores(data, run),
     nested(data, run),
@@ -29,6 +31,20 @@ export function overview(data, run) {
     isCutShort && card("Request", null, h("div.body.text", {}, data.request)),
   ];
   return h("div.split", {}, h("div.stack", {}, main), h("div.stack", {}, side));
+}
+
+/** @param {Overview} data @param {Run} run */
+function groups({ groups: grouped }, run) {
+  if (!grouped?.listed.length) return null;
+  const answers = grouped.listed.map(({ value, status, answer_html, error, coverage }) => {
+    const href = toView(run.run, "rows", { [`is.${grouped.subject}`]: value ?? "" });
+    const link = h("a", { href, "data-item": true }, h("strong", {}, value || "(blank)"));
+    const heading = h("div.toolbar", {}, mark(status), link, h("span.muted", {}, `covers ${coverage}`));
+    return h("div", {}, heading, answer_html === null ? h("p.bad.text", {}, error) : prose(answer_html));
+  });
+  const rest = grouped.has_more && h("footer.muted", {}, "These are the first. An export has them all.");
+  const aside = exports(run.run, "of=groups", "Export the groups' answers");
+  return card(`Answers by ${grouped.by}`, aside, h("div.body.stack", {}, answers), rest);
 }
 
 /** @param {Overview} data @param {Run} run */

@@ -27,7 +27,7 @@ export function rows(data, run) {
       states(run.records),
       h("span.spacer"),
       matches(data.paging, "row"),
-      exports(run.run),
+      exports(run.run, String(here().options), "Export the rows that fit the filters"),
     ),
     filters(data, run),
     data.rows.length ? grid(data, run.run) : none,
@@ -35,10 +35,10 @@ export function rows(data, run) {
   );
 }
 
-/** @param {string} run */
-function exports(run) {
+/** @param {string} run @param {string} options @param {string} title */
+export function exports(run, options, title) {
   const save = (/** @type {string} */ format) => () => {
-    const path = `runs/${run}/export?${here().options}&format=${format}`;
+    const path = `runs/${run}/export?${options}&format=${format}`;
     perform(rowsPlace(run), () => download(path, `${run}.${format}`));
   };
   const buttons = ["csv", "jsonl", "xlsx"].map((format) =>
@@ -48,16 +48,16 @@ function exports(run) {
       `↓ ${format}`,
     ),
   );
-  return h("div.segments", { "data-key": "exports", title: "Export the rows that fit the filters" }, buttons);
+  return h("div.segments", { "data-key": "exports", title }, buttons);
 }
 
 /** @param {Rows} data @param {Run} run */
-function filters({ columns, fields, has_confidence }, run) {
+function filters({ columns, fields, tallied, has_confidence }, run) {
   const labelled = fields.filter((field) => field.choices).slice(0, MOST_CHOOSERS);
   /** @type {(kind: string, name: string, text?: string) => [string, string]} */
   const subject = (kind, name, text = name) => [`${kind}.${name}`, text];
   const subjects = [
-    ...fields.map(({ name }) => subject("output", name)),
+    ...[...new Set([...fields.map(({ name }) => name), ...tallied])].map((name) => subject("output", name)),
     ...(has_confidence ? [/** @type {[string, string]} */ (["confidence", "confidence"])] : []),
     ...columns.map((name) => subject("input", name, `input ${name}`)),
   ];
