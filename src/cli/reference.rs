@@ -140,7 +140,10 @@ fn conflicts(command: &Command, argument: &Arg) -> Vec<String> {
         .filter(|other| *other != argument && (declared.contains(other) || shares_group(other)));
     let names = listed(others.map(|other| match other.get_long() {
         Some(long) => format!("--{long}"),
-        None => other.get_id().as_str().to_uppercase(),
+        None => match other.get_value_names() {
+            Some([name, ..]) => name.to_string(),
+            _ => other.get_id().as_str().to_uppercase(),
+        },
     }));
     if names.is_empty() { Vec::new() } else { vec![format!("Not with {names}")] }
 }

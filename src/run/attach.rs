@@ -16,6 +16,7 @@ pub(crate) struct Attachment {
     /// The program and its arguments.
     pub command: Vec<String>,
     /// What the person should know first.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub notes: Vec<String>,
 }
 
