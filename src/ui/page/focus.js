@@ -27,7 +27,10 @@ export function keepingFocus(change) {
   const wasInHeading = focused?.closest(".heading");
   const toolbar = focused?.closest(".toolbar");
   const holders = [focused?.closest("[data-cell]"), focused?.closest(".detail")];
+  const [view] = all("[data-view]");
   change();
+  // Nothing in another view stands for what had the focus.
+  if (view && !view.isConnected && all(".detail").length === 0) return;
 
   const [panel] = all(".detail");
   const holder = holders.find((element) => element?.isConnected);
