@@ -25,8 +25,8 @@ pub(super) const HEARTBEAT: Duration = Duration::from_millis(1250);
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// How an activity ended.
-pub(super) enum ActivityOutcome {
-    Reported(Vec<u8>),
+pub(super) enum ActivityOutcome<Report> {
+    Reported(Report),
     /// The worker could not read it, and so began nothing.
     Unreadable(String),
     /// The worker has a report that it could not send.
@@ -35,6 +35,21 @@ pub(super) enum ActivityOutcome {
     Expired,
     /// It was never started, or the server has forgotten it.
     Missing,
+}
+
+impl<Report> ActivityOutcome<Report> {
+    /// The same outcome with a part of the report. It is `Missing` if that part is.
+    pub fn narrow<Part>(&self, part: impl FnOnce(&Report) -> Option<Part>) -> ActivityOutcome<Part> {
+        match self {
+            Self::Reported(report) => {
+                part(report).map_or(ActivityOutcome::Missing, ActivityOutcome::Reported)
+            }
+            Self::Unreadable(words) => ActivityOutcome::Unreadable(words.clone()),
+            Self::Unsent(words) => ActivityOutcome::Unsent(words.clone()),
+            Self::Expired => ActivityOutcome::Expired,
+            Self::Missing => ActivityOutcome::Missing,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -87,7 +102,7 @@ impl TemporalClient {
         }
     }
 
-    pub async fn outcome(&self, id: &str) -> Result<ActivityOutcome> {
+    pub async fn outcome(&self, id: &str) -> Result<ActivityOutcome<Vec<u8>>> {
         let request = api::PollActivityExecutionRequest {
             namespace: self.namespace.clone(),
             activity_id: id.into(),

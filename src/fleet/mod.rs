@@ -20,6 +20,9 @@ use std::time::Duration;
 pub(crate) use owner::Fleet;
 pub(crate) use worker::{Offer, Worker, WorkerOptions};
 
+use serde::de::DeserializeOwned;
+
+use self::activity::ActivityOutcome;
 use self::server::TemporalClient;
 use self::storage::Storage;
 use self::transport::CommitTransport;
@@ -51,6 +54,20 @@ impl Connections {
             )?,
             storage,
         })
+    }
+
+    /// Waits for an activity to end, and reads its report.
+    async fn outcome<Report: DeserializeOwned>(&self, id: &str) -> Result<ActivityOutcome<Report>> {
+        let outcome = self.server.outcome(id).await?;
+        let report = match &outcome {
+            ActivityOutcome::Reported(payload) => Some(self.open(payload).await?),
+            _ => None,
+        };
+        Ok(outcome.narrow(|_| report))
+    }
+
+    async fn open<Message: DeserializeOwned>(&self, payload: &[u8]) -> Result<Message> {
+        envelope::open(payload, self.storage.as_ref()).await
     }
 }
 

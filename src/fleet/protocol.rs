@@ -2,6 +2,9 @@
 //!
 //! Variants and optional fields may be added. One that an older ganger must not ignore raises [`VERSION`].
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -11,8 +14,8 @@ use crate::graph::{Failure, Outcome, Question, Timestamp};
 use crate::model::{Request, ToolCall, ToolResult, ToolSpec};
 use crate::worker::{Assignment, ParentContext, Ticket};
 
-/// Only an attempt with pictures needs it. Any other message says 1, so that older gangers can still read it.
-pub(super) const VERSION: u64 = 2;
+/// An attempt with pictures needs 2, and a bundle 3. Any other message says 1, so that older gangers can still read it.
+pub(super) const VERSION: u64 = 3;
 
 /// The task queue for one kind of work.
 pub(super) enum WorkQueue<'a> {
@@ -42,9 +45,11 @@ pub(super) enum ActivityInput {
     Begin(Box<AttemptSpec>),
     #[serde(rename = "go_on")]
     Continue(Continuation),
+    /// Begins several attempts, and is answered with a [`BundleReport`]. Each then has activities of its own.
+    Bundle(Vec<AttemptSpec>),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct AttemptSpec {
     pub attempt: String,
     pub assignment: Assignment,
@@ -60,7 +65,7 @@ pub(super) struct AttemptSpec {
     pub commits: Option<Commits>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Preadmitted {
     pub ticket: Ticket,
     /// The [`digest`] of the only request that it is good for.
@@ -68,7 +73,7 @@ pub(super) struct Preadmitted {
 }
 
 /// What the work asks of the worker's machine. The worker decides whether it gets that.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Requirements {
     pub paths: Vec<String>,
     pub write: bool,
@@ -79,7 +84,7 @@ pub(super) struct Requirements {
 }
 
 /// Where a change starts from.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Commits {
     pub route: TransportKind,
     pub tip: String,
@@ -111,7 +116,7 @@ pub(super) struct Continuation {
 pub(super) type OwnerReply = Result<Value, Failure>;
 
 /// An activity's result, or a heartbeat's checkpoint: the entries that the owner has not yet acknowledged.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ActivityReport {
     pub worker: String,
     /// The number of the first entry.
@@ -119,6 +124,25 @@ pub(super) struct ActivityReport {
     pub entries: Vec<(Timestamp, LogEntry)>,
     /// A commit with the worktree as those entries leave it.
     pub work: Option<String>,
+    /// Set in the attempt's last report in this activity: how long the worker took to make it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Duration>,
+}
+
+/// Each attempt's report, by its id.
+pub(super) type BundleReport = HashMap<String, ActivityReport>;
+
+impl ActivityReport {
+    pub fn closing(self, held: Duration) -> Self {
+        Self { held: Some(held), ..self }
+    }
+
+    pub fn end(&self) -> Option<&AttemptEnd> {
+        match self.entries.last()? {
+            (_, LogEntry::Ended(end)) => Some(end),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

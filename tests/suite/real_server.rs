@@ -5,13 +5,13 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use crate::process::{Finished, Launch, Process, wait_until};
+use crate::process::{Finished, Launch, Process, free_port, wait_until};
 use crate::sandbox::Sandbox;
 use crate::stand_in::Answer;
 
@@ -26,7 +26,7 @@ struct Server {
 
 impl Server {
     fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let log = NamedTempFile::new().unwrap();
         let process = Command::new("llama-server")
             .env_clear()

@@ -1,12 +1,11 @@
 //! A real Temporal server on loopback, and workers that share nothing with the run's owner but that server.
 
 use std::fs;
-use std::net::TcpListener;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::process::{Launch, Process, wait_until};
+use crate::process::{Launch, Process, free_port, wait_until};
 use crate::sandbox::Sandbox;
 
 pub struct Temporal {
@@ -94,10 +93,6 @@ pub fn installed(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", path);
     command
-}
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 impl Sandbox {

@@ -22,6 +22,9 @@ pub(super) struct Cursor {
     pub queue: String,
     #[serde(rename = "leg")]
     pub activity: u32,
+    /// The id of its first activity, if it shares that with other attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bundle: Option<String>,
     pub sent_at: Timestamp,
     pub worker: Option<String>,
     /// Whether the worker uses an agent CLI, which the run may have left to it.
@@ -43,6 +46,7 @@ impl Cursor {
             namespace: namespace.into(),
             queue: queue.into(),
             activity: 0,
+            bundle: None,
             sent_at: crate::journal::now(),
             worker: None,
             is_agent: false,
@@ -54,7 +58,8 @@ impl Cursor {
 
     /// The id of the current activity.
     pub fn activity_id(&self) -> String {
-        format!("{}/{}", self.attempt, self.activity)
+        let bundle = self.bundle.clone().filter(|_| self.activity == 0);
+        bundle.unwrap_or_else(|| format!("{}/{}", self.attempt, self.activity))
     }
 
     /// Ends the attempt's processes. They may be running between activities, so its worker is also sent a stop

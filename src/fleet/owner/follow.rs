@@ -11,7 +11,9 @@ use super::remote_attempt::RemoteAttempt;
 use crate::error::{Error, Result};
 use crate::fleet::activity::{ActivityOutcome, ActivityStatus};
 use crate::fleet::envelope;
-use crate::fleet::protocol::{ActivityInput, AttemptEnd, Continuation, WorkQueue};
+use crate::fleet::protocol::{
+    ActivityInput, ActivityReport, AttemptEnd, BundleReport, Continuation, WorkQueue,
+};
 use crate::graph::{Failure, FailureKind, Outcome, Timestamp};
 use crate::journal::now;
 use crate::worker::Host;
@@ -27,12 +29,25 @@ const LEAST_RETENTION: Timestamp = 60 * 60 * 1000;
 /// After this many lost workers, the task itself is assumed to be killing them.
 const MOST_LOSSES: u32 = 3;
 
+/// What a look at an open activity found. Its events have been recorded.
+enum Checkpoint {
+    NotTaken,
+    Handled,
+    /// The attempt's part in a bundle is over, though others' may not be.
+    Last(ActivityReport),
+}
+
 impl RemoteAttempt<'_> {
     pub async fn start_activity(&mut self, queue: String, input: Vec<u8>, wait: Duration) -> Result<()> {
+        self.record_start().await?;
+        self.fleet.connections.server.start(&self.cursor.activity_id(), queue, input, wait).await
+    }
+
+    pub async fn record_start(&mut self) -> Result<()> {
         self.cursor.sent_at = now();
         self.record(Vec::new()).await?;
         self.started_at = Some(Instant::now());
-        self.fleet.connections.server.start(&self.cursor.activity_id(), queue, input, wait).await
+        Ok(())
     }
 
     /// Follows the attempt from its current activity to its end.
@@ -40,7 +55,7 @@ impl RemoteAttempt<'_> {
         let preadmitted = self.cursor.unclaimed;
         loop {
             let end = match self.await_activity().await? {
-                ActivityOutcome::Reported(report) => match self.handle_report(&report, true).await? {
+                ActivityOutcome::Reported(report) => match self.close_activity(report).await? {
                     // A server under load may count an activity as taken that it never handed over.
                     Some(AttemptEnd::Unknown)
                         if self.cursor.acknowledged == 0 && self.host.cursor.is_none() =>
@@ -70,7 +85,7 @@ impl RemoteAttempt<'_> {
                     None
                 }
                 ActivityOutcome::Expired => {
-                    let is_unclaimed = !self.poll_checkpoint().await?;
+                    let is_unclaimed = matches!(self.poll_checkpoint().await?, Checkpoint::NotTaken);
                     (is_unclaimed && self.cursor.activity > 0 && self.was_server_up())
                         .then_some(AttemptEnd::Unknown)
                 }
@@ -85,6 +100,14 @@ impl RemoteAttempt<'_> {
                 (None, Some(worker)) => self.send_continuation(&worker).await?,
             }
         }
+    }
+
+    async fn close_activity(&mut self, report: ActivityReport) -> Result<Option<AttemptEnd>> {
+        if let Some(held) = report.held.filter(|_| self.cursor.activity == 0 && self.is_one_call()) {
+            let has_succeeded = matches!(report.end(), Some(AttemptEnd::Finished(Ok(_))));
+            self.fleet.bundler.learn(self.queue_name(), held, has_succeeded);
+        }
+        self.handle_report(report, true).await
     }
 
     async fn send_continuation(&mut self, worker: &str) -> Result<()> {
@@ -102,9 +125,16 @@ impl RemoteAttempt<'_> {
         self.start_activity(WorkQueue::On(worker).name(&self.cursor.queue), input, PICKUP_TIMEOUT).await
     }
 
-    async fn await_activity(&mut self) -> Result<ActivityOutcome> {
-        let (server, id) = (&self.fleet.connections.server, self.cursor.activity_id());
-        let mut outcome = pin!(server.outcome(&id));
+    async fn await_activity(&mut self) -> Result<ActivityOutcome<ActivityReport>> {
+        let (connections, id) = (&self.fleet.connections, self.cursor.activity_id());
+        let (server, attempt) = (&connections.server, self.cursor.attempt.clone());
+        let bundle = self.bundle.clone().filter(|_| self.cursor.activity == 0);
+        let mut outcome = pin!(async {
+            match &bundle {
+                Some(bundle) => bundle.outcome(connections, &attempt).await,
+                None => connections.outcome(&id).await,
+            }
+        });
         let mut has_waited = false;
         loop {
             tokio::select! {
@@ -117,7 +147,11 @@ impl RemoteAttempt<'_> {
                     self.started_at = None;
                 }
                 () = tokio::time::sleep(CHECKPOINT_POLL) => {
-                    let is_waiting = !self.poll_checkpoint().await? && self.cursor.activity == 0;
+                    let is_waiting = match self.poll_checkpoint().await? {
+                        Checkpoint::Last(report) => return Ok(ActivityOutcome::Reported(report)),
+                        Checkpoint::NotTaken => self.cursor.activity == 0,
+                        Checkpoint::Handled => false,
+                    };
                     if is_waiting && has_waited && self.fleet.queue_monitor.saw_activity_waiting(&self.queue_name()) {
                         self.host.notify_user(self.no_worker_notice());
                     }
@@ -127,16 +161,23 @@ impl RemoteAttempt<'_> {
         }
     }
 
-    /// Handles the activity's checkpoint, and returns whether a worker has taken the activity.
-    async fn poll_checkpoint(&mut self) -> Result<bool> {
+    async fn poll_checkpoint(&mut self) -> Result<Checkpoint> {
+        let connections = &self.fleet.connections;
         let ActivityStatus { worker, checkpoint } =
-            self.fleet.connections.server.status(&self.cursor.activity_id()).await?;
-        let Some(worker) = worker else { return Ok(false) };
+            connections.server.status(&self.cursor.activity_id()).await?;
+        let Some(worker) = worker else { return Ok(Checkpoint::NotTaken) };
         self.saw_worker(worker);
-        if let Some(checkpoint) = checkpoint {
-            self.handle_report(&checkpoint, false).await?;
-        }
-        Ok(true)
+        let report = match checkpoint {
+            Some(payload) if self.bundle.is_some() && self.cursor.activity == 0 => {
+                connections.open::<BundleReport>(&payload).await?.remove(&self.cursor.attempt)
+            }
+            Some(payload) => Some(connections.open::<ActivityReport>(&payload).await?),
+            None => None,
+        };
+        let Some(report) = report else { return Ok(Checkpoint::Handled) };
+        let last = report.held.map(|_| report.clone());
+        self.handle_report(report, false).await?;
+        Ok(last.map_or(Checkpoint::Handled, Checkpoint::Last))
     }
 
     /// Once the run has halted, a first activity must not begin. A later one may finish, unless processes are to end.
@@ -158,6 +199,7 @@ impl RemoteAttempt<'_> {
     }
 
     fn worker_lost(&self, worker: &str) -> Failure {
+        self.fleet.bundler.reset();
         let mut losses = self.fleet.losses.lock().unwrap_or_else(PoisonError::into_inner);
         let count = losses.entry(self.assignment.caller.task.clone()).or_default();
         *count += 1;

@@ -1,5 +1,6 @@
 //! The side of a run's owner: an executor that sends each attempt to the fleet, and follows it there.
 
+mod bundle;
 mod cursor;
 mod exchange;
 mod follow;
@@ -17,6 +18,7 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde_json::Value;
 
+use self::bundle::Bundler;
 use self::cursor::Cursor;
 use self::exchange::Sent;
 use self::queue_monitor::QueueMonitor;
@@ -40,6 +42,7 @@ pub(crate) struct Fleet {
     /// What workers are to read, as the user named it.
     paths: Vec<PathBuf>,
     queue_monitor: QueueMonitor,
+    bundler: Bundler,
     sent: Sent,
     /// How many workers each task has lost.
     losses: Mutex<HashMap<String, u32>>,
@@ -49,13 +52,14 @@ impl Fleet {
     /// Nothing is sent yet.
     pub fn new(settings: &FleetSettings, paths: &[PathBuf]) -> Result<Self> {
         let connections = Connections::new(settings, own_name(), settings.patience.or(Some(PATIENCE)))?;
-        let (queue_monitor, sent, losses) = Default::default();
+        let (queue_monitor, bundler, sent, losses) = Default::default();
         Ok(Self {
             connections: Arc::new(connections),
             queue: settings.queue.clone(),
             shared_options: settings.as_options(),
             paths: paths.into(),
             queue_monitor,
+            bundler,
             sent,
             losses,
         })
@@ -103,6 +107,7 @@ impl Fleet {
 #[async_trait]
 impl Executor for Fleet {
     async fn execute(&self, assignment: Assignment, env: &WorkerEnv, host: &WorkerHost) -> Outcome {
+        let _running = self.bundler.count_running();
         RemoteAttempt::new(self, &assignment, env, host).run().await
     }
 

@@ -1,15 +1,17 @@
 //! One attempt, at the owner: it passes the worker's reports to the engine's host, as a local worker would.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Fleet;
+use super::bundle::Bundle;
 use super::cursor::Cursor;
 use super::exchange::CommitExchange;
 use crate::engine::{RemoteEvent, WorkerHost};
 use crate::error::{Error, Result};
-use crate::fleet::envelope;
 use crate::fleet::protocol::{ActivityReport, AttemptEnd, LogEntry, OwnerReply, OwnerRequest};
 use crate::graph::{Failure, Outcome, Timestamp};
 use crate::journal::now;
@@ -22,6 +24,8 @@ pub(super) struct RemoteAttempt<'a> {
     pub env: &'a WorkerEnv,
     pub host: &'a WorkerHost,
     pub cursor: Cursor,
+    /// The one that the cursor names.
+    pub bundle: Option<Arc<Bundle>>,
     pub exchange: Option<CommitExchange<'a>>,
     /// When this process started the current activity, if it did.
     pub started_at: Option<Instant>,
@@ -44,6 +48,7 @@ impl<'a> RemoteAttempt<'a> {
             assignment,
             env,
             host,
+            bundle: cursor.bundle.clone().map(Bundle::new),
             cursor,
             exchange: None,
             started_at: None,
@@ -92,14 +97,10 @@ impl<'a> RemoteAttempt<'a> {
     /// Handles the entries that are new. Those of a checkpoint are handled only up to the first that needs a reply.
     pub async fn handle_report(
         &mut self,
-        payload: &[u8],
+        report: ActivityReport,
         has_activity_ended: bool,
     ) -> Result<Option<AttemptEnd>> {
-        let report: ActivityReport = envelope::open(payload, self.fleet.connections.storage.as_ref()).await?;
-        let end = report.entries.last().and_then(|(_, entry)| match entry {
-            LogEntry::Ended(end) => Some(end.clone()),
-            _ => None,
-        });
+        let end = report.end().cloned();
         self.saw_worker(report.worker);
         self.cursor.answers.retain(|(number, _)| *number >= report.first);
         if let (Some(exchange), Some(work)) = (&mut self.exchange, report.work) {

@@ -37,7 +37,20 @@ impl RemoteAttempt<'_> {
             commits,
         };
         let version = if spec.assignment.pictures_mut().next().is_some() { 2 } else { 1 };
-        let wrapped = envelope::wrap_as(version, &ActivityInput::Begin(Box::new(spec)))?;
+        let wrapped = envelope::wrap_as(version, &ActivityInput::Begin(Box::new(spec.clone())))?;
+        let queue = self.queue_name();
+        if self.is_one_call()
+            && let Some(place) = self.fleet.bundler.join(&queue, &spec.attempt, wrapped.len())
+        {
+            self.cursor.bundle = Some(place.bundle.id.clone());
+            self.record_start().await?;
+            return self
+                .bundle
+                .insert(place.fill(spec))
+                .start(connections, queue, LONGEST_WAIT)
+                .await
+                .map(Ok);
+        }
         let input =
             envelope::post(wrapped, &self.assignment.caller.run, connections.storage.as_ref()).await?;
         if input.len() > envelope::MOST_BYTES {
@@ -46,7 +59,13 @@ impl RemoteAttempt<'_> {
                 envelope::too_large("its input", input.len()),
             )));
         }
-        self.start_activity(self.queue().name(&self.cursor.queue), input, LONGEST_WAIT).await.map(Ok)
+        self.start_activity(queue, input, LONGEST_WAIT).await.map(Ok)
+    }
+
+    /// Whether one call to a model is likely to be the whole attempt.
+    pub fn is_one_call(&self) -> bool {
+        matches!(&*self.assignment.work, Work::Ask(ask) if ask.tools.is_empty())
+            && self.host.member.model().is_some()
     }
 
     pub fn queue(&self) -> WorkQueue<'_> {

@@ -14,6 +14,8 @@ use crate::worker::{Activity, Step};
 
 /// Every heartbeat repeats the unacknowledged entries, so an activity ends once there are this many bytes of them.
 pub(super) const BACKLOG_BYTES: usize = 256_000;
+/// What a report takes besides its entries.
+pub(super) const HEADER_BYTES: usize = 1000;
 /// What a report takes besides each entry.
 const FRAMING_BYTES: usize = 32;
 
@@ -86,6 +88,10 @@ impl Log {
         self.add(LogEntry::Ended(AttemptEnd::Finished(Err(Failure::interrupted()))), None);
     }
 
+    pub fn awaits_reply(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     /// Whether the current activity should end.
     pub fn is_due(&self) -> bool {
         self.upload_error.is_some()
@@ -109,7 +115,13 @@ impl Log {
         let fits = |logged: &&Logged| room.checked_sub(logged.bytes).inspect(|left| room = *left).is_some();
         let entries =
             self.sendable().take_while(fits).map(|logged| (logged.at, logged.entry.clone())).collect();
-        ActivityReport { worker: worker.into(), first: self.first, entries, work: self.work.clone() }
+        ActivityReport {
+            worker: worker.into(),
+            first: self.first,
+            entries,
+            work: self.work.clone(),
+            held: None,
+        }
     }
 
     fn sendable(&self) -> impl Iterator<Item = &Logged> {

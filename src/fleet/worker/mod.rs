@@ -1,6 +1,7 @@
 //! The side of `ganger worker`: it takes activities from Temporal, and does their attempts on this machine.
 
 mod attempt;
+mod bundle;
 mod folder;
 mod log;
 mod mirror;
@@ -131,7 +132,7 @@ impl Worker {
                 None => None,
             };
             let activity = self.connections.server.take(queue).await?;
-            tokio::spawn(Arc::clone(self).serve_activity(activity, slot));
+            tokio::spawn(Arc::clone(self).serve_activity(activity, slot.map(Arc::new)));
         };
         select_all((0..POLLS).map(|_| Box::pin(poll()))).await.0
     }

@@ -3,12 +3,13 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
 
 use super::Worker;
 use super::attempt::Attempt;
-use super::log::{BACKLOG_BYTES, Log};
-use super::slot::WorkerSlot;
+use super::bundle::Bundle;
+use super::log::{BACKLOG_BYTES, HEADER_BYTES, Log};
+use super::slot::{QueuePermit, WorkerSlot};
 use crate::error::Result;
 use crate::fleet::activity::{ActivityTask, HEARTBEAT, HeartbeatReply};
 use crate::fleet::envelope;
@@ -21,18 +22,35 @@ const SLOT_RETENTION: Duration = Duration::from_secs(2);
 const ORPHAN_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long an attempt waits for its next activity. A server keeps results no longer by default.
 const ATTEMPT_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
-/// What a report takes besides its entries.
-const HEADER_BYTES: usize = 1000;
 
-/// The attempt that an activity belongs to, and the activity's number in it.
-type Joined = OnceLock<(Arc<Attempt>, u32)>;
+/// The attempts that an activity belongs to.
+enum Served {
+    /// With the activity's number in it.
+    One(Arc<Attempt>, u32),
+    Bundle(Arc<Bundle>),
+}
+
+impl Served {
+    fn attempts(&self) -> Vec<(&Arc<Attempt>, u32)> {
+        match self {
+            Self::One(attempt, activity) => vec![(attempt, *activity)],
+            Self::Bundle(bundle) => bundle.attempts().map(|attempt| (attempt, 1)).collect(),
+        }
+    }
+
+    fn checkpoint(&self, worker: &str) -> Result<Vec<u8>> {
+        match self {
+            Self::One(attempt, _) => envelope::wrap(&attempt.log.borrow().report(worker, BACKLOG_BYTES)),
+            Self::Bundle(bundle) => envelope::wrap(&bundle.report()),
+        }
+    }
+}
+
+/// Set once the activity's input has been read.
+type Joined = OnceLock<Served>;
 
 impl Worker {
-    pub(super) async fn serve_activity(
-        self: Arc<Self>,
-        activity: ActivityTask,
-        slot: Option<OwnedSemaphorePermit>,
-    ) {
+    pub(super) async fn serve_activity(self: Arc<Self>, activity: ActivityTask, slot: Option<QueuePermit>) {
         let (joined, open) = (Joined::new(), Arc::clone(&self.open_activities).read_owned().await);
         let is_delivered = tokio::select! {
             () = self.send_heartbeats(&activity, &joined) => false,
@@ -50,8 +68,8 @@ impl Worker {
             },
         };
         drop((activity, open));
-        if let Some((attempt, number)) = joined.into_inner() {
-            self.await_next_activity(Arc::downgrade(&attempt), number, is_delivered);
+        for (attempt, number) in joined.get().into_iter().flat_map(Served::attempts) {
+            Arc::clone(&self).await_next_activity(Arc::downgrade(attempt), number, is_delivered);
         }
     }
 
@@ -59,14 +77,12 @@ impl Worker {
     async fn send_heartbeats(&self, activity: &ActivityTask, joined: &Joined) {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
-            let attempt = joined.get().map(|(attempt, _)| attempt);
-            let checkpoint =
-                attempt.map(|attempt| attempt.log.borrow().report(self.identity(), BACKLOG_BYTES));
-            let checkpoint = checkpoint.and_then(|report| envelope::wrap(&report).ok());
+            let checkpoint = joined.get().and_then(|served| served.checkpoint(self.identity()).ok());
             match self.connections.server.heartbeat(activity, checkpoint).await {
                 Ok(HeartbeatReply::Accepted) => {}
                 Ok(HeartbeatReply::AskedToStop) => {
-                    attempt.into_iter().for_each(|attempt| attempt.stopping.cancel())
+                    let attempts = joined.get().into_iter().flat_map(Served::attempts);
+                    attempts.for_each(|(attempt, _)| attempt.stopping.cancel());
                 }
                 Ok(HeartbeatReply::Expired) | Err(_) => return,
             }
@@ -77,11 +93,13 @@ impl Worker {
     async fn answer(
         self: &Arc<Self>,
         activity: &ActivityTask,
-        slot: Option<OwnedSemaphorePermit>,
+        slot: Option<QueuePermit>,
         joined: &Joined,
     ) -> Result<bool> {
         let (server, storage) = (&self.connections.server, self.connections.storage.as_ref());
+        let taken_at = Instant::now();
         let attempt = match envelope::open(&activity.input, storage).await? {
+            ActivityInput::Bundle(specs) => return self.answer_bundle(activity, specs, slot, joined).await,
             ActivityInput::Begin(spec) => self.begin(*spec, slot).await,
             ActivityInput::Continue(continuation) => {
                 let Some(attempt) = self.attempts().get(&continuation.attempt).cloned() else {
@@ -91,6 +109,7 @@ impl Worker {
                         first: continuation.acknowledged,
                         entries,
                         work: None,
+                        held: None,
                     };
                     return server.complete(activity, envelope::wrap(&report)?).await;
                 };
@@ -103,7 +122,7 @@ impl Worker {
                 attempt
             }
         };
-        joined.get_or_init(|| (Arc::clone(&attempt), attempt.begin_activity()));
+        joined.get_or_init(|| Served::One(Arc::clone(&attempt), attempt.begin_activity()));
         _ = attempt.log.subscribe().wait_for(Log::is_due).await;
         let mut upload_error = None;
         attempt.log.send_modify(|log| upload_error = log.upload_error.take());
@@ -113,20 +132,40 @@ impl Worker {
         if attempt.log.send_if_modified(|log| log.end_if_too_large(room)) {
             attempt.aborted.cancel();
         }
-        let report = attempt.log.borrow().report(self.identity(), room);
+        let report = attempt.log.borrow().report(self.identity(), room).closing(taken_at.elapsed());
         let result = envelope::post(envelope::wrap(&report)?, &attempt.caller.run, storage).await?;
         let is_delivered = server.complete(activity, result).await?;
-        if is_delivered && matches!(report.entries.last(), Some((_, LogEntry::Ended(_)))) {
+        if is_delivered && report.end().is_some() {
             self.forget(attempt);
         }
         Ok(is_delivered)
     }
 
-    async fn begin(
+    async fn answer_bundle(
         self: &Arc<Self>,
-        mut spec: AttemptSpec,
-        slot: Option<OwnedSemaphorePermit>,
-    ) -> Arc<Attempt> {
+        activity: &ActivityTask,
+        specs: Vec<AttemptSpec>,
+        slot: Option<QueuePermit>,
+        joined: &Joined,
+    ) -> Result<bool> {
+        let (taken_at, mut attempts) = (Instant::now(), Vec::new());
+        for spec in specs {
+            let attempt = self.begin(spec, slot.clone()).await;
+            attempt.begin_activity();
+            attempts.push(attempt);
+        }
+        drop(slot);
+        let bundle = Arc::new(Bundle::new(self.identity(), attempts));
+        joined.get_or_init(|| Served::Bundle(Arc::clone(&bundle)));
+        bundle.finish(taken_at).await;
+        let reports = bundle.report();
+        let is_delivered = self.connections.server.complete(activity, envelope::wrap(&reports)?).await?;
+        let ended = bundle.attempts().filter(|attempt| is_delivered && reports[&attempt.id].end().is_some());
+        ended.for_each(|attempt| self.forget(Arc::clone(attempt)));
+        Ok(is_delivered)
+    }
+
+    async fn begin(self: &Arc<Self>, mut spec: AttemptSpec, slot: Option<QueuePermit>) -> Arc<Attempt> {
         let slot = WorkerSlot::new(&self.slots, slot);
         let attempt = Arc::new(Attempt::new(&mut spec, slot, &self.closing, &self.aborting));
         // The owner has given up any earlier attempt at the task, whose folders this one needs.

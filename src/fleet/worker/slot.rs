@@ -6,6 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+/// While it is held, the queue that an activity came from is asked for one fewer. A bundle's attempts share one.
+pub(super) type QueuePermit = Arc<OwnedSemaphorePermit>;
+
 pub(super) struct WorkerSlot {
     all: Arc<Semaphore>,
     held: Mutex<Held>,
@@ -17,13 +20,12 @@ pub(super) struct WorkerSlot {
 
 #[derive(Default)]
 struct Held {
-    /// While it is held, the queue that the attempt came from is asked for one task fewer.
-    _of_queue: Option<OwnedSemaphorePermit>,
+    _of_queue: Option<QueuePermit>,
     of_worker: Option<OwnedSemaphorePermit>,
 }
 
 impl WorkerSlot {
-    pub fn new(all: &Arc<Semaphore>, of_queue: Option<OwnedSemaphorePermit>) -> Self {
+    pub fn new(all: &Arc<Semaphore>, of_queue: Option<QueuePermit>) -> Self {
         let held = Mutex::new(Held { _of_queue: of_queue, of_worker: None });
         Self { all: Arc::clone(all), held, taking: Default::default(), is_merging: AtomicBool::new(false) }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{caller, tool_results};
+use super::{caller, has_bought_each_row_once, tool_results};
 use crate::jobs::*;
 use crate::latch::Latch;
 use crate::process::{Launch, is_alive, wait_until};
@@ -22,16 +22,6 @@ fn held_from(first: usize, gate: &Latch) -> Sandbox {
         }
         diligent(call)
     })
-}
-
-#[track_caller]
-fn has_bought_each_row_once(sandbox: &Sandbox, rows: usize) {
-    let mut bought = items(&sandbox.calls());
-    bought.sort();
-    assert_eq!(bought, Vec::from_iter(0..rows));
-    let usage = &sandbox.status()["usage"];
-    assert_eq!([&usage["calls"], &usage["unconfirmed_calls"]], [rows, 0]);
-    assert!(sandbox.query("SELECT error FROM attempts JOIN leases ON attempt = id").is_empty());
 }
 
 #[test]

@@ -92,8 +92,8 @@ fn a_worker_refuses_a_newer_payload_and_work_that_was_put_on_the_wrong_queue() {
         let options = ["--start-to-close-timeout", "1m", "--input", &input.to_string()];
         temporal.client(&[&start[..], &options].concat()).finish().exits(0);
     };
-    submit("newer", json!({"version": 3, "body": {"something": "new"}}));
-    worker.wait_until_it_says("a message has version 3");
+    submit("newer", json!({"version": 4, "body": {"something": "new"}}));
+    worker.wait_until_it_says("a message has version 4");
 
     let command = json!({"run": {"command": "touch ran", "variables": [], "inputs": []}});
     let ask =

@@ -4,10 +4,10 @@ use std::fs;
 use std::net::TcpStream;
 
 use crate::jobs::diligent;
-use crate::process::{Launch, wait_until};
+use crate::process::{Launch, free_port, wait_until};
 use crate::sandbox::Sandbox;
 use crate::stand_in::Answer;
-use crate::temporal::{Temporal, free_port, installed};
+use crate::temporal::{Temporal, installed};
 
 const JOB: &str = r#"
     [[task]]
