@@ -22,22 +22,31 @@ const IDLE_CONNECTIONS: usize = 16_384;
 /// A client that follows redirects. It has no total timeout: the caller times its own requests.
 #[cfg(feature = "local")]
 pub(crate) fn client() -> Result<reqwest::Client> {
-    build(Policy::default())
+    client_with(|builder| builder)
 }
 
 /// A client for requests that carry a key, which a redirect would hand to another host.
 pub(crate) fn client_without_redirects() -> Result<reqwest::Client> {
-    build(Policy::none())
-}
-
-fn build(redirects: Policy) -> Result<reqwest::Client> {
-    client_with(|builder| builder.redirect(redirects))
+    client_with(|builder| builder.redirect(Policy::none()))
 }
 
 /// A client with the caller's own rules, such as on proxies and names.
+///
+/// It speaks HTTP/1.1. Over HTTP/2 all calls would share one connection, so the server's limit on streams, often
+/// 100, would cap the workers, and one reset would lose every call in flight.
 pub(crate) fn client_with(adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
+    build("http/1.1", adjust)
+}
+
+/// A client for gRPC, which needs HTTP/2.
+#[cfg(feature = "cli")]
+pub(crate) fn http2_client_without_redirects() -> Result<reqwest::Client> {
+    build("h2", |builder| builder.redirect(Policy::none()).http2_prior_knowledge())
+}
+
+fn build(protocol: &str, adjust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<reqwest::Client> {
     let builder = reqwest::Client::builder()
-        .tls_backend_preconfigured(tls().map_err(cannot_start)?)
+        .tls_backend_preconfigured(tls(protocol).map_err(cannot_start)?)
         .user_agent(concat!("ganger/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .tcp_keepalive(KEEPALIVE)
@@ -61,7 +70,7 @@ fn cannot_start(cause: impl std::fmt::Display) -> Error {
     Error::system(format!("cannot set up the HTTP client: {cause}"))
 }
 
-fn tls() -> Result<ClientConfig, rustls::Error> {
+fn tls(protocol: &str) -> Result<ClientConfig, rustls::Error> {
     let roots = LazyRoots { crypto: ring(), verifier: OnceLock::new() };
     let mut config = ClientConfig::builder_with_provider(ring())
         .with_safe_default_protocol_versions()?
@@ -69,7 +78,7 @@ fn tls() -> Result<ClientConfig, rustls::Error> {
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(roots))
         .with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    config.alpn_protocols = vec![protocol.into()];
     Ok(config)
 }
 

@@ -12,7 +12,6 @@ use opentelemetry_proto::tonic::resource::v1::Resource;
 use opentelemetry_proto::tonic::trace::v1::{ResourceSpans, ScopeSpans, Span};
 use prost::Message;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue, TE};
-use reqwest::redirect::Policy;
 use reqwest::{Body, Client, Response, StatusCode};
 use serde_json::Value;
 
@@ -45,11 +44,11 @@ pub(super) struct Collector {
 
 impl Collector {
     pub fn new(settings: OtlpSettings) -> Result<Self> {
-        let client = http::client_with(|builder| {
-            // A redirect would hand the headers to another host.
-            let builder = builder.redirect(Policy::none());
-            if settings.protocol == Protocol::Grpc { builder.http2_prior_knowledge() } else { builder }
-        })?;
+        // A redirect would hand the headers to another host.
+        let client = match settings.protocol {
+            Protocol::Grpc => http::http2_client_without_redirects()?,
+            _ => http::client_without_redirects()?,
+        };
         Ok(Self { client, settings })
     }
 

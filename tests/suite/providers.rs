@@ -1,5 +1,7 @@
 //! What users see of providers' differences: headers, notes, prices, limits and logins.
 
+use std::io::Read;
+use std::net::TcpListener;
 use std::time::Duration;
 
 use serde_json::json;
@@ -193,4 +195,18 @@ fn a_headers_secret_is_neither_echoed_nor_left_behind_by_detach() {
     assert!(run.stdout.contains("[key]") && !(run.stdout + &run.stderr).contains("dummy-"));
     assert!(!sandbox.store_holds("dummy-"));
     sandbox.map(&["--header", "Api-Key: dummy-one-1234", "--detach"]).exits(2).says("$VARIABLE");
+}
+
+/// With HTTP/2, a server's limit on the streams of one connection would cap `-j`.
+#[test]
+fn a_provider_is_offered_http_1_alone() {
+    let (sandbox, listener) = (agreeing(1), TcpListener::bind("127.0.0.1:0").unwrap());
+    let run = sandbox.start_map(&["--base-url", &format!("https://{}/v1", listener.local_addr().unwrap())]);
+    let (mut stream, mut header) = (listener.accept().unwrap().0, [0; 5]);
+    stream.read_exact(&mut header).unwrap();
+    let mut hello = vec![0; u16::from_be_bytes([header[3], header[4]]).into()];
+    stream.read_exact(&mut hello).unwrap();
+    run.kill();
+    // The ALPN extension: its type, its length, and its list.
+    assert!(memchr::memmem::find(&hello, b"\x00\x10\x00\x0b\x00\x09\x08http/1.1").is_some());
 }
