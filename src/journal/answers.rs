@@ -18,7 +18,8 @@ pub(crate) struct WorkKey(pub [u8; 16]);
 impl RunTx<'_> {
     /// The answer that this task got to the same request before it was reopened.
     pub fn own_answer(&self, task: TaskId, key: WorkKey) -> Result<Option<Value>> {
-        let sql = "SELECT value FROM answers INDEXED BY answers_by_task WHERE task = ? AND key = ?";
+        let sql = "SELECT iif(value = '', result, value) FROM answers INDEXED BY answers_by_task
+            JOIN tasks ON id = task WHERE task = ? AND key = ?";
         self.first(sql, params![task, key.0], |row: &Row<'_>| json(row, 0))
     }
 
@@ -28,9 +29,10 @@ impl RunTx<'_> {
         let mut before = i64::MAX;
         let previous_run = "SELECT max(run) FROM answers WHERE key = ? AND run < ?";
         while let Some(run) = self.one(previous_run, params![key.0, before], scalar::<Option<i64>>)? {
-            let sql = "SELECT value FROM answers WHERE key = ? AND run = ? AND ordinal = ?";
-            let answer =
-                self.first(sql, params![key.0, run, self.next_ordinal(key)?], |row: &Row<'_>| json(row, 0))?;
+            let sql = "SELECT iif(value = '', result, value) FROM answers JOIN tasks ON id = task
+                WHERE key = ?1 AND answers.run = ?2
+                    AND ordinal = (SELECT coalesce(max(ordinal) + 1, 0) FROM answers WHERE key = ?1 AND run = ?3)";
+            let answer = self.first(sql, params![key.0, run, self.run], |row: &Row<'_>| json(row, 0))?;
             if answer.is_some() {
                 return Ok(answer);
             }
@@ -39,13 +41,11 @@ impl RunTx<'_> {
         Ok(None)
     }
 
+    /// An answer that is the task's result already is not stored again.
     pub fn cache_answer(&self, task: TaskId, key: WorkKey, answer: &Value) -> Result<()> {
-        let row = params![key.0, self.run, self.next_ordinal(key)?, task, Json(answer)];
-        self.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", row).map(drop)
-    }
-
-    fn next_ordinal(&self, key: WorkKey) -> Result<i64> {
-        let sql = "SELECT coalesce(max(ordinal) + 1, 0) FROM answers WHERE key = ? AND run = ?";
-        self.one(sql, params![key.0, self.run], scalar)
+        let sql = "INSERT OR FAIL INTO answers VALUES (
+            ?1, ?2, (SELECT coalesce(max(ordinal) + 1, 0) FROM answers WHERE key = ?1 AND run = ?2),
+            ?3, iif(?4 = (SELECT result FROM tasks WHERE id = ?3), '', ?4))";
+        self.execute(sql, params![key.0, self.run, task, Json(answer)]).map(drop)
     }
 }

@@ -82,6 +82,7 @@ pub struct Reply {
     /// What the model wrote, without reasoning that the provider reports apart.
     pub text: String,
     /// Why it stopped writing.
+    #[serde(default = "complete")]
     pub finish: Finish,
     /// The tokens used, unless the server did not say.
     pub usage: Option<Usage>,
@@ -113,6 +114,10 @@ pub enum Finish {
     Length,
     /// It declined, or a content filter stopped it. The text is its reason, if it gave one.
     Refused,
+}
+
+fn complete() -> Finish {
+    Finish::Complete
 }
 
 impl Request {
@@ -245,6 +250,22 @@ impl Reply {
     #[must_use]
     pub fn with_tool_calls(self, calls: impl IntoIterator<Item = ToolCall>) -> Self {
         Self { tool_calls: calls.into_iter().collect(), ..self }
+    }
+
+    /// Whether it is complete, and has nothing but its text and what it cost.
+    pub(crate) fn is_text_alone(&self) -> bool {
+        let Self {
+            finish,
+            tool_calls,
+            opaque,
+            confidences,
+            text: _,
+            usage: _,
+            cost: _,
+            headroom: _,
+            is_half_price: _,
+        } = self;
+        *finish == Finish::Complete && tool_calls.is_empty() && opaque.is_none() && confidences.is_empty()
     }
 
     pub(crate) fn ended(text: String, finish: Finish, usage: Option<Usage>) -> Self {

@@ -30,8 +30,8 @@ pub(super) fn of(kind: EventKind, detail: &Detail) -> Vec<KeyValue> {
         texts.push(("gen_ai.input.messages", Value::from_iter(last.map(message)).to_string()));
     }
     if let Ok(reply) = Reply::deserialize(&output["reply"]) {
-        let mut reply = message(&reply.into());
-        reply["finish_reason"] = finish_reason(output["reply"]["finish"].as_str().unwrap_or_default()).into();
+        let (finish, mut reply) = (json!(reply.finish), message(&reply.into()));
+        reply["finish_reason"] = finish_reason(finish.as_str().unwrap_or_default()).into();
         texts.push(("gen_ai.output.messages", json!([reply]).to_string()));
     }
     texts.into_iter().map(|(name, text)| attribute(name, text)).collect()

@@ -135,3 +135,13 @@ fn what_requests_share_is_stored_once_and_each_reads_back_whole() {
     sandbox.ganger(&["rm", "last"]).exits(0);
     assert!(!sandbox.store_holds("house rules"));
 }
+
+#[test]
+fn an_answer_is_stored_as_its_tasks_result_and_outlives_a_change_to_that() {
+    let sandbox = Sandbox::new(diligent).with_rows(3);
+    sandbox.map(&[]).exits(0);
+    assert_eq!(sandbox.query("SELECT value FROM answers"), ["", "", ""]);
+    sandbox.database().execute("UPDATE tasks SET result = '\"other\"' WHERE name = 'row-1'", []).unwrap();
+    assert_eq!(sandbox.map(&[]).exits(0).column("output"), results(3));
+    assert_eq!(sandbox.calls().len(), 3);
+}

@@ -1,5 +1,6 @@
 //! Admitting model calls within the budget, admitting tool calls, and recording how they ended.
 
+use serde_json::json;
 use tokio::sync::oneshot;
 
 use super::{Dispatcher, Effect, Slots};
@@ -128,6 +129,12 @@ impl Dispatcher {
         if outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Pressure) {
             self.waiting_calls.clear();
         }
-        tx.end_call(step, outcome.map(Step::Reply).as_ref(), charge)
+        match outcome {
+            // The ledger has the rest.
+            Ok(reply) if reply.is_text_alone() => {
+                tx.end_call(step, Ok(&json!({"reply": {"text": reply.text}})), charge)
+            }
+            outcome => tx.end_call(step, outcome.map(Step::Reply).as_ref(), charge),
+        }
     }
 }

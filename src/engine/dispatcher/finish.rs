@@ -63,10 +63,12 @@ impl Dispatcher {
             }
             (Verdict::Rejected(reason), _) => self.settle(tx, &worker.task, Settlement::Failed(reason)),
             (Verdict::Accept, Ok(answer)) => {
-                if !worker.has_used_tools {
-                    tx.cache_answer(worker.task.id, worker.key, &answer)?;
+                self.settle(tx, &worker.task, Settlement::Succeeded(answer.clone()))?;
+                if worker.has_used_tools {
+                    Ok(())
+                } else {
+                    tx.cache_answer(worker.task.id, worker.key, &answer)
                 }
-                self.settle(tx, &worker.task, Settlement::Succeeded(answer))
             }
             (Verdict::Accept, Err(failure)) => self.recover(tx, &worker, failure),
         }

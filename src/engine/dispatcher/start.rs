@@ -192,11 +192,11 @@ impl Dispatcher {
         if !matches!(self.expander.review(cx, work, &Ok(answer.clone()))?, Verdict::Accept) {
             return Ok(false);
         }
+        self.settle(tx, task, Settlement::Succeeded(answer.clone()))?;
         if !is_own {
             tx.cache_answer(task.id, key, &answer)?;
             tx.count_reuse(&task.role)?;
         }
-        self.settle(tx, task, Settlement::Succeeded(answer))?;
         Ok(true)
     }
 }

@@ -103,7 +103,8 @@ impl Backlog {
 impl RunTx<'_> {
     fn details(&self, run: &str, attempt: AttemptId, with_content: bool) -> Result<HashMap<String, Detail>> {
         let sql = "SELECT 'step-' || id || '-' || ?3, status = 'interrupted', iif(?2, error, NULL), iif(?2, whole, NULL),
-                iif(?2, output, NULL), iif(kind = 'model_call', output ->> '$.reply.finish', NULL),
+                iif(?2, output, NULL),
+                iif(kind = 'model_call' AND output NOT NULL, coalesce(output ->> '$.reply.finish', 'complete'), NULL),
                 state IS 'confirmed', input_tokens, cached_tokens, cache_write_tokens, output_tokens, reasoning_tokens
             FROM steps JOIN step_inputs ON step_inputs.step = id LEFT JOIN ledger ON ledger.step = id
             WHERE attempt = ?1 AND kind <> 'checkpoint'

@@ -1,3 +1,38 @@
+-- Each ALTER reads the whole schema again, so they come while it is smallest.
+DROP VIEW agent_events;
+DROP TRIGGER monitor_new_worker;
+DROP TABLE monitored;
+DROP TABLE monitors;
+
+-- The local date. What is spent from any allowance of a folder and a day counts against all of them.
+ALTER TABLE allowances ADD COLUMN day TEXT;
+-- What the user calls the run. Several runs may have one name, which then means the latest. A column
+-- called `name` would be ambiguous in users' queries that join `tasks`.
+ALTER TABLE runs ADD COLUMN run_name TEXT;
+-- JSON lists: what the user is told about an item, and the pictures that go with it.
+ALTER TABLE items ADD COLUMN notes TEXT;
+ALTER TABLE items ADD COLUMN pictures TEXT;
+-- A JSON object: what else an item's row says, such as the file that it came from.
+ALTER TABLE items ADD COLUMN extras TEXT;
+-- The position of an earlier item with the same prompt, whose task and output this one shares.
+ALTER TABLE items ADD COLUMN same_as INTEGER;
+-- JSON objects: the columns that hold right answers, which are kept from the model; and what a person has put right.
+ALTER TABLE items ADD COLUMN gold TEXT;
+ALTER TABLE items ADD COLUMN correction TEXT;
+-- See `frames`.
+ALTER TABLE steps ADD COLUMN frame INTEGER;
+ALTER TABLE steps ADD COLUMN framed TEXT;
+
+CREATE INDEX allowances_by_day ON allowances (folder, day);
+CREATE INDEX runs_by_name ON runs (run_name) WHERE run_name IS NOT NULL;
+CREATE INDEX items_by_original ON items (run, same_as) WHERE same_as IS NOT NULL;
+CREATE INDEX items_corrected ON items (run) WHERE correction IS NOT NULL;
+
+-- An answer's `value` is empty for as long as it is its task's result.
+CREATE TRIGGER keep_answer BEFORE UPDATE OF result ON tasks WHEN old.result IS NOT NULL BEGIN
+    UPDATE answers SET value = old.result WHERE task = old.id AND value = '';
+END;
+
 -- The files of rows that ganger has written, so that it can tell them from the user's own. Only hashes are kept,
 -- since they outlive their runs.
 CREATE TABLE exports (
@@ -8,30 +43,13 @@ CREATE TABLE exports (
     PRIMARY KEY (path, content, title)
 ) STRICT, WITHOUT ROWID;
 
--- The local date. What is spent from any allowance of a folder and a day counts against all of them.
-ALTER TABLE allowances ADD COLUMN day TEXT;
-CREATE INDEX allowances_by_day ON allowances (folder, day);
-
--- What the user calls the run. Several runs may have one name, which then means the latest. A column
--- called `name` would be ambiguous in users' queries that join `tasks`.
-ALTER TABLE runs ADD COLUMN run_name TEXT;
-CREATE INDEX runs_by_name ON runs (run_name) WHERE run_name IS NOT NULL;
-
 -- The workers that one transaction adds are a group, with one monitor. `tasks` already says which those are, so the
 -- tables that repeated it become views, for users' own SQL. A monitor's id is that of its first worker.
-DROP TRIGGER monitor_new_worker;
-DROP TABLE monitored;
-DROP TABLE monitors;
-
 CREATE VIEW monitors AS
 SELECT min(id) AS id, run, launch, count(*) AS expected FROM tasks WHERE role <> 'supervisor' GROUP BY run, launch;
 
 CREATE VIEW monitored AS
 SELECT min(id) OVER (PARTITION BY run, launch) AS monitor, id AS task FROM tasks WHERE role <> 'supervisor';
-
--- JSON lists: what the user is told about an item, and the pictures that go with it.
-ALTER TABLE items ADD COLUMN notes TEXT;
-ALTER TABLE items ADD COLUMN pictures TEXT;
 
 -- Each picture is kept once, for as long as some run has it. Items and steps know it by its hash.
 CREATE TABLE pictures (
@@ -50,12 +68,6 @@ CREATE TRIGGER drop_unused_picture AFTER DELETE ON run_pictures
 WHEN NOT EXISTS (SELECT 1 FROM run_pictures WHERE hash = old.hash) BEGIN
     DELETE FROM pictures WHERE hash = old.hash;
 END;
-
--- A JSON object: what else an item's row says, such as the file that it came from.
-ALTER TABLE items ADD COLUMN extras TEXT;
--- The position of an earlier item with the same prompt, whose task and output this one shares.
-ALTER TABLE items ADD COLUMN same_as INTEGER;
-CREATE INDEX items_by_original ON items (run, same_as) WHERE same_as IS NOT NULL;
 
 -- The items that share a value, and the task that merges their results.
 CREATE TABLE groups (
@@ -76,11 +88,6 @@ CREATE TABLE group_items (
     has_edge  INTEGER NOT NULL,
     PRIMARY KEY (task, position)
 ) STRICT, WITHOUT ROWID;
-
--- JSON objects: the columns that hold right answers, which are kept from the model; and what a person has put right.
-ALTER TABLE items ADD COLUMN gold TEXT;
-ALTER TABLE items ADD COLUMN correction TEXT;
-CREATE INDEX items_corrected ON items (run) WHERE correction IS NOT NULL;
 
 -- A cascade's rows in the order in which they are sampled, with the first group that has each, and the cheap answer.
 CREATE TABLE draws (
@@ -134,14 +141,10 @@ CREATE TABLE frames (
     tail TEXT NOT NULL
 ) STRICT;
 CREATE INDEX frames_by_run ON frames (run);
-ALTER TABLE steps ADD COLUMN frame INTEGER;
-ALTER TABLE steps ADD COLUMN framed TEXT;
 
 CREATE VIEW step_inputs AS
 SELECT id AS step, coalesce(input, (SELECT head || framed || tail FROM frames WHERE frames.id = frame)) AS whole
 FROM steps;
-
-DROP VIEW agent_events;
 
 -- For users' own SQL: a 'delegation' for each attempt at a task, and a 'tool_use' for each phase and step in it.
 -- An event's id holds its run's, since rows' ids are used again after a deletion, and in other stores.
