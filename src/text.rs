@@ -7,6 +7,7 @@ use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
+use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use crate::error::{Error, Result};
@@ -133,6 +134,15 @@ pub(crate) fn cut(text: &str, most: usize) -> Vec<Range<usize>> {
 /// In lower case.
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A value as a prompt or a cell shows it: text as it is, nothing for null, anything else as JSON.
+pub(crate) fn plain(value: &Value) -> Cow<'_, str> {
+    match value {
+        Value::String(text) => text.into(),
+        Value::Null => "".into(),
+        other => other.to_string().into(),
+    }
 }
 
 #[cfg(test)]

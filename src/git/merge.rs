@@ -3,6 +3,7 @@
 
 use std::fs;
 
+use super::patch::PATCH;
 use super::program::Git;
 use super::setup_files::stamp;
 use super::{Changes, Worktree};
@@ -86,10 +87,7 @@ impl Worktree {
     /// What its commits change.
     pub fn diff(&self) -> Result<String> {
         let range = format!("{}...HEAD", self.target.tip()?);
-        let mut diff = self
-            .git()?
-            .args(["diff", "--no-ext-diff", "--no-textconv", "--no-color", &range, "--"])
-            .text()?;
+        let mut diff = self.git()?.arg("diff").args(PATCH).args([&range, "--"]).text()?;
         // Git says only that a binary file differs, so another version of it would look the same.
         for line in self.git()?.args(["diff", "--raw", "--no-abbrev", &range, "--"]).text()?.lines() {
             let name = line.split('\t').next_back().unwrap_or_default();

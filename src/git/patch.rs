@@ -3,7 +3,7 @@
 use super::{Branch, Worktree};
 use crate::error::Result;
 
-const PATCH: [&str; 3] = ["--no-ext-diff", "--no-textconv", "--no-color"];
+pub(super) const PATCH: [&str; 3] = ["--no-ext-diff", "--no-textconv", "--no-color"];
 const MOST_NEW_FILES: usize = 100;
 
 impl Branch {

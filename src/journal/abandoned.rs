@@ -21,7 +21,7 @@ impl Journal {
                 let (Some(now), false) = (last_seen, self.is_owned(&run.id)?) else { return Ok(()) };
                 let now = if has_just_died { super::now() } else { now };
                 let tx = RunTx { connection, run: run.key, now };
-                tx.execute("UPDATE changes SET sequence = sequence + 1 WHERE run = ?", [tx.run])?;
+                tx.note_change()?;
                 tx.requeue_running()?;
                 tx.end(&Ending::Interrupted)
             })?;

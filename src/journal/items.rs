@@ -37,6 +37,12 @@ pub(crate) struct Item {
     pub correction: Option<Correction>,
 }
 
+impl Item {
+    pub fn confidence(&self) -> Option<f64> {
+        self.extras.get("confidence")?.as_f64()
+    }
+}
+
 const ITEMS_FROM: &str = "SELECT octet_length(input), position, origin, input, coalesce(gold, '{}'), same_as,
         task, coalesce(state, 'pending'),
         iif(state = 'succeeded', coalesce(output, result), NULL), error,

@@ -61,9 +61,19 @@ impl RunTx<'_> {
 
     /// In the order that they were asked.
     pub fn questions(&self) -> Result<Vec<Asked>> {
+        self.select_questions(false)
+    }
+
+    /// Those of a task that has failed, as one that was cancelled has, are open again when it is tried again.
+    pub fn open_questions(&self) -> Result<Vec<Asked>> {
+        self.select_questions(true)
+    }
+
+    fn select_questions(&self, only_open: bool) -> Result<Vec<Asked>> {
         let sql = "SELECT 'q' || number, name, question, context, suggestion, answer, is_assumed
-            FROM questions JOIN tasks ON tasks.id = task WHERE questions.run = ? ORDER BY number";
-        self.all(sql, [self.run], |row: &Row<'_>| {
+            FROM questions JOIN tasks ON tasks.id = task WHERE questions.run = ?
+                AND (NOT ? OR answer IS NULL AND state NOT IN ('succeeded', 'failed')) ORDER BY number";
+        self.all(sql, params![self.run, only_open], |row: &Row<'_>| {
             let question =
                 Question { question: row.get(2)?, context: row.get(3)?, suggested_answer: row.get(4)? };
             Ok(Asked {
@@ -74,14 +84,6 @@ impl RunTx<'_> {
                 is_assumed: row.get(6)?,
             })
         })
-    }
-
-    /// Those of a task that has failed, as one that was cancelled has, are open again when it is tried again.
-    pub fn open_questions(&self) -> Result<Vec<Asked>> {
-        let sql = "SELECT 'q' || number FROM questions JOIN tasks ON tasks.id = task
-            WHERE questions.run = ? AND answer IS NULL AND state NOT IN ('succeeded', 'failed')";
-        let open: Vec<String> = self.all(sql, [self.run], scalar)?;
-        Ok(self.questions()?.into_iter().filter(|asked| open.contains(&asked.id)).collect())
     }
 }
 

@@ -191,6 +191,11 @@ impl Run {
         self.store_folder().join("worktrees").join(&self.id)
     }
 
+    /// The same with its links resolved, as git names it.
+    pub fn real_worktrees(&self) -> PathBuf {
+        self.worktrees().canonicalize().unwrap_or_else(|_| self.worktrees())
+    }
+
     /// Where the run's messages go while it is in the background.
     pub fn log(&self) -> PathBuf {
         self.store_folder().join("logs").join(format!("{}.log", self.id))

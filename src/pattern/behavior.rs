@@ -102,8 +102,9 @@ pub(crate) trait Behavior: Expander {
     }
 
     /// What the user is told once its work has ended, besides the result.
-    fn closing_note(&self, _tx: &RunTx<'_>) -> Result<Option<String>> {
-        Ok(None)
+    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
+        let noun = if self.rows().is_some() { "record" } else { "task" };
+        self.branching().map(|branching| branching.describe_merges(tx, noun)).transpose()
     }
 
     /// What the user should know before anything is spent on these models.

@@ -27,14 +27,7 @@ impl Branching {
 
     /// The task's worktree, which need not exist.
     pub fn worktree(&self, run: &Run, task: &str) -> Result<Worktree> {
-        let home = run.worktrees();
-        Ok(Worktree::of(
-            &self.branch,
-            &run.read(Self::start)?,
-            &home.canonicalize().unwrap_or(home),
-            &run.id,
-            task,
-        ))
+        Ok(Worktree::of(&self.branch, &run.read(Self::start)?, &run.real_worktrees(), &run.id, task))
     }
 
     /// What each task that has been merged changed.

@@ -3,7 +3,6 @@
 //! This is not a template language: users' prompts hold JSON and code, and their columns have names such as
 //! `Price ($)`. Values are put in once and never scanned again.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -61,15 +60,6 @@ pub(crate) fn descend<'a>(value: &'a Value, keys: &[String]) -> Option<&'a Value
 /// Whether what stands between double braces is part of some JSON or code, rather than a name.
 pub(crate) fn is_code(name: &str) -> bool {
     name.is_empty() || name.contains(['"', ':', '\n', '{', '}'])
-}
-
-/// A value as a prompt shows it: text as it is, nothing for null, anything else as JSON.
-pub(crate) fn plain(value: &Value) -> Cow<'_, str> {
-    match value {
-        Value::String(text) => text.into(),
-        Value::Null => "".into(),
-        other => other.to_string().into(),
-    }
 }
 
 /// Whether it would put nothing of use into a prompt.

@@ -41,10 +41,6 @@ impl Behavior for Spawn {
         self.branching.as_mut()
     }
 
-    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
-        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "task")).transpose()
-    }
-
     fn steerable(&self, _: &Task) -> Steerable {
         Steerable::Messages
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Schema, alternatives};
-use crate::text::{abridged, one_line};
+use crate::text::{abridged, one_line, plain};
 
 /// What an output that is not an object is called.
 pub(crate) const WHOLE_OUTPUT: &str = "output";
@@ -104,13 +104,13 @@ impl Field {
     /// A value as a person would write it in a cell, from which [`Self::read`] gets it back.
     #[cfg(feature = "cli")]
     pub fn written(&self, value: &Value) -> String {
-        let Value::Array(members) = value else { return label(as_words(value)) };
+        let Value::Array(members) = value else { return plain(as_words(value)).into() };
         let is_plain = |member: &Value| match as_words(member) {
             Value::String(text) => !text.is_empty() && !text.contains([';', '[']),
             other => other.is_number() || other.is_boolean(),
         };
         match matches!(self.kind, Kind::List(_)) && members.iter().all(is_plain) {
-            true => Vec::from_iter(members.iter().map(as_words).map(label)).join("; "),
+            true => Vec::from_iter(members.iter().map(as_words).map(plain)).join("; "),
             false => value.to_string(),
         }
     }
@@ -119,7 +119,7 @@ impl Field {
     #[cfg(feature = "cli")]
     pub fn choices(&self) -> Option<Vec<String>> {
         match self.kind.member() {
-            Kind::Choice(choices) => Some(choices.iter().map(label).collect()),
+            Kind::Choice(choices) => Some(choices.iter().map(|choice| plain(choice).into()).collect()),
             Kind::Bool => Some(vec!["true".into(), "false".into()]),
             _ => None,
         }
@@ -138,13 +138,15 @@ impl Field {
 
     /// A value as a table of confusions names it.
     pub fn in_short(&self, value: &Value) -> String {
-        self.labels(value).map_or_else(|| one_line(&label(value), 200), |all| all.join("; "))
+        self.labels(value).map_or_else(|| one_line(&plain(value), 200), |all| all.join("; "))
     }
 
     /// The labels that a value holds, if this field has a fixed set of them.
     pub fn labels(&self, value: &Value) -> Option<Vec<String>> {
         let members = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        let mut labels = Vec::from_iter(members.iter().filter(|member| !member.is_null()).map(label));
+        let mut labels = Vec::from_iter(
+            members.iter().filter(|member| !member.is_null()).map(|member| plain(member).into_owned()),
+        );
         labels.sort();
         labels.dedup();
         matches!(self.kind.member(), Kind::Choice(_) | Kind::Bool).then_some(labels)
@@ -181,7 +183,7 @@ impl Kind {
     }
 
     fn read(&self, cell: &Value) -> Result<Value, String> {
-        let whole = label(cell);
+        let whole = plain(cell);
         let text = whole.trim();
         let is_not = |what: &str| format!("`{}` is not {what}", one_line(text, 80));
         let json = || serde_json::from_str::<Value>(text).ok();
@@ -199,9 +201,14 @@ impl Kind {
             _ if text.is_empty() => Ok(Value::Null),
             Self::Choice(choices) => {
                 let written = number(text).unwrap_or(text.into());
-                let exact = choices.iter().find(|choice| label(choice) == text);
+                let exact = choices.iter().find(|choice| plain(choice) == text);
                 let alike = || choices.iter().find(|choice| is_same(choice, &written, Tolerance::default()));
-                let all = || abridged(&Vec::from_iter(choices.iter().map(label)), MOST_CHOICES_NAMED);
+                let all = || {
+                    abridged(
+                        &Vec::from_iter(choices.iter().map(|choice| plain(choice).into())),
+                        MOST_CHOICES_NAMED,
+                    )
+                };
                 exact.or_else(alike).cloned().ok_or_else(|| is_not(&format!("among the choices {}", all())))
             }
             Self::Bool => match text.to_lowercase().as_str() {
@@ -265,15 +272,6 @@ fn is_same(right: &Value, given: &Value, tolerance: Tolerance) -> bool {
 /// A quote without its place. Any other value as it is.
 pub(crate) fn as_words(value: &Value) -> &Value {
     if value.get("start").is_some() && value["text"].is_string() { &value["text"] } else { value }
-}
-
-/// A value as a person would write it in a cell.
-pub(crate) fn label(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Null => String::new(),
-        other => other.to_string(),
-    }
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ mod field;
 mod score;
 mod statistics;
 
-pub(crate) use field::{Field, Tolerance, WHOLE_OUTPUT};
 #[cfg(feature = "cli")]
-pub(crate) use field::{as_words, label};
+pub(crate) use field::as_words;
+pub(crate) use field::{Field, Tolerance, WHOLE_OUTPUT};
 pub(crate) use score::{Score, Scorer};
 pub(crate) use statistics::mcnemar;

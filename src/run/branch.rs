@@ -189,8 +189,8 @@ pub(super) fn retire_outdated(run: &OwnedRun, before: &Branching, now: &Branchin
     if (&before.setup, &before.copy, &before.verify) == (&now.setup, &now.copy, &now.verify) {
         return Ok(());
     }
-    let (start, home) = (run.read(Branching::start)?, run.worktrees());
-    let worktrees = Worktree::all(&now.branch, &start, &home.canonicalize().unwrap_or(home), &run.id);
+    let start = run.read(Branching::start)?;
+    let worktrees = Worktree::all(&now.branch, &start, &run.real_worktrees(), &run.id);
     worktrees.iter().try_for_each(|worktree| worktree.retire().map(drop))
 }
 

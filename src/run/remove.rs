@@ -79,7 +79,7 @@ pub(crate) fn merged_runs(journal: &Journal) -> Result<Vec<String>> {
 
 /// Whatever they hold that was never merged stays on a branch.
 fn remove_worktrees(run: &Run, observer: &dyn Observer) -> Result<()> {
-    let home = run.worktrees();
+    let home = run.real_worktrees();
     if !home.exists() {
         return Ok(());
     }

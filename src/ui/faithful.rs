@@ -5,7 +5,7 @@
 
 use serde_json::{Value, json};
 
-use crate::quality::label;
+use crate::text::plain;
 
 /// An object becomes `{"fields": [[name, value], …]}`.
 pub(super) fn value(value: &Value) -> Value {
@@ -15,7 +15,7 @@ pub(super) fn value(value: &Value) -> Value {
         Value::Object(fields) => {
             json!({"fields": Vec::from_iter(fields.iter().map(|(name, field)| (name, self::value(field))))})
         }
-        other => label(other).into(),
+        other => plain(other).into(),
     }
 }
 

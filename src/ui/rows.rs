@@ -7,10 +7,10 @@ use super::quotes;
 use crate::error::Result;
 use crate::journal::{Item, Run, RunTx};
 use crate::pattern::{Map, Quality};
-use crate::quality::{Field, label};
+use crate::quality::Field;
 use crate::run::map_of;
-use crate::run::review::{Condition, RowQuery, confidence, review_of};
-use crate::text::{clip, grouped};
+use crate::run::review::{Condition, RowQuery, review_of};
+use crate::text::{clip, grouped, plain};
 
 const PAGE: usize = 50;
 /// A record may be a whole document. The row's own panel has all of it.
@@ -69,7 +69,7 @@ pub(super) fn input_cells(item: &Item, columns: &[String]) -> Vec<String> {
 }
 
 fn input_text(item: &Item, column: &str) -> String {
-    item.input.get(column).or(item.gold.get(column)).map(label).unwrap_or_default()
+    item.input.get(column).or(item.gold.get(column)).map(plain).unwrap_or_default().into()
 }
 
 fn described(fields: &[Field]) -> Value {
@@ -91,7 +91,7 @@ fn outcome(tx: &RunTx<'_>, item: &Item, fields: &[Field]) -> Result<Value> {
         "status": item.state,
         "output": item.output.as_ref().map(cells),
         "models_output": item.correction.as_ref().and(item.models_output()).map(cells),
-        "confidence": confidence(item).map(|known| known.to_string()),
+        "confidence": item.confidence().map(|known| known.to_string()),
         "review": review_of(item),
         "tags": Vec::from_iter(tags.into_iter().flatten()),
         "notes": item.notes,

@@ -11,10 +11,9 @@ use crate::error::Result;
 use crate::graph::{Money, RunStatus, TaskState};
 use crate::journal::{Asked, Digest, Journal, Run, RunRecord, RunTx};
 use crate::pattern::{Pattern, Tally};
-use crate::quality::label;
 use crate::run::review::folded;
 use crate::run::{BatchReport, Form, RowOptions, RowReader, Setup, Summary, usage};
-use crate::text::{abridged, clip, one_line};
+use crate::text::{abridged, clip, one_line, plain};
 
 const PAGE: usize = 50;
 const MOST_FAILURES_LISTED: u32 = 8;
@@ -150,7 +149,7 @@ fn groups(run: &Run, record: &RunRecord) -> Result<Option<Value>> {
     let all = RowReader::new(run, &RowOptions::default(), Form::Table)?.next_page(false)?.unwrap_or_default();
     let listed = all.iter().take(MOST_GROUPS_LISTED).map(|group| {
         json!({
-            "value": group.input.get(name).map(label),
+            "value": group.input.get(name).map(plain),
             "status": group.state,
             "answer_html": group.output.as_ref().map(|answer| markdown::render(&faithful::text(answer))),
             "error": group.error,

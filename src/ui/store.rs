@@ -28,12 +28,12 @@ impl Store {
         body: impl FnOnce(&Journal) -> Reply<T> + Send + 'static,
     ) -> Reply<T> {
         let journal = self.journal.clone();
-        let work = tokio::task::spawn_blocking(move || {
+        let work = crate::blocking::run(move || {
             // A store that cannot be written can still be read.
             _ = journal.close_abandoned(false);
-            body(&journal)
+            Ok(body(&journal))
         });
-        work.await.map_err(|cause| Error::system(format!("the request crashed: {cause}")))?
+        work.await?
     }
 
     pub async fn with_run<T: Send + 'static>(

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{JobReader, Span, keys};
-use crate::pattern::placeholder::{Piece, Template, descend, is_code, plain};
+use crate::pattern::placeholder::{Piece, Template, descend, is_code};
+use crate::text::plain;
 
 /// Whose prompt it is.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use super::keys::{self, Node, Section};
 use super::placeholders::PromptOwner;
 use crate::config::parse;
 use crate::pattern::job::{Action, MergeSpec, ModelOverride, TaskSpec};
-use crate::pattern::placeholder::plain;
+use crate::text::plain;
 
 impl JobReader<'_> {
     pub(super) fn task_sections<'a>(&mut self, top: &Section<'a>) -> Vec<Section<'a>> {

@@ -5,15 +5,13 @@ use std::ops::RangeInclusive;
 
 use rusqlite::Row;
 
+use super::ATTEMPTS_A_READ;
 use super::spans::{NameInterner, StepSummary};
 use super::stats::{Stats, Tallies, TallyByName};
 use super::{AttemptSpan, Breakdown};
 use crate::error::Result;
 use crate::journal::sql::scalar;
 use crate::journal::{Run, RunTx};
-
-/// The attempts that one transaction reads. A long one would block checkpoints of the write-ahead log.
-const WINDOW: i64 = 500;
 
 #[derive(Default)]
 pub(crate) struct Digest {
@@ -101,9 +99,9 @@ impl Digest {
     fn read(run: &Run, ids: RangeInclusive<i64>) -> Result<Self> {
         let (mut digest, last) = (Self::default(), *ids.end());
         let Self { spans, running, names, sums, running_sums, .. } = &mut digest;
-        for start in ids.step_by(WINDOW as usize) {
+        for start in ids.step_by(ATTEMPTS_A_READ) {
             run.read(|tx| {
-                tx.each_span(start..=last.min(start + WINDOW - 1), names, |span, steps| {
+                tx.each_span(start..=last.min(start + ATTEMPTS_A_READ as i64 - 1), names, |span, steps| {
                     running.extend(span.ended.is_none().then_some(spans.len()));
                     if span.ended.is_some() { &mut *sums } else { &mut *running_sums }.add(&span, steps);
                     spans.push(span);

@@ -21,3 +21,6 @@ pub(crate) use listing::LedgerEntry;
 pub(crate) use spans::AttemptSpan;
 pub(crate) use stats::{Breakdown, StatsFilter};
 pub(crate) use trace::Totals;
+
+/// The attempts that one transaction reads. A long one would block checkpoints of the write-ahead log.
+const ATTEMPTS_A_READ: usize = 500;

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use rusqlite::{TransactionBehavior, params};
 use serde::Serialize;
 
+use super::ATTEMPTS_A_READ;
 use super::spans::{AttemptSpan, NameInterner, StepSummary};
 use super::trace::IN_SUBTREE;
 use super::{EventKind, EventStatus};
@@ -15,8 +16,6 @@ use crate::journal::{Journal, Run, RunTx, now, timestamp};
 
 /// Stands for the model of an agent CLI that never named one.
 const UNNAMED_MODEL: &str = "unknown";
-/// The attempts that one transaction reads.
-const WINDOW: usize = 500;
 
 /// Which delegations count. The default is all in the store.
 #[derive(Default)]
@@ -279,7 +278,7 @@ impl Journal {
             let own = &attempts[*share.start() as usize..(share.end() + 1) as usize];
             // Attempts of one run with consecutive numbers take one query.
             let stretches = own.chunk_by(|(run, id), next| (*run, id + 1) == *next);
-            for window in stretches.flat_map(|stretch| stretch.chunks(WINDOW)) {
+            for window in stretches.flat_map(|stretch| stretch.chunks(ATTEMPTS_A_READ)) {
                 let ((run, first), (_, last)) = (window[0], window[window.len() - 1]);
                 journal.transaction(TransactionBehavior::Deferred, |connection| {
                     RunTx { connection, run, now: now() }.each_span(

@@ -11,6 +11,7 @@ use crate::engine::Estimate;
 use crate::error::{Error, Result};
 use crate::git::{Changes, Repository};
 use crate::graph::{Money, Task};
+use crate::journal::RunTx;
 use crate::pattern::job::ModelOverride;
 use crate::pattern::{Behavior, Needs, Rendered, Revision, Role, Steerable, job};
 use crate::plan::{Draft, RepositoryFiles};
@@ -66,6 +67,11 @@ impl Behavior for Build {
             model_overrides: builders.flatten().chain(self.reviewer.clone()).collect(),
             ..Needs::default()
         }
+    }
+
+    /// Its result says what was merged.
+    fn closing_note(&self, _: &RunTx<'_>) -> Result<Option<String>> {
+        Ok(None)
     }
 
     fn branching(&self) -> Option<&Branching> {

@@ -13,7 +13,6 @@ use serde_json::{Value, json};
 use self::earlier::{Earlier, ToDo};
 use super::Role;
 use super::job::ModelOverride;
-use super::placeholder::plain;
 use crate::engine::{Conclusion, Context, Expander, Prepared, Verdict};
 use crate::error::{Error, Result};
 use crate::git::Changes;
@@ -21,6 +20,7 @@ use crate::graph::{Money, NewTask, Outcome, Settlement, Task, TaskState, dag};
 use crate::journal::RunTx;
 use crate::plan::{Complexity, Draft, FileSet, Subtask};
 use crate::prompts::Prompts;
+use crate::text::plain;
 use crate::worker::{Ask, Branching, Change, ModelId, Work};
 
 #[derive(Debug, Serialize, Deserialize)]

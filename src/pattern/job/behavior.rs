@@ -13,9 +13,8 @@ use crate::graph::Task;
 use crate::journal::RunTx;
 use crate::monitor::MonitorSummary;
 use crate::pattern::behavior::CommandFiles;
-use crate::pattern::placeholder::plain;
 use crate::pattern::{Behavior, Needs, Rendered, Revision, Steerable, findings};
-use crate::text::one_line;
+use crate::text::{one_line, plain};
 
 /// For the patterns whose later prompts hold their earlier results.
 pub(in crate::pattern) const LATER_TASKS: &str =

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{Action, FAN, FanItem, JobSpec, TaskIds, TaskSpec, fan};
 use crate::error::{Error, Result, closest};
 use crate::journal::RunTx;
-use crate::pattern::placeholder::{Piece, Template, is_blank, plain};
+use crate::pattern::placeholder::{Piece, Template, is_blank};
 use crate::record::{column_key, exact_json};
-use crate::text::one_line;
+use crate::text::{one_line, plain};
 
 const ITEM: &str = "item";
 const NO_RESULT: &str = "(no result)";

@@ -10,8 +10,9 @@ use crate::engine::{Context, Prepared};
 use crate::error::Result;
 use crate::graph::Settlement;
 use crate::pattern::Role;
-use crate::pattern::placeholder::{Piece, Template, plain};
+use crate::pattern::placeholder::{Piece, Template};
 use crate::prompts::Prompts;
+use crate::text::plain;
 use crate::worker::{Ask, ModelId, Script, Work};
 
 /// Systems limit the size of each variable, and of all together. Longer values are only in files.

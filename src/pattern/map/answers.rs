@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::quote::{self, Source};
-use super::{ESCALATED, Map, plain};
+use super::{ESCALATED, Map};
 use crate::error::Result;
 use crate::graph::Task;
 use crate::journal::{Item, RunTx};
 use crate::model::{Schema, confidence};
 use crate::picture::Picture;
+use crate::text::plain;
 use crate::worker::{Ask, ModelId};
 
 const UNCHECKED: &str = "a quote that may come from a picture is not checked";

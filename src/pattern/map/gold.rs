@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map as Object, Value};
 
 use super::answers::{MEASURED, STATED};
-use super::{CascadeReport, Map, plain};
+use super::{CascadeReport, Map};
 use crate::error::{Error, Result};
 use crate::graph::TaskState;
 use crate::journal::{Item, RunTx};
 use crate::pattern::placeholder::is_blank;
 use crate::quality::{Field, Score, Scorer, Tolerance};
 use crate::record::{find_column, unknown_column};
-use crate::text::{abridged, counted, one_line};
+use crate::text::{abridged, counted, one_line, plain};
 
 const SCORES: &str = "scores";
 const MOST_STRAYS_NAMED: usize = 10;
@@ -134,8 +134,7 @@ impl Map {
             Field::all(self.schema.as_ref()).into_iter().map(|field| Scorer::new(field, gold.tolerance)),
         );
         tx.each_item(|item| {
-            let confidence =
-                item.extras.get("confidence").and_then(Value::as_f64).filter(|_| self.cascade.is_none());
+            let confidence = item.confidence().filter(|_| self.cascade.is_none());
             for scorer in
                 scorers.iter_mut().filter(|_| matches!(item.state, TaskState::Succeeded | TaskState::Failed))
             {

@@ -10,7 +10,7 @@ use serde_json::{Map as Object, Value, json};
 
 use super::coverage::{Coverage, lost_to};
 use super::tally::{Counter, Tally};
-use super::{GROUPING, Map, plain};
+use super::{GROUPING, Map};
 use crate::engine::{Context, Prepared};
 use crate::error::Result;
 use crate::graph::{NewTask, Settlement, TaskId, TaskState};
@@ -19,7 +19,7 @@ use crate::pattern::Role;
 use crate::pattern::merge::{self, Merge};
 use crate::pattern::placeholder::is_blank;
 use crate::record::{Layout, TableLayout, find_column, unknown_column};
-use crate::text::{counted, grouped, one_line};
+use crate::text::{counted, grouped, one_line, plain};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct GroupBy {

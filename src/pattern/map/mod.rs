@@ -43,7 +43,7 @@ use self::groups::GroupBy;
 use self::tally::Counter;
 use super::Steerable;
 use super::merge::Merge;
-use super::placeholder::{Template, plain};
+use super::placeholder::Template;
 use super::planning::Phase;
 use super::{Behavior, Needs, Role, Rows, window};
 use crate::engine::{Conclusion, Context, Estimate, Expander, ModelRegistry, Prepared, Verdict};
@@ -189,10 +189,6 @@ impl Behavior for Map {
         self.cascade
             .as_ref()
             .map(|_| "That is the cheap model's part. The strong model's depends on how often the two agree.")
-    }
-
-    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
-        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "record")).transpose()
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::batch::rows_of;
 use super::groups::{self, Counted};
 use super::row::Row;
-use super::{Coverage, Map, plain};
+use super::{Coverage, Map};
 use crate::engine::{Context, Prepared};
 use crate::error::{Error, Result};
 use crate::graph::{Task, TaskId};
@@ -13,7 +13,7 @@ use crate::journal::{Item, RunTx};
 use crate::pattern::merge::{self, Merge, MergePrompt};
 use crate::pattern::placeholder::{Piece, Template, is_code};
 use crate::record::{TableLayout, column_key, find_column, unknown_column};
-use crate::text::one_line;
+use crate::text::{one_line, plain};
 use crate::tool::files::corpus::words;
 use crate::worker::{Ask, ModelId};
 

@@ -6,12 +6,12 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{plain, quote};
+use super::quote;
 use crate::journal::Item;
 use crate::long_number;
 use crate::model::{Schema, alternatives};
 use crate::quality::WHOLE_OUTPUT;
-use crate::text::counted;
+use crate::text::{counted, plain};
 #[cfg(feature = "cli")]
 use crate::text::{grouped, table};
 

@@ -3,8 +3,9 @@
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result, closest};
-use crate::pattern::placeholder::{Piece, Template, descend, is_blank, is_code, plain};
+use crate::pattern::placeholder::{Piece, Template, descend, is_blank, is_code};
 use crate::record::{column_key, find_column};
+use crate::text::plain;
 
 impl Template {
     pub fn new(prompt: &str, columns: &[String]) -> Result<Self> {

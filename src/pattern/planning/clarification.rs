@@ -9,8 +9,8 @@ use crate::engine::{Context, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Question, Settlement, Task};
 use crate::journal::RunTx;
-use crate::pattern::placeholder::plain;
 use crate::plan::{Draft, Plan};
+use crate::text::plain;
 use crate::worker::Work;
 
 /// Rounds of questions, the first included.

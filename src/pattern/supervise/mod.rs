@@ -138,10 +138,6 @@ impl Behavior for Supervise {
         self.branching.as_mut()
     }
 
-    fn closing_note(&self, tx: &RunTx<'_>) -> Result<Option<String>> {
-        self.branching.as_ref().map(|branching| branching.describe_merges(tx, "task")).transpose()
-    }
-
     fn steerable(&self, task: &Task) -> Steerable {
         let is_one_conversation = task.kind == SUBTASK && task.spec["turns"].is_null();
         if is_one_conversation || task.kind == merge::KIND {

@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
-use super::{confidence, folded, review_of};
+use super::{folded, review_of};
 use crate::error::{Error, Result};
 use crate::graph::TaskState;
 use crate::journal::Item;
 use crate::pattern::Gold;
-use crate::quality::{Field, WHOLE_OUTPUT, as_words, label};
+use crate::quality::{Field, WHOLE_OUTPUT, as_words};
 use crate::record::unknown_column;
+use crate::text::plain;
 
 /// Longer numbers are ids, which a float would blur.
 const MOST_DIGITS: usize = 15;
@@ -118,7 +119,7 @@ impl<'a> Matcher<'a> {
                 let is_whole = name == WHOLE_OUTPUT && self.field.is_some_and(|field| field.is_whole);
                 collect(output, if is_whole { "" } else { name }, &mut texts)
             }
-            (Subject::Confidence, _) => texts.extend(confidence(item).map(|known| known.to_string())),
+            (Subject::Confidence, _) => texts.extend(item.confidence().map(|known| known.to_string())),
             (Subject::Review, _) => texts.push(review_of(item).into()),
             _ => match self.scored(item) {
                 Some(text) => texts.push(text),
@@ -184,6 +185,6 @@ fn collect(value: &Value, path: &str, texts: &mut Vec<String>) {
             }
         }
         Value::Null => {}
-        other => texts.extend(path.is_empty().then(|| label(other))),
+        other => texts.extend(path.is_empty().then(|| plain(other).into())),
     }
 }

@@ -65,7 +65,7 @@ impl RowQuery {
         let shares = run.read_in_shares(0..=last as i64, |run, share| {
             let (end, mut found) = (*share.end() as u64, Vec::new());
             for from in (*share.start() as u64..=end).step_by(WINDOW as usize) {
-                let keep = |item: Item| found.extend(fits(&item).then(|| (item.position, confidence(&item))));
+                let keep = |item: Item| found.extend(fits(&item).then(|| (item.position, item.confidence())));
                 run.read(|tx| {
                     tx.scan_items(from..=end.min(from + WINDOW - 1), (self.state, needs_input), may_fit, keep)
                 })?;
@@ -80,10 +80,6 @@ impl RowQuery {
         }
         Ok(found.into_iter().map(|(position, _)| position).collect())
     }
-}
-
-pub(crate) fn confidence(item: &Item) -> Option<f64> {
-    item.extras.get("confidence")?.as_f64()
 }
 
 /// `unreviewed`, `confirmed` or `corrected`.

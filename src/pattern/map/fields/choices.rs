@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::fault;
 use crate::error::{Error, Result};
-use crate::pattern::placeholder::plain;
 use crate::record::{InputFormat, Inputs, ReadOptions, column_key};
+use crate::text::plain;
 
 /// What the first line of a file of choices says, if it is a header.
 const CHOICE_HEADINGS: [&str; 7] = ["choice", "label", "name", "value", "category", "class", "code"];

@@ -12,10 +12,10 @@ use crate::graph::{Settlement, Task};
 use crate::journal::{Item, RunTx};
 use crate::model::{Schema, confidence};
 use crate::pattern::map::answers::set_output;
-use crate::pattern::map::{Map, PART, plain, quote};
+use crate::pattern::map::{Map, PART, quote};
 use crate::pattern::merge::{Merge, MergePrompt};
 use crate::prompts::Prompts;
-use crate::text::counted;
+use crate::text::{counted, plain};
 use crate::worker::{Ask, ModelId};
 
 struct Combine<'a> {

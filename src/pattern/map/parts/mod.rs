@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub(super) use self::combine::{join, prepare as prepare_combine};
 use self::cutting::{Piece, pieces};
 use super::quote::Source;
-use super::{Map, PART, plain, row};
+use super::{Map, PART, row};
 use crate::engine::{Context, Prepared, Verdict};
 use crate::error::Result;
 use crate::graph::{Need, NewTask, Settlement, TaskId};
@@ -20,6 +20,7 @@ use crate::pattern::merge::{self, Merge};
 use crate::pattern::window;
 use crate::picture::Picture;
 use crate::prompts::Prompts;
+use crate::text::plain;
 use crate::worker::{Ask, Work};
 
 /// Stands for the long value where the task is shown without it.
