@@ -36,6 +36,7 @@ mod temporal;
 mod measure;
 mod table;
 
+mod bare_client;
 mod check;
 #[cfg(feature = "local")]
 mod embedded;
@@ -57,6 +58,7 @@ use std::process::ExitCode;
 const GROUPS: &[(&str, fn())] = &[
     ("peers", peers::all),
     ("bare-loop", peers::bare_loop),
+    ("start-up", peers::start_up),
     ("speed-up", schedule::speed_up),
     ("critical-path", schedule::critical_path),
     #[cfg(feature = "local")]
@@ -78,6 +80,10 @@ const GROUPS: &[(&str, fn())] = &[
 fn main() -> ExitCode {
     // Cargo adds `--bench`.
     let names: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
+    if names.first().is_some_and(|name| name == bare_client::COMMAND) {
+        bare_client::run(&names[1..]);
+        return ExitCode::SUCCESS;
+    }
     let known: Vec<_> = GROUPS.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         eprintln!("there is no benchmark {unknown:?}; there are: {}", known.join(", "));

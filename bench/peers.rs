@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::bare_client;
 use crate::measure::{Measured, measure, seconds};
 use crate::sandbox::Sandbox;
 use crate::stand_in::Answer;
@@ -16,7 +17,7 @@ use crate::table::Table;
 const REPLY: &str = "A short summary.";
 /// The limit on open files that most shells start with.
 const USUAL_FILES: usize = 1024;
-const STARTS: usize = 5;
+const STARTS: usize = 9;
 /// Of these, the one with the median time is shown.
 const RUNS: usize = 3;
 
@@ -61,8 +62,31 @@ struct Work {
     workers: usize,
 }
 
-/// ganger is the contender with no peer.
-type Contender<'a> = Option<&'a Peer>;
+#[derive(Clone, Copy)]
+enum Contender<'a> {
+    Ganger,
+    BareClient,
+    Python(&'a Peer),
+}
+
+impl Contender<'_> {
+    fn name(self) -> String {
+        match self {
+            Self::Ganger => "ganger".into(),
+            Self::BareClient => "A bare Rust client".into(),
+            Self::Python(peer) => peer.name.into(),
+        }
+    }
+
+    fn is_durable(self) -> bool {
+        !matches!(self, Self::Python(peer) if !peer.is_durable)
+    }
+
+    /// The frameworks take minutes, and are far behind.
+    fn is_quick(self) -> bool {
+        !matches!(self, Self::Python(peer) if peer.script != BARE_LOOP.script)
+    }
+}
 
 pub fn all() {
     compare(&PEERS);
@@ -75,30 +99,46 @@ pub fn bare_loop() {
 
 fn compare(peers: &[Peer]) {
     peers.iter().for_each(Peer::install);
-    let contenders = Vec::from_iter([None].into_iter().chain(peers.iter().map(Some)));
-    rlimit::increase_nofile_limit(20_000).unwrap();
+    let contenders =
+        [Contender::Ganger, Contender::BareClient].into_iter().chain(peers.iter().map(Contender::Python));
+    let contenders = Vec::from_iter(contenders);
+    rlimit::increase_nofile_limit(40_000).unwrap();
 
     println!("One row, from start to exit: the median of {STARTS}.\n");
     let table = Table::start(["", "Durable", "Time"]);
     for contender in &contenders {
         let one = Work { rows: 1, latency: Duration::ZERO, workers: 1 };
-        let mut times = [(); STARTS].map(|()| {
+        let time = median_time(|| {
             let (run, lost) = one.done_by(*contender);
-            assert_eq!(lost, 0, "{} failed", name(*contender));
+            assert_eq!(lost, 0, "{} failed", contender.name());
             run.wall
         });
-        times.sort();
-        let is_durable = contender.is_none_or(|peer| peer.is_durable);
-        table.row([
-            name(*contender),
-            if is_durable { "yes" } else { "no" }.into(),
-            format!("{} ms", times[STARTS / 2].as_millis()),
-        ]);
+        table.row([contender.name(), if contender.is_durable() { "yes" } else { "no" }.into(), time]);
     }
     Work { rows: 10_000, latency: Duration::ZERO, workers: 64 }.show(&contenders);
     Work { rows: 2_000, latency: Duration::from_secs(1), workers: 500 }.show(&contenders);
-    // The others would take many minutes, as the table before shows.
-    Work { rows: 20_000, latency: Duration::from_secs(5), workers: 5_000 }.show(&contenders[..2]);
+    let quick = Vec::from_iter(contenders.into_iter().filter(|contender| contender.is_quick()));
+    for workers in [5_000, 10_000] {
+        Work { rows: 4 * workers, latency: Duration::from_secs(5), workers }.show(&quick);
+    }
+}
+
+/// A user makes a store once, and some names are priced by a far larger table than ganger's own.
+pub fn start_up() {
+    println!("One row in a store that exists, from start to exit: the median of {STARTS}.\n");
+    let table = Table::start(["Model", "Time"]);
+    for model in ["openai:gpt-4o-mini", "openai:my-own-model", "openai:gpt-3.5-turbo-0301"] {
+        let sandbox = Sandbox::new(|_| Answer::text(REPLY)).with_rows(1);
+        let time = || measure(&mut sandbox.map_command(&["-m", model, "--fresh", "-o", "out.jsonl"])).wall;
+        time();
+        table.row([model.into(), median_time(time)]);
+    }
+}
+
+fn median_time(time: impl Fn() -> Duration) -> String {
+    let mut times = [(); STARTS].map(|()| time());
+    times.sort();
+    format!("{} ms", times[STARTS / 2].as_millis())
 }
 
 /// The stand-in needs more, but ganger has to raise its own.
@@ -110,10 +150,6 @@ fn with_usual_files(ganger: &Command) -> Command {
     shell
 }
 
-fn name(contender: Contender<'_>) -> String {
-    contender.map_or("ganger", |peer| peer.name).into()
-}
-
 impl Work {
     fn show(&self, contenders: &[Contender<'_>]) {
         let Self { rows, latency, workers } = *self;
@@ -121,16 +157,15 @@ impl Work {
         println!("\n{rows} rows whose replies take {latency:?}, {workers} at once.\n");
         let table = Table::start(["", "Time", "Share of ideal", "CPU", "Peak memory", "Lost"]);
         for contender in contenders {
-            // The frameworks take minutes, and are far behind.
-            let is_quick = contender.is_none_or(|peer| peer.script == BARE_LOOP.script);
-            let mut runs =
-                Vec::from_iter((0..if is_quick { RUNS } else { 1 }).map(|_| self.done_by(*contender)));
+            let mut runs = Vec::from_iter(
+                (0..if contender.is_quick() { RUNS } else { 1 }).map(|_| self.done_by(*contender)),
+            );
             runs.sort_by_key(|(run, _)| run.wall);
             let (run, lost) = (&runs[runs.len() / 2].0, runs.iter().map(|(_, lost)| lost).sum::<usize>());
             let share = format!("{:.1}%", 100.0 * ideal.div_duration_f64(run.wall));
             let share = if ideal.is_zero() { "-".into() } else { share };
             table.row([
-                name(*contender),
+                contender.name(),
                 seconds(run.wall),
                 share,
                 run.cpu_cell(),
@@ -149,8 +184,14 @@ impl Work {
         sandbox.write("rows.jsonl", String::from_iter((0..self.rows).map(|n| format!("{}\n", row(n)))));
         let (url, workers) = (sandbox.base_url(), self.workers.to_string());
         let mut command = match contender {
-            Some(peer) => peer.command(&sandbox, &["rows.jsonl", &url, &workers]),
-            None => {
+            Contender::Python(peer) => peer.command(&sandbox, &["rows.jsonl", &url, &workers]),
+            Contender::BareClient => {
+                let mut client = Command::new(std::env::current_exe().unwrap());
+                client.args([bare_client::COMMAND, "rows.jsonl", &url, &workers]);
+                client.current_dir(sandbox.path(".")).env_clear();
+                client
+            }
+            Contender::Ganger => {
                 let mut map = sandbox.bare(&["map", "Summarize: {{text}}", "rows.jsonl", "-o", "out.jsonl"]);
                 map.args(["-m", "openai:gpt-4o-mini", "--base-url", &url, "-j", &workers]);
                 if self.workers > USUAL_FILES { with_usual_files(&map) } else { map }
@@ -158,7 +199,7 @@ impl Work {
         };
         let run = measure(command.env("OPENAI_API_KEY", "dummy"));
         // What a peer asks of the internet is turned away, and is no fault of ganger's.
-        if contender.is_some() {
+        if matches!(contender, Contender::Python(_)) {
             sandbox.provider.take_strays();
         }
         let output = std::fs::read_to_string(sandbox.path("out.jsonl")).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::http::StatusCode;
 
 use super::api_error::{ApiError, Reply, RunName};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::journal::{Digest, Journal, Run};
 
 const MOST_DIGESTS: usize = 4;

@@ -1,6 +1,7 @@
-"""to_gguf.py REPOSITORY OUT.gguf: downloads a SmolLM2 model and writes it in llama.cpp's format.
+"""to_gguf.py REPOSITORY OUT.gguf [QUANTISED.gguf]: downloads a SmolLM2 model and writes it in llama.cpp's format.
 
-The weights are widened to 32 bits, which a build without AVX2 runs several times faster than it does 16.
+The weights are widened to 32 bits, which a build without AVX2 runs several times faster than it does 16. With
+QUANTISED.gguf, a file that ganger made, the weights are copied from there as they are.
 """
 
 import json
@@ -59,20 +60,31 @@ def interleaved(tensor: np.ndarray, heads: int) -> np.ndarray:
     return tensor.reshape(heads, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
 
 
-def main(repository: str, out: str) -> None:
-    def download(name: str) -> bytes:
-        return Path(hf_hub_download(repository, name)).read_bytes()
+def download(repository: str, name: str) -> bytes:
+    return Path(hf_hub_download(repository, name)).read_bytes()
 
-    config, writer = json.loads(download("config.json")), gguf.GGUFWriter(out, "llama")
-    write_shape(writer, config)
-    write_vocabulary(writer, config, json.loads(download("tokenizer.json")))
+
+def write_weights(writer: gguf.GGUFWriter, config: dict[str, Any], safetensors: bytes) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, tensor in tensors(download("model.safetensors")):
+    for name, tensor in tensors(safetensors):
         heads = rotated.get(name.split(".")[-2])
         writer.add_tensor(
             names.get_name(name, try_suffixes=(".weight",)), interleaved(tensor, heads) if heads else tensor
         )
+
+
+def main(repository: str, out: str, quantised: str | None = None) -> None:
+    config, writer = json.loads(download(repository, "config.json")), gguf.GGUFWriter(out, "llama")
+    write_shape(writer, config)
+    write_vocabulary(writer, config, json.loads(download(repository, "tokenizer.json")))
+    if quantised:
+        reader = gguf.GGUFReader(quantised)
+        writer.add_chat_template(reader.fields["tokenizer.chat_template"].contents())
+        for tensor in reader.tensors:
+            writer.add_tensor(tensor.name, tensor.data, raw_dtype=tensor.tensor_type)
+    else:
+        write_weights(writer, config, download(repository, "model.safetensors"))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
