@@ -126,15 +126,15 @@ pub(super) struct ActivityReport {
     pub work: Option<String>,
     /// Set in the attempt's last report in this activity: how long the worker took to make it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub held: Option<Duration>,
+    pub took: Option<Duration>,
 }
 
 /// Each attempt's report, by its id.
 pub(super) type BundleReport = HashMap<String, ActivityReport>;
 
 impl ActivityReport {
-    pub fn closing(self, held: Duration) -> Self {
-        Self { held: Some(held), ..self }
+    pub fn closing(self, took: Duration) -> Self {
+        Self { took: Some(took), ..self }
     }
 
     pub fn end(&self) -> Option<&AttemptEnd> {

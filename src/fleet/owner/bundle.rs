@@ -84,12 +84,12 @@ impl Bundler {
     }
 
     /// Sizes the queue's bundles by how long a worker had an attempt before it reported.
-    pub fn learn(&self, queue: String, held: Duration, has_succeeded: bool) {
+    pub fn learn(&self, queue: String, took: Duration, has_succeeded: bool) {
         let mut queues = self.queues();
         let followers = &mut queues.entry(queue).or_default().followers;
-        if held > SLOW {
+        if took > SLOW {
             *followers /= 2;
-        } else if held <= QUICK && has_succeeded {
+        } else if took <= QUICK && has_succeeded {
             *followers = (*followers + 1).min(MOST_ATTEMPTS - 1);
         }
     }

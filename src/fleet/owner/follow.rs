@@ -84,11 +84,13 @@ impl RemoteAttempt<'_> {
                     }
                     None
                 }
-                ActivityOutcome::Expired => {
-                    let is_unclaimed = matches!(self.poll_checkpoint().await?, Checkpoint::NotTaken);
-                    (is_unclaimed && self.cursor.activity > 0 && self.was_server_up())
-                        .then_some(AttemptEnd::Unknown)
-                }
+                ActivityOutcome::Expired => match self.poll_checkpoint().await? {
+                    Checkpoint::NotTaken if self.cursor.activity > 0 && self.was_server_up() => {
+                        Some(AttemptEnd::Unknown)
+                    }
+                    Checkpoint::NotTaken | Checkpoint::Handled => None,
+                    Checkpoint::Last(report) => self.close_activity(report).await?,
+                },
             };
             match (end, self.cursor.worker.clone()) {
                 (Some(AttemptEnd::Finished(outcome)), _) => return Ok(outcome),
@@ -103,9 +105,9 @@ impl RemoteAttempt<'_> {
     }
 
     async fn close_activity(&mut self, report: ActivityReport) -> Result<Option<AttemptEnd>> {
-        if let Some(held) = report.held.filter(|_| self.cursor.activity == 0 && self.is_one_call()) {
+        if let Some(took) = report.took.filter(|_| self.cursor.activity == 0 && self.is_one_call()) {
             let has_succeeded = matches!(report.end(), Some(AttemptEnd::Finished(Ok(_))));
-            self.fleet.bundler.learn(self.queue_name(), held, has_succeeded);
+            self.fleet.bundler.learn(self.queue_name(), took, has_succeeded);
         }
         self.handle_report(report, true).await
     }
@@ -175,7 +177,7 @@ impl RemoteAttempt<'_> {
             None => None,
         };
         let Some(report) = report else { return Ok(Checkpoint::Handled) };
-        let last = report.held.map(|_| report.clone());
+        let last = report.took.map(|_| report.clone());
         self.handle_report(report, false).await?;
         Ok(last.map_or(Checkpoint::Handled, Checkpoint::Last))
     }

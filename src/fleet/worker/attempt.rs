@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures_util::FutureExt;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{oneshot, watch};
@@ -150,10 +151,15 @@ pub(super) fn stopped() -> Failure {
 #[async_trait]
 impl Host for Attempt {
     async fn admit(&self, request: &Request) -> Result<Ticket, Failure> {
-        match self.use_preadmitted(Some(request)) {
-            Some(ticket) => Ok(ticket),
-            None => self.request(OwnerRequest::Call(request.without_picture_bytes().into_owned())).await,
+        if let Some(ticket) = self.use_preadmitted(Some(request)) {
+            return Ok(ticket);
         }
+        let ticket = self.request(OwnerRequest::Call(request.without_picture_bytes().into_owned())).await?;
+        if self.stopping.is_cancelled() && self.slot.take().now_or_never().is_none() {
+            self.commit(ticket, &Err(Failure::never_sent()));
+            return Err(stopped());
+        }
+        Ok(ticket)
     }
 
     fn commit(&self, ticket: Ticket, outcome: &Result<Reply, Failure>) {

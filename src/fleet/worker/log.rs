@@ -88,6 +88,14 @@ impl Log {
         self.add(LogEntry::Ended(AttemptEnd::Finished(Err(Failure::interrupted()))), None);
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.len() > 0
+    }
+
+    pub fn bytes_of_first(&self, entries: usize) -> usize {
+        self.entries.iter().take(entries).map(|logged| logged.bytes).sum()
+    }
+
     pub fn awaits_reply(&self) -> bool {
         !self.waiting.is_empty()
     }
@@ -120,7 +128,7 @@ impl Log {
             first: self.first,
             entries,
             work: self.work.clone(),
-            held: None,
+            took: None,
         }
     }
 

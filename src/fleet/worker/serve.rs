@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::Worker;
@@ -22,6 +23,10 @@ const SLOT_RETENTION: Duration = Duration::from_secs(2);
 const ORPHAN_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long an attempt waits for its next activity. A server keeps results no longer by default.
 const ATTEMPT_RETENTION: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long a bundle keeps a finished attempt's report to itself, in the hope of ending first.
+const REPORT_DELAY: Duration = Duration::from_millis(100);
+/// The number that [`Attempt::begin_activity`] gives first.
+const FIRST_ACTIVITY: u32 = 1;
 
 /// The attempts that an activity belongs to.
 enum Served {
@@ -34,7 +39,7 @@ impl Served {
     fn attempts(&self) -> Vec<(&Arc<Attempt>, u32)> {
         match self {
             Self::One(attempt, activity) => vec![(attempt, *activity)],
-            Self::Bundle(bundle) => bundle.attempts().map(|attempt| (attempt, 1)).collect(),
+            Self::Bundle(bundle) => bundle.attempts().map(|attempt| (attempt, FIRST_ACTIVITY)).collect(),
         }
     }
 
@@ -46,29 +51,34 @@ impl Served {
     }
 }
 
-/// Set once the activity's input has been read.
-type Joined = OnceLock<Served>;
+#[derive(Default)]
+struct Joined {
+    /// Set once the activity's input has been read.
+    served: OnceLock<Served>,
+    /// Asks for an early heartbeat.
+    news: Notify,
+}
 
 impl Worker {
     pub(super) async fn serve_activity(self: Arc<Self>, activity: ActivityTask, slot: Option<QueuePermit>) {
-        let (joined, open) = (Joined::new(), Arc::clone(&self.open_activities).read_owned().await);
+        let (joined, open) = (Joined::default(), Arc::clone(&self.open_activities).read_owned().await);
         let is_delivered = tokio::select! {
             () = self.send_heartbeats(&activity, &joined) => false,
             answered = self.answer(&activity, slot, &joined) => match answered {
                 Ok(is_delivered) => is_delivered,
                 Err(error) => {
-                    let words = match joined.get() {
+                    let words = match joined.served.get() {
                         Some(_) => format!("the worker {} cannot report: {}", self.name(), error.in_words()),
                         None => self.refusal(&error),
                     };
                     (self.options.say)(words.clone());
-                    _ = self.connections.server.fail(&activity, words, joined.get().is_some()).await;
+                    _ = self.connections.server.fail(&activity, words, joined.served.get().is_some()).await;
                     false
                 }
             },
         };
         drop((activity, open));
-        for (attempt, number) in joined.get().into_iter().flat_map(Served::attempts) {
+        for (attempt, number) in joined.served.get().into_iter().flat_map(Served::attempts) {
             Arc::clone(&self).await_next_activity(Arc::downgrade(attempt), number, is_delivered);
         }
     }
@@ -76,12 +86,16 @@ impl Worker {
     /// Returns if the activity expires.
     async fn send_heartbeats(&self, activity: &ActivityTask, joined: &Joined) {
         loop {
-            tokio::time::sleep(HEARTBEAT).await;
-            let checkpoint = joined.get().and_then(|served| served.checkpoint(self.identity()).ok());
+            let news = async {
+                joined.news.notified().await;
+                tokio::time::sleep(REPORT_DELAY).await;
+            };
+            _ = tokio::time::timeout(HEARTBEAT, news).await;
+            let checkpoint = joined.served.get().and_then(|served| served.checkpoint(self.identity()).ok());
             match self.connections.server.heartbeat(activity, checkpoint).await {
                 Ok(HeartbeatReply::Accepted) => {}
                 Ok(HeartbeatReply::AskedToStop) => {
-                    let attempts = joined.get().into_iter().flat_map(Served::attempts);
+                    let attempts = joined.served.get().into_iter().flat_map(Served::attempts);
                     attempts.for_each(|(attempt, _)| attempt.stopping.cancel());
                 }
                 Ok(HeartbeatReply::Expired) | Err(_) => return,
@@ -109,7 +123,7 @@ impl Worker {
                         first: continuation.acknowledged,
                         entries,
                         work: None,
-                        held: None,
+                        took: None,
                     };
                     return server.complete(activity, envelope::wrap(&report)?).await;
                 };
@@ -122,7 +136,7 @@ impl Worker {
                 attempt
             }
         };
-        joined.get_or_init(|| Served::One(Arc::clone(&attempt), attempt.begin_activity()));
+        joined.served.get_or_init(|| Served::One(Arc::clone(&attempt), attempt.begin_activity()));
         _ = attempt.log.subscribe().wait_for(Log::is_due).await;
         let mut upload_error = None;
         attempt.log.send_modify(|log| upload_error = log.upload_error.take());
@@ -156,8 +170,8 @@ impl Worker {
         }
         drop(slot);
         let bundle = Arc::new(Bundle::new(self.identity(), attempts));
-        joined.get_or_init(|| Served::Bundle(Arc::clone(&bundle)));
-        bundle.finish(taken_at).await;
+        joined.served.get_or_init(|| Served::Bundle(Arc::clone(&bundle)));
+        bundle.finish(taken_at, &joined.news).await;
         let reports = bundle.report();
         let is_delivered = self.connections.server.complete(activity, envelope::wrap(&reports)?).await?;
         let ended = bundle.attempts().filter(|attempt| is_delivered && reports[&attempt.id].end().is_some());

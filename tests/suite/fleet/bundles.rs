@@ -1,4 +1,4 @@
-//! Quick rows share activities, and are as safe there as alone.
+//! Quick rows share activities, and neither a slow row nor a death loses the others' work.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -36,6 +36,14 @@ fn with_slow_row(
     (sandbox.with_rows(ROWS), slow_row)
 }
 
+fn with_held_row(gate: &Latch) -> (Sandbox, Arc<OnceLock<usize>>) {
+    let gate = gate.clone();
+    with_slow_row(move || {
+        gate.wait();
+        None
+    })
+}
+
 fn wait_for_the_others(sandbox: &Sandbox) {
     sandbox.provider.wait_for_calls(ROWS);
     wait_until("the other rows are done", || sandbox.status()["tasks"]["succeeded"] == ROWS - 1);
@@ -45,11 +53,7 @@ fn wait_for_the_others(sandbox: &Sandbox) {
 #[ignore = "needs a Temporal server"]
 fn a_slow_row_holds_up_no_other_in_its_bundle_and_is_collected_by_the_next_owner() {
     let (temporal, gate) = (Temporal::start(), Latch::new(1));
-    let held = gate.clone();
-    let (sandbox, slow_row) = with_slow_row(move || {
-        held.wait();
-        None
-    });
+    let (sandbox, slow_row) = with_held_row(&gate);
     let worker = sandbox.worker(&temporal, "a", &["-j", "6", "-v"]);
     let mut map = sandbox.fleet_map(&temporal, &["-j", "32", "--token-budget", "10000000"]);
     let run = map.start();
@@ -66,7 +70,7 @@ fn a_slow_row_holds_up_no_other_in_its_bundle_and_is_collected_by_the_next_owner
 
 #[test]
 #[ignore = "needs a Temporal server"]
-fn a_worker_that_dies_with_a_bundle_open_costs_only_the_unfinished_row() {
+fn a_worker_that_dies_with_a_bundle_open_loses_no_row_that_it_has_reported() {
     let (temporal, (sandbox, slow_row)) = (Temporal::start(), with_slow_row(|| Some(Answer::hang())));
     let first = sandbox.worker(&temporal, "a", &[]);
     let run = sandbox.fleet_map(&temporal, &["-j", "32"]).start();
@@ -81,7 +85,8 @@ fn a_worker_that_dies_with_a_bundle_open_costs_only_the_unfinished_row() {
 #[test]
 #[ignore = "needs a Temporal server"]
 fn rows_that_need_a_second_call_or_much_room_go_on_alone_even_in_one_slot() {
-    let text = |row: usize| if row % 50 == 20 { "x".repeat(200_000) } else { format!("result-{row}.") };
+    let text =
+        |row: usize| if (120..124).contains(&row) { "x".repeat(600_000) } else { format!("result-{row}.") };
     let sandbox = Sandbox::new(move |call| match item(call).unwrap() {
         row if row % 10 == 5 && call.body["messages"].to_string().matches("no JSON").count() == 0 => {
             Answer::text("no JSON")
@@ -93,4 +98,21 @@ fn rows_that_need_a_second_call_or_much_room_go_on_alone_even_in_one_slot() {
     let run = sandbox.fleet_map(&temporal, &["-j", "32", "--fields", "label"]).finish().exits(0);
     assert!(run.column("output") == Vec::from_iter((0..200).map(|row| json!({"label": text(row)}))));
     assert_eq!((sandbox.calls().len(), sandbox.provider.peak_in_flight()), (220, 1));
+    assert!(temporal.holds("/bundle"));
+}
+
+#[test]
+#[ignore = "needs a Temporal server"]
+fn rows_that_wait_behind_a_slow_one_go_to_another_worker() {
+    let (temporal, gate) = (Temporal::start(), Latch::new(1));
+    let (sandbox, slow_row) = with_held_row(&gate);
+    let _first = sandbox.worker(&temporal, "a", &["-j", "1"]);
+    let run = sandbox.fleet_map(&temporal, &["-j", "8"]).start();
+    wait_until("a row is held", || slow_row.get().is_some());
+    let _second = sandbox.worker(&temporal, "b", &[]);
+    wait_for_the_others(&sandbox);
+    gate.arrive();
+
+    assert_eq!(run.wait().exits(0).column("output"), results(ROWS));
+    has_bought_each_row_once(&sandbox, ROWS);
 }
