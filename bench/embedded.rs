@@ -84,11 +84,12 @@ fn embedded(reviews: &[String]) -> Labelled {
 
 /// The bare prompt, with the schema only as a grammar, is the least that the server can read.
 fn served(mut server: Command, reviews: &[String]) -> Labelled {
+    // The embedded model's file is in the page cache too.
+    let model = std::env::var_os("LLAMA_MODEL").unwrap();
+    std::io::copy(&mut std::fs::File::open(&model).unwrap(), &mut std::io::sink()).unwrap();
     let (port, started) = (free_port().to_string(), Instant::now());
     server.env_clear().args(["--host", "127.0.0.1", "--port", &port, "--ctx-size", "8192"]);
-    server
-        .args(["--parallel", &WORKERS.to_string(), "--model"])
-        .arg(std::env::var_os("LLAMA_MODEL").unwrap());
+    server.args(["--parallel", &WORKERS.to_string(), "--model"]).arg(model);
     let server = server.start();
     server.wait_until_it_says("listening on");
 

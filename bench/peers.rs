@@ -129,7 +129,11 @@ pub fn start_up() {
     let table = Table::start(["Model", "Time"]);
     for model in ["openai:gpt-4o-mini", "openai:my-own-model", "openai:gpt-3.5-turbo-0301"] {
         let sandbox = Sandbox::new(|_| Answer::text(REPLY)).with_rows(1);
-        let time = || measure(&mut sandbox.map_command(&["-m", model, "--fresh", "-o", "out.jsonl"])).wall;
+        let time = || {
+            let run = measure(&mut sandbox.map_command(&["-m", model, "--fresh"]));
+            assert_eq!(run.lost(1, REPLY), 0);
+            run.wall
+        };
         time();
         table.row([model.into(), median_time(time)]);
     }

@@ -69,7 +69,11 @@ impl OutputLimit {
     pub fn share(&self, reply: &Reply) {
         let written = u32::try_from(written(reply)).unwrap_or(HIGHEST);
         let needed = if written > DEFAULT_UNDER_BUDGET { written.saturating_mul(2) } else { 0 };
-        self.shared.needed_tokens.store(needed, Ordering::Relaxed);
+        // The text alone may be far shorter than what was written.
+        match reply.usage {
+            Some(_) => self.shared.needed_tokens.store(needed, Ordering::Relaxed),
+            None => _ = self.shared.needed_tokens.fetch_max(needed, Ordering::Relaxed),
+        }
     }
 
     pub fn fault(reply: &Reply) -> String {

@@ -28,8 +28,10 @@ const AGREED_TO_WAIT: &str = "agreed to wait";
 impl Session {
     /// Whether this process can start the programs and hold the connections that the run needs.
     pub(super) fn check_processes(&self) -> Result<()> {
+        let allowed = allow_connections(self.engine.limits.workers as u64);
+        // A program's own model may need no connections.
         if self.runner.program.is_none() {
-            allow_connections(self.engine.limits.workers as u64)?;
+            allowed?;
         }
         if self.fleet.is_some() {
             return Ok(());
