@@ -82,7 +82,7 @@ fn embedded(reviews: &[String]) -> Labelled {
     Labelled { time, tokens, labels: sandbox.ganger(&["result"]).column("output") }
 }
 
-/// The bare prompt, with the schema only as a grammar, is the least that the server can read.
+/// The bare prompt, with a grammar, is the least that the server can read and write.
 fn served(mut server: Command, reviews: &[String]) -> Labelled {
     // The embedded model's file is in the page cache too.
     let model = std::env::var_os("LLAMA_MODEL").unwrap();
@@ -94,12 +94,12 @@ fn served(mut server: Command, reviews: &[String]) -> Labelled {
     server.wait_until_it_says("listening on");
 
     let (client, url) = (bare_client::http(), format!("http://127.0.0.1:{port}/v1/chat/completions"));
-    let properties = json!({"sentiment": {"enum": ["positive", "negative"]}});
-    let schema = json!({"properties": properties, "required": ["sentiment"], "additionalProperties": false});
+    // Under a schema it writes twice as many tokens, with white space.
+    let grammar = r#"root ::= "{\"sentiment\": \"" ("positive" | "negative") "\"}""#;
     // The server queues what it has no slot for.
     let calls = reviews.iter().map(async |review| {
         let messages = json!([{"role": "user", "content": format!("{PROMPT}{review}")}]);
-        let body = json!({"messages": messages, "temperature": 0, "json_schema": schema});
+        let body = json!({"messages": messages, "temperature": 0, "grammar": grammar});
         client.post(&url).json(&body).send().await.unwrap().json::<Value>().await.unwrap()
     });
     let replies = tokio::runtime::Runtime::new().unwrap().block_on(join_all(calls));
