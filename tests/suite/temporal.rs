@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Instant;
 
 use tempfile::TempDir;
 
-use crate::process::{Launch, Process, free_port, wait_until};
+use crate::process::{Launch, PATIENCE, Process, free_port, wait_until};
 use crate::sandbox::Sandbox;
 
 pub struct Temporal {
@@ -36,15 +37,18 @@ impl Temporal {
 
     /// With the same database.
     pub fn restart(&mut self) {
-        assert!(self.try_start(), "{}", self.server.take().unwrap().wait().stderr);
+        assert!(self.try_start() || self.try_start(), "{}", self.server.take().unwrap().wait().stderr);
     }
 
+    /// Now and then the development server starts, and never becomes healthy.
     fn try_start(&mut self) -> bool {
+        self.server = None;
+        let started = Instant::now();
         let mut server = self.program(&["server", "start-dev", "--headless", "--ip", "127.0.0.1"]);
         self.server =
             Some(server.args(["--port", &self.port, "--db-filename", "temporal.db", "-n", "other"]).start());
         let mut health = self.client(&["operator", "cluster", "health"]);
-        let has_failed = || self.server.as_ref().unwrap().says("Error: ");
+        let has_failed = || self.server.as_ref().unwrap().says("Error: ") || started.elapsed() > PATIENCE / 3;
         let mut is_up = false;
         wait_until("Temporal answers", || {
             is_up = health.output().unwrap().status.success();
