@@ -20,6 +20,7 @@ const USUAL_FILES: usize = 1024;
 const STARTS: usize = 9;
 /// Of these, the one with the median time is shown.
 const RUNS: usize = 3;
+const INSTANT_RUNS: usize = 9;
 
 struct Peer {
     name: &'static str,
@@ -160,10 +161,13 @@ impl Work {
         let ideal = latency * rows.div_ceil(workers) as u32;
         println!("\n{rows} rows whose replies take {latency:?}, {workers} at once.\n");
         let table = Table::start(["", "Time", "Share of ideal", "CPU", "Peak memory", "Lost"]);
-        for contender in contenders {
-            let mut runs = Vec::from_iter(
-                (0..if contender.is_quick() { RUNS } else { 1 }).map(|_| self.done_by(*contender)),
-            );
+        // They take turns, since the machine's speed drifts.
+        let mut all_runs = Vec::from_iter(contenders.iter().map(|contender| (contender, Vec::new())));
+        for round in 0..if latency.is_zero() { INSTANT_RUNS } else { RUNS } {
+            let due = all_runs.iter_mut().filter(|(contender, _)| round == 0 || contender.is_quick());
+            due.for_each(|(contender, runs)| runs.push(self.done_by(**contender)));
+        }
+        for (contender, mut runs) in all_runs {
             runs.sort_by_key(|(run, _)| run.wall);
             let (run, lost) = (&runs[runs.len() / 2].0, runs.iter().map(|(_, lost)| lost).sum::<usize>());
             let share = format!("{:.1}%", 100.0 * ideal.div_duration_f64(run.wall));
