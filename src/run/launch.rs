@@ -70,7 +70,9 @@ impl Runner {
                 Claim::Continued(run) => run,
             };
             let record = run.record()?;
-            if (!record.status.is_finished() || session.is_worth_continuing(&run, record.status)?)
+            // A run that has succeeded is still open only if its result is owed.
+            let has_failures = record.status.is_finished() && record.status != RunStatus::Succeeded;
+            if (!has_failures || session.is_worth_continuing(&run, record.status)?)
                 && session.has_same_files(&run)?
             {
                 session = session.with_caps_of(Setup::of(&record)?.settings)?.with_assignees_of(&run)?;

@@ -42,6 +42,15 @@ fn a_finished_job_runs_again() {
 }
 
 #[test]
+fn a_job_that_died_between_its_success_and_its_result_is_not_run_again() {
+    let sandbox = Sandbox::new(diligent).with_job("task = [{id = 'a', command = 'echo ran | tee -a log'}]");
+    sandbox.job(&[]).exits(0);
+    sandbox.database().execute("UPDATE runs SET delivered = 0", []).unwrap();
+    sandbox.job(&[]).exits(0).says("returning to finished run").prints("ran");
+    assert_eq!(sandbox.read("log"), "ran\n");
+}
+
+#[test]
 fn a_run_is_not_continued_over_files_that_have_changed() {
     let sandbox = Sandbox::new(|call| match call.number {
         0 => Answer::error(401, "no"),

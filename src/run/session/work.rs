@@ -200,7 +200,8 @@ impl ActiveRun {
             && tasks.succeeded > 0
             && pattern.own_folder().is_none()
             && session.is_worth_continuing(run, RunStatus::Partial)?;
-        let stays_open = !observer.flush()? || has_work_left || pattern.branching().is_some();
+        let is_owed = !observer.flush()? && session.is_worth_continuing(run, summary.record.status)?;
+        let stays_open = is_owed || has_work_left || pattern.branching().is_some();
         match ending {
             Ending::Finished { .. } if !stays_open => run.write(|tx| tx.mark_delivered())?,
             _ => session.record_files(run, false)?,
