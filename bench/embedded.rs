@@ -7,7 +7,7 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use crate::bare_client;
@@ -96,13 +96,14 @@ fn served(mut server: Command, reviews: &[String]) -> Labelled {
     let (client, url) = (bare_client::http(), format!("http://127.0.0.1:{port}/v1/chat/completions"));
     // Under a schema it writes twice as many tokens, with white space.
     let grammar = r#"root ::= "{\"sentiment\": \"" ("positive" | "negative") "\"}""#;
-    // The server queues what it has no slot for.
     let calls = reviews.iter().map(async |review| {
         let messages = json!([{"role": "user", "content": format!("{PROMPT}{review}")}]);
         let body = json!({"messages": messages, "temperature": 0, "grammar": grammar});
         client.post(&url).json(&body).send().await.unwrap().json::<Value>().await.unwrap()
     });
-    let replies = tokio::runtime::Runtime::new().unwrap().block_on(join_all(calls));
+    let replies = tokio::runtime::Runtime::new()
+        .unwrap()
+        .block_on(stream::iter(calls).buffered(WORKERS).collect::<Vec<_>>());
     let total =
         |count| replies.iter().map(|reply| reply["usage"].pointer(count).unwrap().as_u64().unwrap()).sum();
     let label =
