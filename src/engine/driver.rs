@@ -23,9 +23,6 @@ use crate::worker::{Assignment, Work, WorkerEnv};
 
 /// How often progress is reported while nothing happens.
 const TICK: Duration = Duration::from_millis(200);
-/// With this many workers, turns that would follow each other at once are spaced, so that more reports share a commit.
-const MANY_WORKERS: u64 = 32;
-const TURN_SPACING: Duration = Duration::from_millis(1);
 
 /// Dropping it ends the workers.
 pub(super) struct Driver<'a> {
@@ -197,11 +194,6 @@ impl<'a> Driver<'a> {
 
     /// Waits for a report or a deadline, then takes all queued reports, so that they share one transaction.
     async fn gather(&mut self, wake_at: Option<Instant>, progress: Progress) -> Vec<Report> {
-        if progress.tasks.running >= MANY_WORKERS
-            && (1..progress.tasks.running).contains(&(self.inbox.len() as u64))
-        {
-            tokio::time::sleep(TURN_SPACING).await;
-        }
         let mut reports = Vec::new();
         loop {
             let stop = OptionFuture::from(self.stop.map(CancellationToken::cancelled));
