@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use super::patch::PATCH;
+use super::PATCH;
 use super::program::Git;
 use super::setup_files::stamp;
 use super::{Changes, Worktree};

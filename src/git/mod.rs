@@ -23,3 +23,6 @@ pub(crate) use exchange::{Snapshot, is_commit_id, remote_address};
 pub(crate) use merge::CatchUp;
 pub(crate) use repository::Repository;
 pub(crate) use worktree::Worktree;
+
+/// The options for a plain patch, whatever the user's settings.
+const PATCH: [&str; 3] = ["--no-ext-diff", "--no-textconv", "--no-color"];

@@ -1,9 +1,8 @@
 //! What a task has changed, as a patch for a person to read.
 
-use super::{Branch, Worktree};
+use super::{Branch, PATCH, Worktree};
 use crate::error::Result;
 
-pub(super) const PATCH: [&str; 3] = ["--no-ext-diff", "--no-textconv", "--no-color"];
 const MOST_NEW_FILES: usize = 100;
 
 impl Branch {
